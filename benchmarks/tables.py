@@ -8,10 +8,13 @@ $BENCHMARK_DIR, or /dev/shm. Scale 10 is TPC-H's SF10, 2 GB of text and 4 GB of 
 
 import argparse
 import filecmp
+import multiprocessing
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,6 +23,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.json
 import pyarrow.parquet as pq
 from measuring import TMPFS, heading, medians, row, to_new_file
 
@@ -28,11 +32,14 @@ from gpusort.parallel import usable_cores
 
 Writer = Callable[[str], object]
 
+SUITES = ["date", "comment", "csv", "jsonl", "lines", "records", "growth"]
+
 
 def duckdb_sort(source: Path, order: str) -> Writer:
     import duckdb
 
-    options = "FORMAT parquet, COMPRESSION snappy" if source.suffix == ".parquet" else "FORMAT csv"
+    formats = {".parquet": "parquet, COMPRESSION snappy", ".csv": "csv", ".jsonl": "json"}
+    options = f"FORMAT {formats[source.suffix]}"
     return lambda out: duckdb.sql(f"COPY (FROM '{source}' ORDER BY {order}) TO '{out}' ({options})")
 
 
@@ -43,8 +50,21 @@ def polars_sort(source: Path, order: str) -> Writer:
     how = {"by": [key[0] for key in keys], "descending": [len(key) > 1 for key in keys]}
     if source.suffix == ".csv":
         return polars.scan_csv(source).sort(**how, maintain_order=True).sink_csv
+    if source.suffix == ".jsonl":
+        return polars.scan_ndjson(source).sort(**how, maintain_order=True).sink_ndjson
     frame = polars.scan_parquet(source).sort(**how, maintain_order=True)
     return lambda out: frame.sink_parquet(out, compression="snappy")
+
+
+def cost_of_sort(source: Path, devices: str) -> tuple[float, float, float]:
+    """Warm seconds, and the peaks in GB of the process's resident memory and of the GPU's pool."""
+    sort = to_new_file(lambda out: gpusort.sort_file(source, out, by="l_shipdate", devices=devices))
+    (seconds,) = medians(sort, repeats=1, warm_ups=1)
+    # Unlike getrusage, this starts afresh in a child.
+    peak_kib = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    cupy = sys.modules.get("cupy") if not devices.startswith("cpu") else None
+    pool_bytes = cupy.get_default_memory_pool().total_bytes() if cupy else 0
+    return seconds, peak_kib * 1024 / 1e9, pool_bytes / 1e9
 
 
 class Suites:
@@ -53,13 +73,11 @@ class Suites:
 
     @cached_property
     def parquet_file(self) -> Path:
-        self._generate("parquet", self.options.scale)
-        return self.folder / "lineitem.parquet"
+        return self._generate("parquet", self.options.scale)
 
     @cached_property
     def csv_file(self) -> Path:
-        self._generate("csv", self.options.scale * 0.26)
-        return self.folder / "lineitem.csv"
+        return self._generate("csv", self.options.scale * 0.26)
 
     def date(self) -> None:
         self._table(self.parquet_file, "l_shipdate", pq.read_table)
@@ -74,6 +92,28 @@ class Suites:
             )
 
         self._table(self.csv_file, "l_shipdate,l_extendedprice:desc", read)
+
+    def jsonl(self) -> None:
+        import duckdb
+
+        source = self.folder / "lineitem.jsonl"
+        rows = int(5e5 * self.options.scale)
+        duckdb.sql(f"COPY (FROM '{self.csv_file}' LIMIT {rows}) TO '{source}' (FORMAT json)")
+
+        def read(path: str, columns: list[str]) -> pa.Table:
+            return pa.json.read_json(path).select(columns)
+
+        self._table(source, "l_shipdate,l_extendedprice:desc", read)
+
+    def growth(self) -> None:
+        """From a tenth of the scale to all of it, each in a process of its own."""
+        tenth = self._generate("parquet", self.options.scale / 10)
+        costs = []
+        for source in (tenth, self.parquet_file):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                costs.append(process.submit(cost_of_sort, source, self.options.devices).result())
+        for name, small, large in zip(("seconds", "host GB", "GPU GB"), *costs, strict=True):
+            print(f"growth of {name}: {small:.2f} to {large:.2f}, {large / (small or 1):.1f} times")
 
     def lines(self) -> None:
         """The CSV's rows as plain lines, shuffled, since they come nearly in order."""
@@ -99,9 +139,11 @@ class Suites:
         peers = {"cp": lambda out: subprocess.run(["cp", source, out], check=True)}
         self._compare("100-byte records", source, {"format": "records"}, peers, is_right)
 
-    def _generate(self, kind: str, scale: float) -> None:
-        flags = ["-s", str(scale), "--tables", "lineitem", "--output-dir", self.folder]
+    def _generate(self, kind: str, scale: float) -> Path:
+        folder = self.folder / str(scale)
+        flags = ["-s", str(scale), "--tables", "lineitem", "--output-dir", folder]
         subprocess.run(["tpchgen-cli", kind, *flags], check=True, capture_output=True)
+        return folder / f"lineitem.{kind}"
 
     def _table(self, source: Path, by: str, read: Callable[..., pa.Table]) -> None:
         keys = [key.partition(":")[0] for key in by.split(",")]
@@ -148,13 +190,14 @@ class Suites:
         fastest, peer = min(zip(others, peers, strict=True))
         assert is_right(outputs["gpusort"].name, outputs[peer].name), work
         phases = {phase["name"]: phase["seconds"] for phase in metrics[-1]["phases"]}
-        note = f"{peer}; read {phases['read']:.2f} s, write {phases['write']:.2f} s"
+        times = ", ".join(f"{name} {own:.2f} s" for name, own in zip(peers, others, strict=True))
+        note = f"{times}; ours read {phases['read']:.2f} s, write {phases['write']:.2f} s"
         row(f"{work}, {source.stat().st_size / 1e9:.2f} GB"[-44:], ours, fastest, note)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("suites", nargs="*", default=["date", "comment", "csv", "lines", "records"])
+    parser.add_argument("suites", nargs="*", default=SUITES)
     parser.add_argument("--scale", type=float, default=10)
     parser.add_argument("--devices", default="auto")
     parser.add_argument("--repeats", type=int, default=3)

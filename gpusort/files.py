@@ -1,10 +1,13 @@
 """Sort files into a file: what the library, the command line and the workers all run."""
 
+import gc
+import logging
 import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,17 +16,21 @@ from gpusort.by import find_columns
 from gpusort.devices import DeviceGroup
 from gpusort.engine.metrics import combine
 from gpusort.engine.progress import Tracker
-from gpusort.engine.ranking import Ranking
-from gpusort.errors import InputError, OptionError
-from gpusort.formats import npy, packing, raw
-from gpusort.formats.dataset import Dataset, Input, Piece
-from gpusort.formats.layout import Concatenation, Layout, check_alike
-from gpusort.formats.output import array_file, whole_file
-from gpusort.keys import Array, KeyType
+from gpusort.errors import CapacityError, InputError, OptionError
+from gpusort.formats import npy, packing
+from gpusort.formats.dataset import Input, Order, Piece
+from gpusort.formats.layout import Concatenation, Layout
+from gpusort.formats.output import whole_file
+from gpusort.keys import KeyType
 from gpusort.keys.key_type import is_sortable
-from gpusort.report import FileReport, InputInfo, KeyInfo, Metrics, Progress
-from gpusort.spec import FormatName, SortSpec
+from gpusort.parallel import spans, streamed
+from gpusort.report import FileReport, InputInfo, KeyInfo, Progress
+from gpusort.spec import SortSpec
 
+if TYPE_CHECKING:
+    from gpusort.workspace import Workspace
+
+_log = logging.getLogger("gpusort")
 _INDEX = np.dtype(np.int64)
 
 
@@ -73,59 +80,61 @@ class _FileSort:
         spec = self._spec
         for source in inputs[1:]:
             formats.check_belongs(self._format, spec, *source)
-        if self._format not in ("npy", "raw"):
-            return self._sort_rows(_read_dataset(self._format, inputs, spec))
-        layouts = [
-            raw.read_layout(*source, spec.dtype) if spec.dtype else npy.read_layout(*source)
-            for source in inputs
-        ]
-        check_alike(layouts)
-        if len(layouts[0].shape) == 1 and is_sortable(layouts[0].dtype):
-            (_, key), *_ = find_columns(spec.by, ["0"], spec.descending, inputs[0].name)
-            if not (spec.unique or spec.limit is not None or key.nulls_first or key.collates):
-                return self._sort_elements(layouts, key.descending)
+        if self._format in ("npy", "raw"):
+            layouts = formats.read_layouts(inputs, spec)
+            if len(layouts[0].shape) == 1 and is_sortable(layouts[0].dtype):
+                (_, key), *_ = find_columns(spec.by, ["0"], spec.descending, inputs[0].name)
+                if not (spec.unique or spec.limit is not None or key.nulls_first or key.collates):
+                    return self._sort_elements(layouts, key.descending)
 
-        from gpusort.formats.rows import read_arrays
+        # These load Arrow, which flat arrays do without, and CUDA.
+        from gpusort.workspace import HostWorkspace
 
-        return self._sort_rows(read_arrays(layouts, spec, has_header=self._format == "npy"))
+        if self._group.kind != "cpu":
+            from gpusort.resident.workspace import GpuWorkspace
+
+            try:
+                with self._group.lock, self._group.devices[0].active():
+                    return self._sort_rows(GpuWorkspace(self._group, spec), inputs)
+            except (MemoryError, CapacityError):
+                _log.info("The rows do not fit on one device, so the host keeps them.")
+            gc.collect()  # out here, so that the error holds no buffers
+        return self._sort_rows(HostWorkspace(self._group, spec), inputs)
 
     def _sort_elements(self, layouts: Sequence[Layout], descending: bool) -> FileReport:
         """A flat array is its own key, and streams through the devices."""
         spec, key_type, keys = self._spec, KeyType(layouts[0].dtype), Concatenation(layouts)
         request = engine.Request(descending, spec.output == "indices", spec.device_count)
         dtype = _INDEX if request.indices else key_type.dtype
-        header = npy.header(dtype, keys.rows) if request.indices or self._format == "npy" else b""
-        size = len(header) + keys.rows * dtype.itemsize
-        with array_file(self._destination, header, size) as write:
-            ends = engine.HostSource(key_type, keys.rows, keys.read), engine.HostSink(write)
+        with whole_file(self._destination) as output:
+            if request.indices or self._format == "npy":
+                output.append(npy.header(dtype, keys.rows))
+            source = engine.HostSource(key_type, keys.rows, keys.read)
+            sink = engine.HostSink(output.append_later(keys.rows * dtype.itemsize))
             metrics = engine.measured_sort(
-                self._group, *ends, request, baseline=spec.baseline, progress=self._progress
+                self._group, source, sink, request, baseline=spec.baseline, progress=self._progress
             )
         found = self._input_info(keys.rows, [KeyInfo(column="0", type=key_type.dtype.name)])
-        return FileReport(input=found, result_bytes=size, result_rows=keys.rows, metrics=metrics)
+        return FileReport(
+            input=found, result_bytes=output.size, result_rows=keys.rows, metrics=metrics
+        )
 
-    def _sort_rows(self, dataset: Dataset) -> FileReport:
-        """The devices find the order, and the host then writes the rows in it."""
-        spec, rounds = self._spec, list[Metrics]()
-        read_seconds = time.perf_counter() - self._began
-
-        def argsort(words: Array) -> Array:
-            source, sink = engine.HostSource.of(words), engine.ArraySink(words.size, _INDEX)
-            request = engine.Request(indices=True, device_count=spec.device_count)
-            rounds.append(
-                engine.measured_sort(self._group, source, sink, request, baseline=spec.baseline)
-            )
-            return sink.array
-
-        Tracker(self._progress, 0).begin("runs")
-        fields = [field for key in dataset.keys for field in key.fields]
-        order = Ranking(dataset.rows, argsort).order(fields, unique=spec.unique)[: spec.limit]
-
-        writing, tracker = time.perf_counter(), Tracker(self._progress, order.size)
-        tracker.begin("write")
-        as_indices: list[Piece] = [(npy.header(_INDEX, order.size), 0), (order, order.size)]
+    def _sort_rows(self, workspace: "Workspace", inputs: Sequence[Input]) -> FileReport:
+        """Read the rows, find their order, and write them in it."""
+        spec = self._spec
         with whole_file(self._destination) as output:
-            for data, rows in as_indices if spec.output == "indices" else dataset.pieces(order):
+            if spec.output == "sorted" and not spec.unique and spec.limit is None:
+                output.reserve(sum(source.path.stat().st_size for source in inputs))
+            dataset = workspace.read(self._format, inputs)
+            read_seconds = time.perf_counter() - self._began
+
+            Tracker(self._progress, 0).begin("runs")
+            order = workspace.order(dataset)
+
+            writing, tracker = time.perf_counter(), Tracker(self._progress, order.size)
+            tracker.begin("write")
+            pieces = _as_indices(order) if spec.output == "indices" else dataset.pieces(order)
+            for data, rows in pieces:
                 output.append(data)
                 tracker.tick(rows)
         ended = time.perf_counter()
@@ -135,17 +144,17 @@ class _FileSort:
             input=self._input_info(dataset.rows, keys),
             result_bytes=output.size,
             result_rows=order.size,
-            metrics=combine(rounds, dataset.rows, files, ended - self._began),
+            metrics=combine(workspace.rounds, dataset.rows, files, ended - self._began),
         )
 
     def _input_info(self, rows: int, keys: list[KeyInfo]) -> InputInfo:
         return InputInfo(format=self._format, bytes=self._input_bytes, rows=rows, keys=keys)
 
 
-def _read_dataset(format_name: FormatName, inputs: Sequence[Input], spec: SortSpec) -> Dataset:
-    from gpusort.formats.readers import READERS  # loads Arrow, which flat arrays do without
-
-    return READERS[format_name](inputs, spec)
+def _as_indices(order: Order) -> Iterator[Piece]:
+    yield npy.header(_INDEX, order.size), 0
+    for rows in streamed(order.__getitem__, spans(order.size)):
+        yield rows, rows.size
 
 
 def _output_path(destination: Path) -> Path:

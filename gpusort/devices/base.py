@@ -22,6 +22,20 @@ Reader: TypeAlias = Callable[[int, Array], None]
 Writer: TypeAlias = Callable[[int, Array], None]
 
 
+def reader_of(array: Array) -> Reader:
+    def read(start: int, chunk: Array) -> None:
+        chunk[:] = array[start : start + chunk.size]
+
+    return read
+
+
+def writer_into(array: Array) -> Writer:
+    def write(start: int, chunk: Array) -> None:
+        array[start : start + chunk.size] = chunk
+
+    return write
+
+
 class Audit(NamedTuple):
     """What a device saw as it checked its share of the result."""
 
@@ -89,7 +103,7 @@ class Device(ABC):
     def allocate(self, size: int, dtype: DType) -> Buffer: ...
 
     @abstractmethod
-    def upload(self, size: int, dtype: DType, read: Reader) -> Buffer: ...
+    def fill(self, buffer: Buffer, read: Reader) -> None: ...
 
     @abstractmethod
     def download(self, buffer: Buffer, write: Writer) -> None: ...
@@ -115,19 +129,17 @@ class Device(ABC):
         words = self.allocate(size, run.words.dtype)
         return Run(words, run.values and self.allocate(size, run.values.dtype))
 
-    def from_host(self, array: Array) -> Buffer:
-        def read(start: int, chunk: Array) -> None:
-            chunk[:] = array[start : start + chunk.size]
+    def upload(self, size: int, dtype: DType, read: Reader) -> Buffer:
+        buffer = self.allocate(size, dtype)
+        self.fill(buffer, read)
+        return buffer
 
-        return self.upload(array.size, array.dtype, read)
+    def from_host(self, array: Array) -> Buffer:
+        return self.upload(array.size, array.dtype, reader_of(array))
 
     def to_host(self, buffer: Buffer) -> Array:
         array = np.empty(buffer.size, buffer.dtype)
-
-        def write(start: int, chunk: Array) -> None:
-            array[start : start + chunk.size] = chunk
-
-        self.download(buffer, write)
+        self.download(buffer, writer_into(array))
         return array
 
     # The steps of a sort

@@ -15,7 +15,7 @@ class OwnershipError(RuntimeError):
 
 @dataclass(slots=True, eq=False)
 class Buffer:
-    """A range of an array of unsigned integers on one device."""
+    """A range of an array on one device."""
 
     owner: "Device"
     _array: Any
@@ -32,6 +32,11 @@ class Buffer:
         return Buffer(
             self.owner, self._array, self.dtype, stop - start, self.start + start, self.borrowed
         )
+
+    def viewed_as(self, dtype: DType) -> "Buffer":
+        """The same bytes of a GPU's memory, whose arrays have no type of their own."""
+        assert not self.start
+        return Buffer(self.owner, self._array, dtype, self.nbytes // dtype.itemsize)
 
     def array_for(self, device: "Device", *, as_peer: bool = False) -> Any:
         """The whole array behind this range, for its owner or for a peer that reaches it."""

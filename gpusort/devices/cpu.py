@@ -62,11 +62,10 @@ class CpuDevice(Device):
     def adopt(self, array: Array) -> Buffer:
         return self._wrap(array)
 
-    def upload(self, size: int, dtype: DType, read: Reader) -> Buffer:
-        array = np.empty(size, dtype)
-        for chunk in spans(size, self._tuning.staging_bytes // dtype.itemsize):
+    def fill(self, buffer: Buffer, read: Reader) -> None:
+        array = self._view(buffer)
+        for chunk in spans(array.size, self._tuning.staging_bytes // array.itemsize):
             read(chunk.start, array[chunk])
-        return self._wrap(array)
 
     def download(self, buffer: Buffer, write: Writer) -> None:
         array = self._view(buffer)

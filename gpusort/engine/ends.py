@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from gpusort.devices import Buffer, Device, Reader, Writer
+from gpusort.devices.base import reader_of, writer_into
 from gpusort.keys import Array, DType, KeyType, unsigned
 
 # Told how many more rows have been moved.
@@ -43,12 +43,7 @@ class HostSource:
     @classmethod
     def of(cls, array: Array) -> "HostSource":
         key_type = KeyType(array.dtype)
-        bits = array.view(key_type.bits)
-
-        def read(start: int, chunk: Array) -> None:
-            chunk[:] = bits[start : start + chunk.size]
-
-        return cls(key_type, array.size, read)
+        return cls(key_type, array.size, reader_of(array.view(key_type.bits)))
 
     def load(self, device: Device, start: int, stop: int, tick: Tick) -> Buffer:
         bits = device.upload(stop - start, self.key_type.bits, _from_row(start, self.read, tick))
@@ -80,7 +75,7 @@ class ArraySink(HostSink):
     def __init__(self, rows: int, dtype: DType) -> None:
         self.array = np.empty(rows, dtype)
         self._bits = self.array.view(unsigned(dtype.itemsize))
-        super().__init__(partial(_copy_into, self._bits))
+        super().__init__(writer_into(self._bits))
 
     def window(self, device: Device, start: int, stop: int) -> Buffer | None:
         return device.adopt(self._bits[start:stop])
@@ -91,10 +86,6 @@ class NullSink(Sink):
 
     def store(self, device: Device, start: int, share: Buffer, tick: Tick) -> None:
         """Drop the share."""
-
-
-def _copy_into(bits: Array, start: int, chunk: Array) -> None:
-    bits[start : start + chunk.size] = chunk
 
 
 def _from_row(first: int, move: Reader | Writer, tick: Tick) -> Callable[[int, Array], None]:

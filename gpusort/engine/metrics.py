@@ -10,6 +10,7 @@ from gpusort.report import DeviceShare, Metrics, Phase, ScalingBasis
 
 _SORT_PHASES = ("encode", "runs", "split", "exchange", "merge")
 _PHASES = ("read", *_SORT_PHASES, "verify", "write")
+_CLOCK_TICK = 1e-9  # a GPU's clock may see no time pass
 
 
 class Costs:
@@ -24,7 +25,7 @@ class Costs:
             if costs
         }
         sorting = [cost for name, cost in self.phases.items() if name in _SORT_PHASES]
-        self.sort_seconds = sum(cost.seconds for cost in sorting)
+        self.sort_seconds = sum(cost.seconds for cost in sorting) or _CLOCK_TICK
         self.sort_bytes = sum(cost.bytes for cost in sorting)
         # The work that one device would have to do as well.
         self.serial_seconds = sum(cost.seconds for cost in booked["encode"] + booked["runs"])
@@ -63,6 +64,12 @@ def summarise(
             for name, cost in costs.phases.items()
         ],
     )
+
+
+def lone_work(group: DeviceGroup, rows: int) -> Metrics:
+    """What the first device has booked, as a round of its own."""
+    costs = Costs(group.devices[:1])
+    return summarise(group, Plan(1, 1), rows, costs, None, costs.sort_seconds)
 
 
 def combine(

@@ -18,17 +18,9 @@ _PIVOTS_PER_WINDOW = 15
 def split(group: DeviceGroup, runs: Sequence[Run], parts: int) -> Array:
     """How many rows of run j come before the i-th of `parts` equal shares, at [i, j].
 
-    Run j lies on device j.
+    Run j lies on device j. A window round each cut narrows, as each run is asked only about itself.
     """
     ranks = np.array(equal_shares(sum(run.size for run in runs), parts))
-    cuts = _split_by_asking(group, runs, ranks)
-    if (np.diff(cuts, axis=0) < 0).any() or (cuts.sum(axis=1) != ranks).any():
-        raise failure("a run is out of order")
-    return cuts
-
-
-def _split_by_asking(group: DeviceGroup, runs: Sequence[Run], ranks: Array) -> Array:
-    """Narrow a window round each cut, asking each run only about itself, where it lies."""
     sizes = np.array([run.size for run in runs], np.int64)
     low: Array = np.maximum(0, ranks[:, None] - (sizes.sum() - sizes))
     high = np.minimum(ranks[:, None], sizes)
@@ -42,6 +34,8 @@ def _split_by_asking(group: DeviceGroup, runs: Sequence[Run], ranks: Array) -> A
         before[is_left, home[is_left]] += 1  # the pivot itself is left of the cut too
         np.maximum.at(low, cut[is_left], before[is_left])
         np.minimum.at(high, cut[~is_left], before[~is_left])
+    if (np.diff(low, axis=0) < 0).any() or (low.sum(axis=1) != ranks).any():
+        raise failure("a run is out of order")
     return low
 
 

@@ -1,9 +1,12 @@
 """File formats: which one a file has. Each has a module, which loads when it is needed."""
 
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from gpusort.errors import InputError, OptionError
-from gpusort.formats import npy, packing
+from gpusort.formats import npy, packing, raw
+from gpusort.formats.dataset import Input
+from gpusort.formats.layout import Layout, check_alike
 from gpusort.spec import FormatName, SortSpec
 
 HEAD_BYTES = 8
@@ -90,6 +93,16 @@ def format_of(spec: SortSpec, path: Path, name: str, media_type: str = "") -> Fo
     if codec := packing_of(spec, head, name):
         head = next(packing.blocks(path, name, codec, HEAD_BYTES), b"")
     return choose_format(spec, head, name, media_type)
+
+
+def read_layouts(inputs: Sequence[Input], spec: SortSpec) -> list[Layout]:
+    """Of `npy` or `raw` inputs."""
+    layouts = [
+        raw.read_layout(*source, spec.dtype) if spec.dtype else npy.read_layout(*source)
+        for source in inputs
+    ]
+    check_alike(layouts)
+    return layouts
 
 
 def result_suffix(spec: SortSpec, format_name: FormatName) -> str:

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from gpusort.formats.dataset import Input, Piece, read_bytes
-from gpusort.formats.gather import Table, common_schema, reading
-from gpusort.keys import Array
+from gpusort.formats import table
+from gpusort.formats.columns import NewColumn
+from gpusort.formats.dataset import Input, Order, Piece, read_bytes
+from gpusort.formats.table import Part, Table, common_schema, reading
+from gpusort.parallel import spans
 from gpusort.spec import SortSpec
 
 _FILE_MAGIC = b"ARROW1\0\0"
 
 
 class ArrowFile(Table):
-    def __init__(self, inputs: Sequence[Input], spec: SortSpec) -> None:
+    def __init__(self, inputs: Sequence[Input], spec: SortSpec, new_column: NewColumn) -> None:
         tables = []
         for source in reversed(inputs):  # so that the result takes after the first
             data = pa.py_buffer(read_bytes(source))
@@ -26,10 +28,12 @@ class ArrowFile(Table):
                 tables[-1].validate(full=True)  # offsets are trusted from here on
                 self._codec = _codec(data, self._is_file)
         tables.reverse()
-        schema = common_schema(inputs, [table.schema for table in tables])
-        super().__init__(inputs[0].name, schema, tables, spec)
+        schema = common_schema(inputs, [own.schema for own in tables])
+        super().__init__(inputs[0].name, schema, spec)
+        slices = [own[span] for own in tables for span in spans(len(own), table.BATCH_ROWS)]
+        self.load([Part(len(own), own.column) for own in slices], schema, new_column)
 
-    def pieces(self, order: Array) -> Iterator[Piece]:
+    def pieces(self, order: Order) -> Iterator[Piece]:
         sink, new = _Tap(), pa.ipc.new_file if self._is_file else pa.ipc.new_stream
         options = pa.ipc.IpcWriteOptions(compression=self._codec)
         with new(sink, self.schema, options=options) as writer:

@@ -15,13 +15,22 @@ from gpusort.parallel import in_parallel, spans
 
 PIECE_BYTES = 16 * 2**20  # about what one thread reads, parses or gathers at a time
 
-# Some rows of the result, as anything that a file can write, and how many they are.
+# Some rows of the result, as anything that an Output can append, and how many they are.
 Piece: TypeAlias = tuple[Any, int]
 
 
 class Input(NamedTuple):
     path: Path
     name: str  # what messages call the file
+
+
+class Order(Protocol):
+    """The input's row at each place of the result. An array is one."""
+
+    @property
+    def size(self) -> int: ...
+
+    def __getitem__(self, span: slice, /) -> Array: ...
 
 
 class Dataset(Protocol):
@@ -31,7 +40,7 @@ class Dataset(Protocol):
     @property
     def keys(self) -> Sequence[Key]: ...
 
-    def pieces(self, order: Array) -> Iterator[Piece]:
+    def pieces(self, order: Order) -> Iterator[Piece]:
         """A file of these rows, from its first byte to its last."""
 
 

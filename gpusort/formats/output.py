@@ -4,12 +4,12 @@ import mmap
 import os
 import secrets
 import shutil
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from io import FileIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,18 +17,69 @@ from gpusort.keys import Array
 
 _RESERVATION_BYTES = 32 * 2**20
 
+# Saves an array at a position that is counted in its items. Many threads may call it at once.
+Filler: TypeAlias = Callable[[int, Array], None]
+
+
+class Transfer(NamedTuple):
+    """Bytes that lie elsewhere, and that many threads deliver at once."""
+
+    size: int
+    deliver: Callable[[Filler], None]
+
 
 class Output:
-    def __init__(self, file: FileIO, path: Path) -> None:
-        self.file, self.size, self._path = file, 0, path
+    """Writes to one file take turns in the kernel, but faults on its mapped pages do not. Space is
+    reserved ahead of the writers, which makes those faults cheap and a full disk an ordinary error.
+    """
+
+    def __init__(self, descriptor: int, path: Path, reserver: ThreadPoolExecutor) -> None:
+        self.size, self._descriptor, self._path = 0, descriptor, path
+        self._reserver, self._reserved = reserver, 0
+        self._reservations: list[tuple[range, Future[None]]] = []
+
+    def reserve(self, size: int) -> None:
+        """Begin to make room for a file of this size. What is not used is given back."""
+        for start in range(max(self._reserved, self.size), size, _RESERVATION_BYTES):
+            room = range(start, min(start + _RESERVATION_BYTES, size))
+            made = self._reserver.submit(os.posix_fallocate, self._descriptor, start, len(room))
+            self._reservations.append((room, made))
+            self._reserved = room.stop
 
     def append(self, data: Any) -> None:
-        """Write any contiguous buffer."""
+        """Write a Transfer, or any contiguous buffer."""
+        if isinstance(data, Transfer):
+            data.deliver(self.append_later(data.size))
+            return
         rest = np.frombuffer(data, np.uint8)
-        self.size += rest.size
         with _blaming(self._path):
+            self._await_room(self.size, rest.size)
             while rest.size:
-                rest = rest[self.file.write(rest.data) :]
+                written = os.pwrite(self._descriptor, rest.data, self.size)
+                rest, self.size = rest[written:], self.size + written
+
+    def append_later(self, size: int) -> Filler:
+        first = self.size
+        self.reserve(first + size)
+        self.size += size
+
+        def fill(position: int, chunk: Array) -> None:
+            begin = first + position * chunk.itemsize
+            lead = begin % mmap.ALLOCATIONGRANULARITY
+            with _blaming(self._path):
+                self._await_room(begin, chunk.nbytes)
+                pages = mmap.mmap(self._descriptor, lead + chunk.nbytes, offset=begin - lead)
+            np.frombuffer(pages, np.uint8, offset=lead)[:] = chunk.view(np.uint8)
+            pages.close()
+
+        return fill
+
+    def _await_room(self, begin: int, size: int) -> None:
+        first = bisect_right(self._reservations, begin, key=lambda each: each[0].stop)
+        stop = bisect_left(self._reservations, begin + size, key=lambda each: each[0].start)
+        failures = [made.exception() for _, made in self._reservations[first:stop]]
+        if size and any(failures):  # it may have asked for more than is needed
+            os.posix_fallocate(self._descriptor, begin, size)
 
 
 @contextmanager
@@ -41,48 +92,17 @@ def whole_file(path: Path) -> Iterator[Output]:
             cleanup.callback(partial.unlink, missing_ok=True)
             if path.exists():
                 shutil.copymode(path, partial)  # a private file stays private
-        yield Output(file, path)
+        reserver = ThreadPoolExecutor(1, "reserve")
+        output = Output(file.fileno(), path, reserver)
+        try:
+            yield output
+        finally:
+            reserver.shutdown(cancel_futures=True)
         with _blaming(path):
+            file.truncate(output.size)
             if path.exists():  # it may be the input, and a power cut must leave one of the two
                 os.fsync(file.fileno())
             partial.replace(path)
-
-
-@contextmanager
-def array_file(path: Path, header: bytes, size: int) -> Iterator[Callable[[int, Array], None]]:
-    """Yields `write(row, chunk)`, for many threads to fill a file of `size` bytes at once.
-
-    Writes to one file take turns in the kernel, but faults on its mapped pages do not. Space is
-    reserved ahead of the writers, which makes those faults cheap and a full disk an ordinary error.
-    """
-    with whole_file(path) as output, ExitStack() as cleanup:
-        file = output.file
-        with _blaming(path):
-            file.truncate(size)
-
-        # This goes on while the input is read.
-        reserver = ThreadPoolExecutor(1, "reserve")
-        cleanup.callback(reserver.shutdown, cancel_futures=True)
-        reservations = [
-            reserver.submit(
-                os.posix_fallocate, file.fileno(), start, min(_RESERVATION_BYTES, size - start)
-            )
-            for start in range(0, size, _RESERVATION_BYTES)
-        ]
-
-        def put(begin: int, data: Array) -> None:
-            first, last = begin // _RESERVATION_BYTES, (begin + data.size - 1) // _RESERVATION_BYTES
-            lead = begin % mmap.ALLOCATIONGRANULARITY
-            with _blaming(path):
-                for reservation in reservations[first : last + 1]:
-                    reservation.result()
-                pages = mmap.mmap(file.fileno(), lead + data.size, offset=begin - lead)
-            np.frombuffer(pages, np.uint8, offset=lead)[:] = data
-            pages.close()
-
-        if header:
-            put(0, np.frombuffer(header, np.uint8))
-        yield lambda row, chunk: put(len(header) + row * chunk.itemsize, chunk.view(np.uint8))
 
 
 @contextmanager

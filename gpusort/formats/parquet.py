@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpusort.formats import thrift
-from gpusort.formats.dataset import Input, Piece
-from gpusort.formats.gather import Table, common_schema
-from gpusort.formats.parquet_input import ParquetInput
-from gpusort.keys import Array
+from gpusort.formats.columns import NewColumn
+from gpusort.formats.dataset import Input, Order, Piece
+from gpusort.formats.parquet_input import ParquetInput, count_leaves
+from gpusort.formats.table import Table, common_schema
 from gpusort.spec import SortSpec
 
 _MAGIC = b"PAR1"
 _CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}  # as the writer calls them
+# A column that outgrows this dictionary is written plain. Sorting by another column scatters values
+# that were alike, and hashing them all in vain would take a fifth of the writer's time.
+_DICTIONARY_BYTES = 2**18
 
 # Field numbers of parquet.thrift.
 _FILE_ROWS, _FILE_GROUPS = 3, 4
@@ -26,15 +28,17 @@ _PAGE_OFFSETS = (9, 10, 11)
 
 
 class ParquetFile(Table):
-    def __init__(self, inputs: Sequence[Input], spec: SortSpec) -> None:
+    def __init__(self, inputs: Sequence[Input], spec: SortSpec, new_column: NewColumn) -> None:
         files = [ParquetInput(source) for source in inputs]
         schema = common_schema(inputs, [file.schema for file in files])
         coded = sorted(set.intersection(*(file.few_valued_columns() for file in files)))
-        super().__init__(inputs[0].name, schema, [file.read(coded) for file in files], spec)
+        super().__init__(inputs[0].name, schema, spec)
+        parts = [part for file in files for part in file.parts(coded)]
+        self.load(parts, files[0].schema_with(coded), new_column)
         self._options = _options_like(files[0].metadata)
         self._options["sorting_columns"] = list(self._sorting_columns()) or None
 
-    def pieces(self, order: Array) -> Iterator[Piece]:
+    def pieces(self, order: Order) -> Iterator[Piece]:
         _, footer = self._encode(None)
         groups, position = footer[_FILE_GROUPS].content, len(_MAGIC)
         yield _MAGIC, 0
@@ -62,18 +66,12 @@ class ParquetFile(Table):
     def _sorting_columns(self) -> Iterator[pq.SortingColumn]:
         """The leading keys whose order is Parquet's own."""
         for index, key in self.sort_keys:
-            column = self.columns[index]
-            has_nan = pa.types.is_floating(column.type) and pc.any(pc.is_nan(column)).as_py()
-            is_int96 = self._options["use_deprecated_int96_timestamps"]
-            if key.collates or has_nan or (is_int96 and pa.types.is_timestamp(column.type)):
+            is_time = pa.types.is_timestamp(self.schema[index].type)
+            is_int96 = is_time and self._options["use_deprecated_int96_timestamps"]
+            if key.collates or is_int96 or index in self.keys_with_nan:
                 return
-            leaf = sum(_leaves(field.type) for field in list(self.schema)[:index])
+            leaf = sum(count_leaves(field.type) for field in list(self.schema)[:index])
             yield pq.SortingColumn(leaf, key.descending, key.nulls_first)
-
-
-def _leaves(kind: pa.DataType) -> int:
-    kind = getattr(kind, "storage_type", kind)
-    return sum(_leaves(kind.field(index).type) for index in range(kind.num_fields)) or 1
 
 
 def _options_like(metadata: pq.FileMetaData) -> dict[str, Any]:
@@ -83,6 +81,7 @@ def _options_like(metadata: pq.FileMetaData) -> dict[str, Any]:
     decimals = [leaf for leaf in leaves if leaf.logical_type.type == "DECIMAL"]
     has_int96 = any(leaf.physical_type == "INT96" for leaf in leaves)
     options: dict[str, Any] = {
+        "dictionary_pagesize_limit": _DICTIONARY_BYTES,
         "use_compliant_nested_type": False,  # keeps the names of list elements
         "use_deprecated_int96_timestamps": has_int96 and not times,
         "store_decimal_as_integer": any(leaf.physical_type.startswith("INT") for leaf in decimals),

@@ -1,13 +1,17 @@
 """Reading one Parquet file."""
 
+import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gpusort.formats import table
 from gpusort.formats.dataset import Input, ensure_room
-from gpusort.formats.gather import reading
+from gpusort.formats.table import Part, reading
 from gpusort.keys.columns import BYTES_TYPES
 
 _NANOSECOND_SPAN_MS = 2**63 // 10**6
@@ -23,8 +27,11 @@ class ParquetInput:
             self._leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
             ensure_room(2 * sum(group.total_byte_size for group in self._groups), source.name)
             self._unit = self._int96_unit()
-            with self._open(self._unit) as file:
-                self.schema: pa.Schema = file.schema_arrow
+            self.schema = self.schema_with(())
+
+    def schema_with(self, coded: Sequence[str]) -> pa.Schema:
+        with self._open(self._unit, coded) as file:
+            return file.schema_arrow
 
     def few_valued_columns(self) -> set[str]:
         """Strings that are stored as codes into small dictionaries, and are quickest kept so."""
@@ -46,16 +53,35 @@ class ParquetInput:
             and all(is_coded(group.column(paths.index(field.name))) for group in self._groups)
         }
 
-    def read(self, coded: Sequence[str]) -> pa.Table:
-        with reading(self._source, "a Parquet"), self._open(self._unit, coded) as file:
-            table = file.read()
-            for name in coded:  # the gather trusts the codes
-                table[name].validate(full=True)
-            return table
+    def parts(self, coded: Sequence[str]) -> Iterator[Part]:
+        """Row groups, joined where they are small. The `coded` columns come as dictionaries."""
+        leaves = list(accumulate(map(count_leaves, self.schema.types), initial=0))
+        own = threading.local()
+
+        def read(groups: range, rows: int, index: int) -> pa.ChunkedArray:
+            with reading(self._source, "a Parquet"):
+                if not hasattr(own, "file"):
+                    own.file = self._open(self._unit, coded)
+                wanted = range(leaves[index], leaves[index + 1])
+                column = own.file.reader.read_row_groups(groups, wanted, use_threads=False)[0]
+                if len(column) != rows:
+                    raise pa.ArrowInvalid(f"a column has {len(column)} rows instead of {rows}")
+                if pa.types.is_dictionary(column.type):  # the gather trusts the codes
+                    column.validate(full=True)
+                return column
+
+        first = rows = 0
+        for stop, group in enumerate(self._groups, 1):
+            rows += group.num_rows
+            if rows >= table.BATCH_ROWS // 2 or stop == len(self._groups):
+                yield Part(rows, partial(read, range(first, stop), rows))
+                first, rows = stop, 0
 
     def _open(self, unit: str, coded: Sequence[str] = ()) -> pq.ParquetFile:
         options = {"read_dictionary": coded, "coerce_int96_timestamp_unit": unit}
-        return pq.ParquetFile(self._source.path, metadata=self.metadata, **options)
+        return pq.ParquetFile(
+            self._source.path, metadata=self.metadata, pre_buffer=False, **options
+        )
 
     def _int96_unit(self) -> str:
         """Nanoseconds, unless a legacy timestamp such as 9999-12-31 would silently wrap round."""
@@ -71,6 +97,12 @@ class ParquetInput:
                 if farthest >= _NANOSECOND_SPAN_MS:
                     return "us"
         return "ns"
+
+
+def count_leaves(kind: pa.DataType) -> int:
+    """How many of Parquet's columns hold one of Arrow's."""
+    kind = getattr(kind, "storage_type", kind)
+    return sum(count_leaves(kind.field(index).type) for index in range(kind.num_fields)) or 1
 
 
 def _flattened(array: pa.Array) -> Iterator[pa.Array]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gpusort.by import SortKey, find_columns
 from gpusort.errors import InputError
 from gpusort.formats import npy
-from gpusort.formats.dataset import PIECE_BYTES, Input, Piece, joined, read_bytes
+from gpusort.formats.dataset import PIECE_BYTES, Input, Order, Piece, joined, read_bytes
 from gpusort.formats.layout import Layout
 from gpusort.keys import Array
 from gpusort.keys.columns import from_parts, not_strings, string_fields
@@ -31,7 +31,7 @@ class FixedRows:
     def rows(self) -> int:
         return len(self.block)
 
-    def pieces(self, order: Array) -> Iterator[Piece]:
+    def pieces(self, order: Order) -> Iterator[Piece]:
         yield self.header(order.size), 0
         batches = spans(order.size, max(1, PIECE_BYTES // max(1, self.block.shape[1])))
         for piece in streamed(lambda span: self.block.take(order[span], axis=0), batches):
@@ -51,27 +51,31 @@ def read_arrays(layouts: Sequence[Layout], spec: SortSpec, *, has_header: bool) 
         for _, key in find_columns(spec.by, list(columns), spec.descending, layouts[0].name)
     ]
     header = partial(npy.header, dtype, row_shape=row_shape)
-    return FixedRows(block, keys, header if has_header else _no_header)
+    return FixedRows(block, keys, header if has_header else no_header)
 
 
 def read_records(inputs: Sequence[Input], spec: SortSpec) -> FixedRows:
     size, offset, key_size = spec.record_layout
     blocks = [read_bytes(source) for source in inputs]
     for source, data in zip(inputs, blocks, strict=True):
-        if data.size % size:
-            raise InputError(
-                f"{source.name!r} has {data.size:,} bytes, which is no multiple of the record "
-                f"size, {size}. Check record_size, and that the file is whole."
-            )
+        check_whole_records(source, data.size, size)
     block = joined(blocks).reshape(-1, size)
     keys = [
         Key("0", "bytes", _bytes_fields(block, offset, key_size, key))
         for _, key in find_columns(spec.by, ["0"], spec.descending, inputs[0].name)
     ]
-    return FixedRows(block, keys, _no_header)
+    return FixedRows(block, keys, no_header)
 
 
-def _no_header(_: int) -> bytes:
+def check_whole_records(source: Input, size: int, record_size: int) -> None:
+    if size % record_size:
+        raise InputError(
+            f"{source.name!r} has {size:,} bytes, which is no multiple of the record "
+            f"size, {record_size}. Check record_size, and that the file is whole."
+        )
+
+
+def no_header(_: int) -> bytes:
     return b""
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys.fields import Digits, Field, Strings, absences, number_fields
-from gpusort.keys.key_type import Array
+from gpusort.keys.key_type import Array, DType, unsigned
 from gpusort.parallel import in_parallel, spans
 
 BYTES_TYPES = [pa.string(), pa.large_string(), pa.string_view()]
@@ -21,9 +21,9 @@ def column_fields(column: pa.Array, key: SortKey) -> list[Field]:
     if isinstance(kind, pa.BaseExtensionType):
         return column_fields(column.storage, key)
     if pa.types.is_dictionary(kind):
-        values = column.dictionary
-        values = values.cast(pa.large_binary()) if values.type in BYTES_TYPES else values
-        return column_fields(values.take(column.indices), key)
+        codes = to_numpy(column.indices.cast(pa.int64()).fill_null(len(column.dictionary)))
+        fields = dictionary_fields(column.dictionary, key, has_nulls=column.null_count > 0)
+        return [_taken(field, codes) for field in fields]
     if pa.types.is_run_end_encoded(kind):
         return column_fields(pc.run_end_decode(column), key)
     if kind in BYTES_TYPES or pa.types.is_fixed_size_binary(kind):
@@ -35,16 +35,41 @@ def column_fields(column: pa.Array, key: SortKey) -> list[Field]:
     nulls = null_mask(column)
     if pa.types.is_boolean(kind):
         return number_fields(to_numpy(column.fill_null(False)), key, nulls)
-    if pa.types.is_decimal(kind):
-        return _decimal_fields(column, key, nulls)
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
         what = "nested values" if pa.types.is_nested(kind) else "intervals"
         raise InputError(
             f"The column {key.column!r} holds {what}, which have no order. "
             "Name flat columns in `by`; the others come along unchanged."
         )
+    values, present = value_bytes(column), None if nulls is None else ~nulls
+    leading, *others = (
+        np.ndarray(len(column), dtype, values[offset:], strides=kind.byte_width)
+        for dtype, offset in number_parts(kind)
+    )
+    lower = [Digits.of(part, key.descending, present) for part in others]
+    return [*number_fields(leading, key, nulls), *lower]
+
+
+def number_parts(kind: pa.DataType) -> list[tuple[DType, int]]:
+    """The dtypes that a value compares as, with their offsets in it.
+
+    Decimals share one scale, so they compare as integers: limb by limb, the signed one first.
+    """
     letter = "f" if pa.types.is_floating(kind) else "iu"[pa.types.is_unsigned_integer(kind)]
-    return number_fields(_values(column, f"{letter}{kind.byte_width}")[:, 0], key, nulls)
+    size = min(8, kind.byte_width)
+    top, *lower = range(kind.byte_width - size, -1, -size)
+    return [(np.dtype(f"{letter}{size}"), top), *((unsigned(size), offset) for offset in lower)]
+
+
+def dictionary_fields(values: pa.Array, key: SortKey, *, has_nulls: bool) -> list[Field]:
+    """With a row for each value and then, if the column `has_nulls`, one for them."""
+    return column_fields(pa.concat_arrays([values, pa.nulls(has_nulls, values.type)]), key)
+
+
+def _taken(field: Field, rows: Array) -> Field:
+    if isinstance(field, Digits):
+        return field._replace(words=field.words[rows])
+    return field._replace(starts=field.starts[rows], lengths=field.lengths[rows])
 
 
 def not_strings(key: SortKey, kind: object) -> InputError:
@@ -95,21 +120,11 @@ def null_mask(column: pa.Array | pa.ChunkedArray) -> Array | None:
     return to_numpy(column.is_null()) if column.null_count else None
 
 
-def _values(column: pa.Array, dtype: str) -> Array:
-    """The fixed-width values, each as a row of one or more `dtype`."""
+def value_bytes(column: pa.Array) -> Array:
+    """Of a column whose values have one width."""
     width = column.type.byte_width
     data = np.frombuffer(column.buffers()[1] or b"", np.uint8)
-    own = data[column.offset * width : (column.offset + len(column)) * width]
-    return own.view(dtype).reshape(-1, width // np.dtype(dtype).itemsize)
-
-
-def _decimal_fields(column: pa.Array, key: SortKey, nulls: Array | None) -> list[Field]:
-    """All share one scale, so they compare as integers: limb by limb, the signed one first."""
-    size = min(8, column.type.byte_width)
-    top, *rest = _values(column, f"u{size}").T[::-1]
-    present = None if nulls is None else ~nulls
-    lower = [Digits.of(limb, key.descending, present) for limb in rest]
-    return [*number_fields(top.view(f"i{size}"), key, nulls), *lower]
+    return data[column.offset * width : (column.offset + len(column)) * width]
 
 
 def _in_batches(change: Callable[[pa.Array], pa.Array], strings: pa.Array) -> pa.Array:

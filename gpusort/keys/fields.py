@@ -1,22 +1,20 @@
-"""A table's keys, reduced to two kinds of field. Rows compare by one field after another."""
+"""A table's keys, reduced to two kinds of field. Rows compare by one field after another.
 
-from typing import NamedTuple, TypeAlias
+A field's arrays lie where the rows do. Those made here are NumPy's.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpusort.by import SortKey
 from gpusort.keys.key_type import Array, KeyType
 
-WORD_BYTES = 8
-
-# Which rows: the first ones in the order of the input, or any.
-Rows: TypeAlias = slice | Array
-
 
 class Digits(NamedTuple):
     """An unsigned number for each row: the low `bits` of its word."""
 
-    words: Array
+    words: Any
     bits: int
 
     @classmethod
@@ -29,37 +27,14 @@ class Digits(NamedTuple):
             words *= present
         return cls(words, int(high - low).bit_length())
 
-    def leading(self, rows: Rows, bits: int) -> Array:
-        words: Array = self.words[rows].astype(np.uint64) >> (self.bits - bits)
-        return words & ((1 << bits) - 1)
 
+class Strings(NamedTuple):
+    """A run of `data`'s bytes for each row, compared as unsigned bytes. A prefix comes first."""
 
-class Strings:
-    """A run of bytes for each row, compared as unsigned bytes. A prefix comes first."""
-
-    def __init__(self, data: Array, starts: Array, lengths: Array, descending: bool | Array):
-        """`descending` may differ between rows that an earlier field has told apart."""
-        self.starts, self.lengths = starts, lengths
-        self._descending = descending
-        if data.size < WORD_BYTES:
-            data = np.pad(data, (0, WORD_BYTES))
-        # The word that begins at each byte.
-        self._words: Array = np.ndarray(data.size - WORD_BYTES + 1, ">u8", data, strides=(1,))
-
-    def words_at(self, places: Array) -> Array:
-        within = np.minimum(places, self._words.size - 1)
-        words: Array = self._words[within].astype(np.uint64)
-        words <<= (8 * (places - within)).view(np.uint64)
-        return words
-
-    def digits(self, rows: Rows, depths: Array, count: int) -> Array:
-        """The `count` bytes from `depths` on, padded, and then 4 bits for how many there are."""
-        left = np.minimum(self.lengths[rows] - depths, count + 1).astype(np.uint64)
-        words = self.words_at(self.starts[rows] + depths) & ~(np.uint64(2**64 - 1) >> 8 * left)
-        digits: Array = words >> (64 - 8 * count) << 4 | left
-        flips = self._descending if isinstance(self._descending, bool) else self._descending[rows]
-        digits ^= flips * np.uint64(2 ** (8 * count + 4) - 1)
-        return digits
+    data: Any
+    starts: Any
+    lengths: Any
+    descending: Any  # a bool, or one for each row where an earlier field tells the two kinds apart
 
 
 Field: TypeAlias = Digits | Strings

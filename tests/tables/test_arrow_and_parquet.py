@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpusort
-from gpusort.formats import gather
+from gpusort.formats import table as tables
 from gpusort.formats.dataset import Input
 from gpusort.formats.parquet_input import ParquetInput
 
@@ -33,8 +33,9 @@ def paths(tmp_path):
     return tmp_path / "in", tmp_path / "out"
 
 
-def sort(paths, **options):
-    return gpusort.sort_file(*paths, devices="cpu:2", **options)
+@pytest.fixture(params=["cpu:2", pytest.param("cuda:0/2", marks=pytest.mark.gpu)])
+def sort(request):
+    return lambda paths, **options: gpusort.sort_file(*paths, devices=request.param, **options)
 
 
 def write_arrow(path, table, new=pa.ipc.new_file, **options):
@@ -47,7 +48,7 @@ def in_order(table, order):
     return [rows[row] for row in order]
 
 
-def test_parquet_keeps_its_schema_and_its_nested_columns(paths):
+def test_parquet_keeps_its_schema_and_its_nested_columns(sort, paths):
     pq.write_table(TABLE, paths[0], row_group_size=2)
     sort(paths, by="k")
     before, after = map(pq.ParquetFile, paths)
@@ -60,7 +61,7 @@ def test_parquet_keeps_its_schema_and_its_nested_columns(paths):
     ("new", "reader"),
     [(pa.ipc.new_file, pa.ipc.open_file), (pa.ipc.new_stream, pa.ipc.open_stream)],
 )
-def test_arrow_keeps_its_schema_and_its_nested_columns(paths, new, reader):
+def test_arrow_keeps_its_schema_and_its_nested_columns(sort, paths, new, reader):
     union = pa.UnionArray.from_sparse(
         pa.array([0, 1, 0], "int8"), [pa.array([1, 2, 3]), pa.array(list("abc"))]
     )
@@ -78,8 +79,8 @@ def test_arrow_keeps_its_schema_and_its_nested_columns(paths, new, reader):
     assert result.to_pylist() == in_order(table, ORDER)
 
 
-def test_row_groups_written_apart_make_one_file(paths, monkeypatch):
-    monkeypatch.setattr(gather, "BATCH_ROWS", 50)
+def test_row_groups_written_apart_make_one_file(sort, paths, monkeypatch):
+    monkeypatch.setattr(tables, "BATCH_ROWS", 50)
     keys = np.random.default_rng(0).permutation(1_000)
     pq.write_table(pa.table({"k": keys, "s": [f"v{key % 7}" for key in keys]}), paths[0])
     sort(paths, by="k")
@@ -95,7 +96,7 @@ def test_row_groups_written_apart_make_one_file(paths, monkeypatch):
 @pytest.mark.parametrize(
     "codec", ["none", "snappy", "gzip", "brotli", "lz4", "zstd", {"a": "gzip", "b": "zstd"}]
 )
-def test_parquet_keeps_its_codecs(paths, codec):
+def test_parquet_keeps_its_codecs(sort, paths, codec):
     pq.write_table(pa.table({"a": [2, 1], "b": [3, 4]}), paths[0], compression=codec)
     sort(paths)
     before, after = (pq.read_metadata(path).row_group(0) for path in paths)
@@ -106,7 +107,7 @@ def test_parquet_keeps_its_codecs(paths, codec):
 
 @pytest.mark.parametrize("new", [pa.ipc.new_file, pa.ipc.new_stream])
 @pytest.mark.parametrize("codec", [None, "lz4", "zstd"])
-def test_arrow_keeps_its_codec(paths, codec, new):
+def test_arrow_keeps_its_codec(sort, paths, codec, new):
     write_arrow(paths[0], pa.table({"a": np.arange(9_000) % 3}), new, compression=codec)
     sort(paths)
     frames = {"lz4": b"\x04\x22\x4d\x18", "zstd": b"\x28\xb5\x2f\xfd"}
@@ -123,7 +124,7 @@ def test_arrow_keeps_its_codec(paths, codec, new):
         ("f", [(4, False, False)]),
     ],
 )
-def test_sorting_columns_claim_only_what_is_true(paths, by, expected):
+def test_sorting_columns_claim_only_what_is_true(sort, paths, by, expected):
     columns = {"pair": [{"x": 1, "y": 2}] * 2, "i": [1, None], "s": ["b", "A"], "f": [1.0, None]}
     pq.write_table(pa.table({**columns, "nan": [float("nan"), 1]}), paths[0])
     sort(paths, by=by)
@@ -132,7 +133,7 @@ def test_sorting_columns_claim_only_what_is_true(paths, by, expected):
 
 
 @pytest.mark.parametrize("year", [2200, 9999])
-def test_legacy_timestamps_stay_whole(paths, year):
+def test_legacy_timestamps_stay_whole(sort, paths, year):
     times = [datetime.datetime(year, 12, 31), datetime.datetime(2020, 1, 1, 0, 0, 0, 7)]
     table = pa.table({"t": times, "nested": [[time] for time in times]})
     pq.write_table(table, paths[0], use_deprecated_int96_timestamps=True, store_schema=False)
@@ -142,35 +143,35 @@ def test_legacy_timestamps_stay_whole(paths, year):
     assert file.read().to_pylist() == in_order(table, [1, 0])
 
 
-def test_decimals_keep_their_physical_type(paths):
+def test_decimals_keep_their_physical_type(sort, paths):
     table = pa.table({"d": [decimal.Decimal("1.5"), decimal.Decimal("-2.5")]})
     pq.write_table(table, paths[0], store_decimal_as_integer=True)
     sort(paths)
     assert pq.ParquetFile(paths[1]).schema.equals(pq.ParquetFile(paths[0]).schema)
 
 
-def test_dictionaries_that_differ_between_inputs(tmp_path):
+def test_dictionaries_that_differ_between_inputs(sort, tmp_path):
     sources = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
     for path, values in zip(sources, (["z", "m"], ["a", "z"]), strict=True):
         pq.write_table(pa.table({"k": pa.array(values).dictionary_encode()}), path)
-    gpusort.sort_file(sources, tmp_path / "out", devices="cpu:2")
+    sort((sources, tmp_path / "out"))
     assert pq.read_table(tmp_path / "out")["k"].to_pylist() == ["a", "m", "z", "z"]
 
 
-def test_no_rows(paths):
+def test_no_rows(sort, paths):
     pq.write_table(TABLE.slice(0, 0), paths[0])
     sort(paths, by="k")
     assert pq.read_table(paths[1]).equals(pq.read_table(paths[0]))
 
 
-def test_indices(paths):
+def test_indices(sort, paths):
     pq.write_table(TABLE, paths[0])
     metrics = sort(paths, by="k", output="indices")
     assert np.load(paths[1]).tolist() == ORDER
     assert sum(device["rows"] for device in metrics["devices"]) == 3
 
 
-def test_a_string_column_of_over_two_gibibytes(paths):
+def test_a_string_column_of_over_two_gibibytes(sort, paths):
     chunk = pa.array([b"x" * 2**20] * 64, pa.binary())
     table = pa.table({"k": np.arange(33 * 64)[::-1], "s": pa.chunked_array([chunk] * 33)})
     with pa.ipc.new_file(
@@ -193,7 +194,7 @@ def test_a_string_column_of_over_two_gibibytes(paths):
         ("k:number", "for text formats"),
     ],
 )
-def test_keys_that_cannot_be(paths, by, cause):
+def test_keys_that_cannot_be(sort, paths, by, cause):
     pq.write_table(TABLE, paths[0])
     with pytest.raises(gpusort.GpusortError, match=cause):
         sort(paths, by=by)
@@ -203,7 +204,7 @@ def test_keys_that_cannot_be(paths, by, cause):
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:-9], lambda data: data[:9] + bytes(200) + data[209:]]
 )
-def test_damaged_files(paths, write, damage):
+def test_damaged_files(sort, paths, write, damage):
     write(paths[0], pa.table({"k": ["a", "b"] * 50}))
     paths[0].write_bytes(damage(paths[0].read_bytes()))
     with pytest.raises(gpusort.InputError, match=r"in' is not an? .* truncated or damaged"):
@@ -211,18 +212,18 @@ def test_damaged_files(paths, write, damage):
     assert not paths[1].exists()
 
 
-def test_schemas_that_differ(tmp_path):
+def test_schemas_that_differ(sort, tmp_path):
     sources = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
     for path, values in zip(sources, ([1], ["1"]), strict=True):
         pq.write_table(pa.table({"same": [1], "k": values}), path)
     with pytest.raises(gpusort.InputError, match=r"column 1 is 'k' \(string\) in .*b.parquet"):
-        gpusort.sort_file(sources, tmp_path / "out", devices="cpu:2")
+        sort((sources, tmp_path / "out"))
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), pa.large_binary()])
 @pytest.mark.parametrize("by", ["s:desc", "k"])
-def test_few_valued_strings_travel_as_codes(paths, monkeypatch, kind, by):
-    monkeypatch.setattr(gather, "BATCH_ROWS", 700)
+def test_few_valued_strings_travel_as_codes(sort, paths, monkeypatch, kind, by):
+    monkeypatch.setattr(tables, "BATCH_ROWS", 700)
     strings = ["mail", None, "air"] * 500 + ["ship", "air", "rail"] * 500
     table = pa.table({"k": range(3_000, 0, -1), "s": pa.array(strings, kind)})
     pq.write_table(table, paths[0], row_group_size=1_500)
@@ -238,9 +239,9 @@ def test_few_valued_strings_travel_as_codes(paths, monkeypatch, kind, by):
     assert statistics.max in ("ship", b"ship")
 
 
-def test_a_table_among_lines(tmp_path):
+def test_a_table_among_lines(sort, tmp_path):
     sources = [tmp_path / "a.txt", tmp_path / "b"]
     sources[0].write_text("a\n")
     pq.write_table(TABLE, sources[1])
     with pytest.raises(gpusort.InputError, match="is parquet, but the first input is lines"):
-        gpusort.sort_file(sources, tmp_path / "out", devices="cpu:2")
+        sort((sources, tmp_path / "out"))

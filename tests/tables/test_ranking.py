@@ -13,7 +13,8 @@ from gpusort.devices import open_devices
 from gpusort.files import sort_files
 from gpusort.spec import parse_spec
 
-DEVICES = ["cpu:1", "cpu:3", "cpu:8", pytest.param("cuda:0/3", marks=pytest.mark.gpu)]
+DEVICES = ["cpu:1", "cpu:3", "cpu:8"]
+DEVICES += [pytest.param(f"cuda:0{cut}", marks=pytest.mark.gpu) for cut in ("", "/3", "/8")]
 PREFIXES = ["", "a", "shared" * 3, "shared" * 40, "é\0"]
 
 

@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from texts import Sorter
@@ -8,20 +9,26 @@ from gpusort.devices import open_devices
 from gpusort.formats import dataset
 
 
+def on_gpu(devices):
+    return pytest.param(devices, marks=pytest.mark.gpu)
+
+
 @pytest.fixture(scope="session")
-def groups():
+def group_of():
     with ExitStack() as stack:
-        yield {count: stack.enter_context(open_devices(f"cpu:{count}")) for count in (1, 3, 8)}
+        yield cache(lambda devices: stack.enter_context(open_devices(devices)))
 
 
-@pytest.fixture
-def sort(groups, tmp_path):
-    return Sorter(groups[1], tmp_path)
+@pytest.fixture(params=["cpu:1", on_gpu("cuda:0")])
+def sort(request, group_of, tmp_path):
+    return Sorter(group_of(request.param), tmp_path)
 
 
-@pytest.fixture(params=[1, 3, 8], ids="cpu:{}".format)
-def sort_on_each(request, groups, tmp_path):
-    return Sorter(groups[request.param], tmp_path)
+@pytest.fixture(
+    params=["cpu:1", "cpu:3", "cpu:8", *map(on_gpu, ["cuda:0", "cuda:0/3", "cuda:0/8"])]
+)
+def sort_on_each(request, group_of, tmp_path):
+    return Sorter(group_of(request.param), tmp_path)
 
 
 @pytest.fixture

@@ -127,7 +127,7 @@ class CudaContext(Device):
 
     def new_report(self) -> Buffer:
         """A few 64-bit zeros, for a kernel to report in. There is one report at a time."""
-        runtime.memsetAsync(self.address(self._report), 0, 8 * _REPORT_FIELDS, self.stream.ptr)
+        self.clear(self._report)
         return self._report
 
     def request_report(self) -> None:
@@ -162,18 +162,19 @@ class CudaContext(Device):
         self._has_lent = True
         return self.view(buffer)
 
-    def upload(self, size: int, dtype: DType, read: Reader) -> Buffer:
+    def clear(self, buffer: Buffer) -> None:
+        runtime.memsetAsync(self.address(buffer), 0, buffer.nbytes, self.stream.ptr)
+
+    def fill(self, buffer: Buffer, read: Reader) -> None:
         if self._has_lent:
             runtime.deviceSynchronize()
-        buffer = self.allocate(size, dtype)
         if buffer.nbytes > self._mailbox.size:
             self.synchronize()  # earlier work may still be using the block
-            self._staging.upload(self.gpu, self.address(buffer), size, dtype, read)
-        elif size:
-            read(0, self._mailbox.chunk(size, dtype))
+            self._staging.upload(self.gpu, self.address(buffer), buffer.size, buffer.dtype, read)
+        elif buffer.size:
+            read(0, self._mailbox.chunk(buffer.size, buffer.dtype))
             self._mailbox.send(self.address(buffer), buffer.nbytes, self.stream)
             self.synchronize()
-        return buffer
 
     def download(self, buffer: Buffer, write: Writer) -> None:
         if buffer.nbytes > self._mailbox.size:
@@ -183,6 +184,16 @@ class CudaContext(Device):
             self._mailbox.receive(self.address(buffer), buffer.nbytes, self.stream)
             self.synchronize()
             write(0, self._mailbox.chunk(buffer.size, buffer.dtype))
+
+    def send(self, array: Array, into: Buffer) -> None:
+        """Like `fill`, but by the calling thread alone, which may be any of many."""
+        if self._has_lent:
+            runtime.deviceSynchronize()
+        self._staging.send(array.view(np.uint8), self.address(into), self.stream)
+
+    def receive(self, buffer: Buffer, into: Array) -> None:
+        """The reverse of `send`."""
+        self._staging.receive(self.address(buffer), into.view(np.uint8), self.stream)
 
     def fetch(self, buffer: Buffer, into: Buffer) -> None:
         assert isinstance(buffer.owner, CudaContext)

@@ -40,6 +40,11 @@ class TileShape(NamedTuple):
 
 PROBES = Program("probes.cu")
 
+# For rows that lie on a GPU.
+ARRAYS, RANKING, AUTOMATON, CELLS, CSV, JSON = _ROW_PROGRAMS = [
+    Program(f"{name}.cu") for name in ("arrays", "ranking", "automaton", "cells", "csv", "json")
+]
+
 
 @cache
 def keys_program(key_type: KeyType, word: DType, carry: Carry, value: DType | None) -> Program:
@@ -113,7 +118,7 @@ def _partition(
 
 def all_programs(sm_shared_bytes: int, tuning: Tuning) -> Iterator[Program]:
     """Every variant that a sort can ask for."""
-    yield PROBES
+    yield from (PROBES, *_ROW_PROGRAMS)
     yield from map(lookup_program, WORDS)
     for word, value in product(WORDS, VALUES):
         shape = tile_shape(word, value, sm_shared_bytes, tuning)

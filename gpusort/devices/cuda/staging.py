@@ -5,8 +5,10 @@ So each lane of the ring reads or writes one chunk on the host while other lanes
 """
 
 import queue
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any
 
 import cupy
@@ -17,6 +19,7 @@ from gpusort.devices.base import Reader, Writer
 from gpusort.devices.cuda.gpu import Gpu
 from gpusort.devices.cuda.turns import pass_turn
 from gpusort.keys import Array, DType
+from gpusort.parallel import spans
 from gpusort.tuning import Tuning
 
 _LEAST_CHUNK_BYTES = 2 * 2**20
@@ -29,6 +32,7 @@ class Lane:
         memory = cupy.cuda.PinnedMemory(size, runtime.hostAllocPortable)
         self.size, self._address = size, memory.ptr
         self._bytes = np.frombuffer(cupy.cuda.PinnedMemoryPointer(memory, 0), np.uint8, size)
+        self.streams: dict[Gpu, Any] = {}
 
     def chunk(self, size: int, dtype: DType) -> Array:
         return self._bytes[: size * dtype.itemsize].view(dtype)
@@ -44,13 +48,14 @@ class Staging:
     def __init__(self, tuning: Tuning) -> None:
         self._lanes, self._lane_bytes = tuning.staging_lanes, tuning.staging_bytes
         self._threads = ThreadPoolExecutor(tuning.staging_lanes, "staging")
-        self._idle: queue.SimpleQueue[tuple[Lane, dict[Gpu, Any]]] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[Lane] = queue.SimpleQueue()
+        self._vacancies = threading.Semaphore(tuning.staging_lanes)
 
     def prepare(self, gpu: Gpu) -> None:
         """Pin the whole ring now. Otherwise it grows as transfers need it."""
         with gpu.current():
             for _ in range(self._lanes - self._idle.qsize()):
-                self._idle.put((Lane(self._lane_bytes), {}))
+                self._idle.put(Lane(self._lane_bytes))
 
     def upload(self, gpu: Gpu, address: int, size: int, dtype: DType, read: Reader) -> None:
         def move(start: int, chunk: Array, lane: Lane, stream: Any) -> None:
@@ -68,8 +73,35 @@ class Staging:
 
         self._in_chunks(gpu, size, dtype, move)
 
+    def send(self, data: Array, address: int, stream: Any) -> None:
+        """On the calling thread, and in the order of a device's own work."""
+        for span in spans(data.size, self._lane_bytes):
+            with self._lane() as lane:
+                lane.chunk(span.stop - span.start, data.dtype)[:] = data[span]
+                lane.send(address + span.start, span.stop - span.start, stream)
+                _await_queued(stream)
+
+    def receive(self, address: int, data: Array, stream: Any) -> None:
+        for span in spans(data.size, self._lane_bytes):
+            with self._lane() as lane:
+                lane.receive(address + span.start, span.stop - span.start, stream)
+                _await_queued(stream)
+                data[span] = lane.chunk(span.stop - span.start, data.dtype)
+
     def close(self) -> None:
         self._threads.shutdown()
+
+    @contextmanager
+    def _lane(self) -> Iterator[Lane]:
+        with self._vacancies:
+            try:
+                lane = self._idle.get_nowait()
+            except queue.Empty:
+                lane = Lane(self._lane_bytes)
+            try:
+                yield lane
+            finally:
+                self._idle.put(lane)
 
     def _in_chunks(
         self, gpu: Gpu, size: int, dtype: DType, move: Callable[[int, Array, Lane, Any], None]
@@ -79,17 +111,10 @@ class Staging:
         step = min(share, self._lane_bytes) // dtype.itemsize
 
         def move_chunk(start: int) -> None:
-            with gpu.current():
-                try:
-                    lane, streams = self._idle.get_nowait()
-                except queue.Empty:  # the ring grows to one lane for each thread
-                    lane, streams = Lane(self._lane_bytes), {}
-                try:
-                    if gpu not in streams:
-                        streams[gpu] = cupy.cuda.Stream(non_blocking=True)
-                    move(start, lane.chunk(min(step, size - start), dtype), lane, streams[gpu])
-                finally:
-                    self._idle.put((lane, streams))
+            with gpu.current(), self._lane() as lane:
+                if gpu not in lane.streams:
+                    lane.streams[gpu] = cupy.cuda.Stream(non_blocking=True)
+                move(start, lane.chunk(min(step, size - start), dtype), lane, lane.streams[gpu])
 
         chunks = []
         try:
@@ -101,3 +126,10 @@ class Staging:
         except BaseException:
             wait([chunk for chunk in chunks if not chunk.cancel()])
             raise
+
+
+def _await_queued(stream: Any) -> None:
+    """Not for what other threads queue meanwhile."""
+    event = cupy.cuda.Event(disable_timing=True)
+    event.record(stream)
+    event.synchronize()

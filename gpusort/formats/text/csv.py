@@ -9,13 +9,12 @@ import pyarrow.compute as pc
 
 from gpusort.by import SortKey, find_columns, loosely
 from gpusort.errors import InputError
-from gpusort.formats.dataset import Input
 from gpusort.formats.text import source
 from gpusort.formats.text.cells import Cells
 from gpusort.formats.text.csv_scan import Quotes, Scan
 from gpusort.formats.text.csv_top import DELIMITERS, read_top
 from gpusort.formats.text.keys import read_key, wanted_type
-from gpusort.formats.text.records import Records, concatenated
+from gpusort.formats.text.records import Frame, Records, concatenated
 from gpusort.formats.text.source import File, Text
 from gpusort.keys import Array
 from gpusort.parallel import in_parallel
@@ -28,18 +27,27 @@ class _Batch(NamedTuple):
     cells: list[pa.Array]  # of each key
 
 
-def read_tsv(inputs: Sequence[Input], spec: SortSpec) -> Records:
-    return read_csv(inputs, spec, "\t")
+class Heading(NamedTuple):
+    """What the tops of all inputs say."""
+
+    delimiter: int
+    columns: list[tuple[int, SortKey]]
+    bodies: list[int]  # where each file's records begin
+    frame: Frame
+
+    @property
+    def trusts_point(self) -> bool:
+        """Where commas part the cells, 1.234 is no thousand."""
+        return self.delimiter == ord(",")
 
 
-def read_csv(inputs: Sequence[Input], spec: SortSpec, delimiters: str = DELIMITERS) -> Records:
-    text = Text(inputs, spec.encoding, allows_bare_cr=True)
+def read_heading(text: Text, spec: SortSpec, delimiters: str) -> Heading:
     tops = [read_top(text, file, spec, spec.delimiter or delimiters) for file in text.files]
     lead, top = next(
         ((file, top) for file, top in zip(text.files, tops, strict=True) if top.names),
         (text.files[0], tops[0]),
     )
-    batches = []
+    bodies = []
     for file in text.files:
         own = top if file is lead else read_top(text, file, spec, chr(top.delimiter))
         if own.names and list(map(loosely, own.names)) != list(map(loosely, top.names)):
@@ -47,20 +55,28 @@ def read_csv(inputs: Sequence[Input], spec: SortSpec, delimiters: str = DELIMITE
                 f"The inputs' columns differ: {file.name!r} has {own.names[:30]}, but "
                 f"{lead.name!r} has {top.names[:30]}. Give all inputs the same columns."
             )
-        batches += _record_batches(text, file, own.body, top.delimiter)
+        bodies.append(own.body)
     columns = _key_columns(top.names, spec, lead) if top.names else []
-    read = in_parallel(lambda batch: _read_batch(text, batch, top.delimiter, columns), batches)
+    mark, above = text.data[: text.files[0].start], text.data[lead.start : top.body]
+    return Heading(top.delimiter, columns, bodies, Frame(mark.tobytes() + above.tobytes()))
+
+
+def read_csv(text: Text, spec: SortSpec, delimiters: str = DELIMITERS) -> Records:
+    delimiter, columns, bodies, frame = heading = read_heading(text, spec, delimiters)
+    batches = [
+        batch
+        for file, body in zip(text.files, bodies, strict=True)
+        for batch in _record_batches(text, file, body, delimiter)
+    ]
+    read = in_parallel(lambda batch: _read_batch(text, batch, delimiter, columns), batches)
     starts = concatenated([batch.starts for batch in read])
 
     keys = []
     for number, (_, key) in enumerate(columns):
         chunks = [batch.cells[number] for batch in read] or [pa.nulls(0, pa.large_binary())]
         cells = Cells(key.column, chunks, lambda row: text.place(starts[row]))
-        trusts_point = top.delimiter == ord(",")
-        keys.append(read_key(cells, key, wanted_type(key), spec, trusts_point=trusts_point))
-    mark, above = text.data[: text.files[0].start], text.data[lead.start : top.body]
-    stops = concatenated([batch.stops for batch in read])
-    return Records(text, starts, stops, keys, mark.tobytes() + above.tobytes())
+        keys.append(read_key(cells, key, wanted_type(key), spec, trusts_point=heading.trusts_point))
+    return Records(text, starts, concatenated([batch.stops for batch in read]), keys, frame)
 
 
 def _key_columns(names: list[str], spec: SortSpec, file: File) -> list[tuple[int, SortKey]]:

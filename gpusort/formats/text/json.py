@@ -9,15 +9,14 @@ import pyarrow.compute as pc
 
 from gpusort.by import SortKey, find_columns
 from gpusort.errors import InputError
-from gpusort.formats.dataset import Input
 from gpusort.formats.text import json_scan
 from gpusort.formats.text.cells import Cells
 from gpusort.formats.text.json_array import Elements, find_elements
 from gpusort.formats.text.json_members import Members
 from gpusort.formats.text.json_strings import unquoted
 from gpusort.formats.text.keys import follows, read_key, wanted_type
-from gpusort.formats.text.records import Records, concatenated
-from gpusort.formats.text.source import Text
+from gpusort.formats.text.records import Frame, Records, concatenated
+from gpusort.formats.text.source import File, Text
 from gpusort.keys import Array
 from gpusort.keys.fields import Key
 from gpusort.parallel import in_parallel
@@ -27,34 +26,36 @@ _DECIMAL = r"^(-?\d+)\.(\d+)"
 _TOKENS = {"string": '".*', "number": "[-0-9].*|NaN|Infinity", "boolean": "true|false"}
 
 
-def read_json_lines(inputs: Sequence[Input], spec: SortSpec) -> Records:
-    text = Text(inputs, spec.encoding)
+def read_json_lines(text: Text, spec: SortSpec) -> Records:
     bodies = [text.after_lines(file, spec.skip_rows or 0) for file in text.files]
     batches = text.body_batches(bodies)
     read = in_parallel(lambda batch: _members(text, text.data[batch], batch.start), batches)
     starts = concatenated([members.line_starts for members in read])
     stops = concatenated([members.line_stops for members in read])
     keys = _keys(text, read, starts, spec)
-    return Records(text, starts, stops, keys, text.top(bodies))
+    return Records(text, starts, stops, keys, Frame(text.top(bodies)))
 
 
-def read_json(inputs: Sequence[Input], spec: SortSpec) -> Records:
-    text = Text(inputs, spec.encoding)
+def read_json(text: Text, spec: SortSpec) -> Records:
     arrays = [find_elements(text, file) for file in text.files]
     batches = [batch for array in arrays for batch in array.batches()]
     read = in_parallel(lambda batch: _read_elements(text, batch), batches)
     starts = concatenated([members.starts for members in read])
     stops = concatenated([members.stops for members in read])
     keys = _keys(text, read, starts, spec)
-
-    # The result is laid out as the first array that has elements.
     lead = next((i for i, array in enumerate(arrays) if array.ends.size), 0)
-    file, count = text.files[lead], arrays[lead].ends.size
+    count = arrays[lead].ends.size
+    marks = [starts[0], stops[0], starts[min(1, count - 1)], stops[count - 1]] if count else []
+    return Records(text, starts, stops, keys, array_frame(text, text.files[lead], marks))
+
+
+def array_frame(text: Text, file: File, marks: Sequence[int]) -> Frame:
+    """The result is laid out as the first array that has elements. The `marks` are where its first
+    element starts and stops, where the second starts (or the first again) and the last stops."""
     end = file.stop - file.added
-    first, last = (starts[0], stops[count - 1]) if count else (end, end)
+    first, gap, second, last = marks or [end] * 4
     top = text.data[: text.files[0].start].tobytes() + text.data[file.start : first].tobytes()
-    between = text.data[stops[0] : starts[1]].tobytes() if count > 1 else b","
-    return Records(text, starts, stops, keys, top, between, text.data[last:end].tobytes())
+    return Frame(top, text.data[gap:second].tobytes() or b",", text.data[last:end].tobytes())
 
 
 def _members(text: Text, data: Array, offset: int) -> Members:

@@ -29,7 +29,7 @@ class Elements(NamedTuple):
         """A copy of the bytes after `opening`, with one element on each line."""
         borders = np.append(self.opening, self.ends)
         if (sizes := np.diff(borders)).max() > source.MAX_RECORD_BYTES:
-            raise text.too_long(_after_spaces(text, borders[sizes.argmax()] + 1, self.ends[-1]))
+            raise text.too_long(after_spaces(text, borders[sizes.argmax()] + 1, self.ends[-1]))
         data = text.data[self.opening + 1 : self.ends[-1] + 1].copy()
         data[data == LF] = CR  # a space outside a string, and as invalid within one
         data[self.ends - self.opening - 1] = LF
@@ -38,7 +38,7 @@ class Elements(NamedTuple):
 
 def find_elements(text: Text, file: File) -> Elements:
     """A blank file has none."""
-    opening = _after_spaces(text, file.start, file.stop)
+    opening = after_spaces(text, file.start, file.stop)
     if opening == file.stop:
         return Elements(opening, concatenated([]))
     if text.data[opening] != ord("["):
@@ -47,10 +47,10 @@ def find_elements(text: Text, file: File) -> Elements:
     depths = np.cumsum(steps)
     closing = file.stop - 1 if depths.all() else int(places[np.argmax(depths == 0)])
     commas = places[(depths == 1) & (steps == 0) & (places < closing)]
-    is_empty = _after_spaces(text, opening + 1, closing) == closing
+    is_empty = after_spaces(text, opening + 1, closing) == closing
     elements = Elements(opening, commas if is_empty else np.append(commas, closing))
     is_closed = text.data[closing] == ord("]")
-    rest = _after_spaces(text, closing + 1, file.stop) if is_closed else closing
+    rest = after_spaces(text, closing + 1, file.stop) if is_closed else closing
     if rest < file.stop:
         # A missing quote or bracket shows only here, but lies within an element.
         in_parallel(lambda batch: _check(text, batch), elements.batches())
@@ -86,7 +86,7 @@ def _marks(text: Text, start: int, end: int) -> tuple[Array, Array]:
     return concatenated(places), concatenated(steps)
 
 
-def _after_spaces(text: Text, start: int, stop: int) -> int:
+def after_spaces(text: Text, start: int, stop: int) -> int:
     found = _NOT_SPACE.search(text.data.data, start, stop)
     return found.start() if found else stop
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.formats import dataset
-from gpusort.formats.dataset import Piece
+from gpusort.formats.dataset import Order, Piece
 from gpusort.formats.text import source
 from gpusort.formats.text.source import Text
 from gpusort.keys import Array
@@ -30,15 +31,21 @@ def concatenated(arrays: Sequence[Array]) -> Array:
     return np.concatenate([np.zeros(0, np.int64), *arrays])
 
 
+class Frame(NamedTuple):
+    """What a file has besides its records."""
+
+    top: bytes
+    between: bytes = b""  # where records do not hold their own ends
+    bottom: bytes = b""
+
+
 @dataclass(frozen=True)
 class Records:
     text: Text
     starts: Array
     stops: Array
     keys: Sequence[Key]
-    top: bytes
-    between: bytes = b""  # where records do not hold their own ends
-    bottom: bytes = b""
+    frame: Frame
 
     def __post_init__(self) -> None:
         # The readers give up early only on a record that outgrows its batch by the limit.
@@ -49,18 +56,20 @@ class Records:
     def rows(self) -> int:
         return self.starts.size
 
-    def pieces(self, order: Array) -> Iterator[Piece]:
+    def pieces(self, order: Order) -> Iterator[Piece]:
+        top, between, bottom = self.frame
+
         def gather(span: slice) -> Piece:
             rows = order[span]
             records = stretches(self.text.data, self.starts[rows], self.stops[rows])
-            if self.between:
-                marks = (pa.scalar(mark, records.type) for mark in (b"", self.between))
+            if between:
+                marks = (pa.scalar(mark, records.type) for mark in (b"", between))
                 records = pc.binary_join_element_wise(next(marks), records, next(marks))
             offsets, data = string_parts(records)
-            skipped = 0 if span.start else len(self.between)
+            skipped = 0 if span.start else len(between)
             return self.text.encoded(data[skipped : offsets[-1]]), rows.size
 
         step = max(1, dataset.PIECE_BYTES * self.rows // max(1, self.text.data.size))
-        yield self.text.encoded(self.top), 0
+        yield self.text.encoded(top), 0
         yield from streamed(gather, spans(order.size, step))
-        yield self.text.encoded(self.bottom), 0
+        yield self.text.encoded(bottom), 0

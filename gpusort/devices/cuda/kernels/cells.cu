@@ -1,0 +1,125 @@
+// Reads cells as plain numbers and ISO dates. Other spellings are left to formats/text.
+//
+// Either becomes a whole part and a fraction in units of 1e-18, which compare as it does.
+#include "text.cuh"
+
+constexpr int PLACES = 18;
+constexpr Index ONE = 1'000'000'000'000'000'000, DAY = 86'400;
+
+enum Kind { NOTHING, NUMBER, DATE, TEXT, UNSURE };
+enum Mark { POINT = 1, COMMA = 2, NO_THOUSANDS = 4, TIME = 8 };
+
+struct Value {
+  Index whole, fraction;
+  u64 places, marks;
+};
+
+// From `least` to `most` digits, or else -1.
+__device__ Index take_digits(Cursor& cell, int least, int most) {
+  Index number = 0, count = 0;
+  for (; count < most && is_digit(cell.peek()); count++) number = 10 * number + *cell.at++ - '0';
+  return count < least ? -1 : number;
+}
+
+__device__ bool take_fraction(Cursor& cell, int most, Value& value) {
+  const u8* begin = cell.at;
+  value.fraction = take_digits(cell, 1, most);
+  value.places = cell.at - begin;
+  for (int place = value.places; place < PLACES; place++) value.fraction *= 10;
+  return value.places > 0;
+}
+
+__device__ bool read_number(Cursor cell, Value& value) {
+  bool is_negative = !cell.take('+') && cell.take('-');
+  if ((value.whole = take_digits(cell, 1, PLACES)) < 0) return false;
+  if ((value.marks = cell.take('.') ? POINT : cell.take(',') ? COMMA : 0)) {
+    if (!take_fraction(cell, PLACES, value)) return false;
+    if (value.places != 3) value.marks |= NO_THOUSANDS;
+  }
+  if (is_negative) value.whole = -value.whole - (value.fraction > 0);
+  if (is_negative && value.fraction) value.fraction = ONE - value.fraction;
+  return cell.is_done();
+}
+
+// Two digits below `limit`.
+__device__ bool take_pair(Cursor& cell, int limit, Index& number) {
+  number = take_digits(cell, 2, 2);
+  return number >= 0 && number < limit;
+}
+
+// Counted in years that begin in March, from long before year 0.
+__device__ Index day_number(Index year, Index month, Index day) {
+  year += 400 - (month < 3);
+  return 365 * year + year / 4 - year / 100 + year / 400 + (153 * ((month + 9) % 12) + 2) / 5 + day;
+}
+
+__device__ bool read_date(Cursor cell, Value& value) {
+  Index year = take_digits(cell, 4, 4), month, day, hour, minute, second = 0;
+  if (year < 0 || !cell.take('-') || !take_pair(cell, 13, month)) return false;
+  if (!cell.take('-') || !take_pair(cell, 32, day) || !month || !day) return false;
+  Index days = day_number(year, month, day);
+  if (days >= day_number(year + month / 12, month % 12 + 1, 1)) return false;
+  value.whole = days * DAY;
+  if (!cell.take('T') && !cell.take(' ')) return cell.is_done();
+
+  value.marks = TIME;
+  if (!take_pair(cell, 24, hour) || !cell.take(':') || !take_pair(cell, 60, minute)) return false;
+  if (cell.take(':')) {
+    if (!take_pair(cell, 60, second)) return false;
+    if (cell.take('.') && !take_fraction(cell, 9, value)) return false;
+  }
+  value.whole += 60 * (60 * hour + minute) + second;
+  if (int east = cell.take('+') ? 1 : cell.take('-') ? -1 : 0) {
+    if (!take_pair(cell, 24, hour)) return false;
+    minute = 0;
+    if ((cell.take(':') || !cell.is_done()) && !take_pair(cell, 60, minute)) return false;
+    value.whole -= east * 60 * (60 * hour + minute);
+  } else {
+    cell.take('Z');
+  }
+  return cell.is_done();
+}
+
+// How the runs of letters begin, in every spelling of a number or a date that formats/text knows.
+__device__ const char BEGINNINGS[][4] = {
+    "e",   "t",   "z",   "am",  "pm",  "st",  "nd",  "rd",  "utc", "gmt", "inf",
+    "nan", "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
+    "nov", "dec", "mon", "wed", "fri", "sat", "sun"};
+
+__device__ bool is_surely_text(Cursor cell) {
+  auto is_letter = [](u8 c) { return u8((c | 32) - 'a') < 26; };
+  while (cell.skip([=](u8 c) { return !is_letter(c); }), !cell.is_done()) {
+    bool is_known = false;
+    for (auto& beginning : BEGINNINGS) is_known = is_known || cell.take(beginning, 32);
+    if (!is_known) return true;
+    cell.skip(is_letter);
+  }
+  return false;
+}
+
+__device__ Kind read_cell(Cursor cell, Value& value) {
+  cell.trim([](u8 c) { return c == ' ' || u8(c - '\t') < 5; });
+  Cursor word = cell;
+  word.take("null", 32) || word.take("na", 32) || word.take("n/a", 32);
+  if (word.is_done()) return NOTHING;
+  if (read_number(cell, value)) return NUMBER;
+  if (read_date(cell, value = {})) return DATE;
+  return is_surely_text(cell) ? TEXT : UNSURE;
+}
+
+// Reports how many cells are of each Kind, their Marks, and the most places in a fraction.
+extern "C" __global__ void read_cells(Spans cells, Index* wholes, Index* fractions, u8* nulls,
+                                      u64* report) {
+  u64 counts[UNSURE + 1] = {}, marks = 0, places = 0;
+  for (Index i = thread_id(); i < cells.size; i += Index(gridDim.x) * blockDim.x) {
+    Value value = {};
+    Kind kind = read_cell(Cursor(cells, i), value);
+    wholes[i] = value.whole, fractions[i] = value.fraction, nulls[i] = kind == NOTHING;
+    counts[kind]++, marks |= value.marks, places = Greater{}(places, value.places);
+  }
+  for (u64& count : counts) count = team_reduce(count, Plus{});
+  marks = team_reduce(marks, Union{}), places = team_reduce(places, Greater{});
+  if (lane_id()) return;
+  for (int kind = 0; kind <= UNSURE; kind++) atomicAdd(report + kind, counts[kind]);
+  atomicOr(report + UNSURE + 1, marks), atomicMax(report + UNSURE + 2, places);
+}

@@ -1,0 +1,59 @@
+// What the readers of text share. Each of their threads takes one record, or one cell.
+#pragma once
+#include "common.cuh"
+
+struct Spans {
+  u8* data;
+  Index *starts, *lengths;
+  Index size;
+
+  __device__ void set(Index i, const u8* begin, const u8* end) const {
+    starts[i] = begin - data, lengths[i] = end - begin;
+  }
+};
+
+__device__ inline bool is_digit(u8 byte) { return u8(byte - '0') < 10; }
+
+// Reads a span from its beginning. Past its end come zeros.
+struct Cursor {
+  const u8 *at, *end;
+
+  __device__ Cursor(Spans spans, Index i)
+      : at(spans.data + spans.starts[i]), end(at + spans.lengths[i]) {}
+
+  __device__ bool is_done() const { return at == end; }
+  __device__ u8 peek() const { return at < end ? *at : 0; }
+
+  __device__ bool take(u8 byte) {
+    bool is_there = at < end && *at == byte;
+    at += is_there;
+    return is_there;
+  }
+
+  // With `fold` set to 32, in any letter case.
+  __device__ bool take(const char* word, u8 fold = 0) {
+    const u8* after = at;
+    for (; *word; word++, after++)
+      if (after == end || (*after | (*word >= 'a' ? fold : 0)) != *word) return false;
+    at = after;
+    return true;
+  }
+
+  template <class IsWanted>
+  __device__ Index skip(IsWanted is_wanted) {
+    const u8* begin = at;
+    while (at < end && is_wanted(*at)) at++;
+    return at - begin;
+  }
+
+  template <class IsSpace>
+  __device__ void trim(IsSpace is_space) {
+    skip(is_space);
+    while (at < end && is_space(end[-1])) end--;
+  }
+};
+
+// Sets bits in a report that most threads find set already.
+__device__ inline void note(u64* report, u64 bits) {
+  if (bits & ~*report) atomicOr(report, bits);
+}

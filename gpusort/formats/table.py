@@ -1,0 +1,137 @@
+"""An Arrow table whose rows can be taken in any order: what Parquet and Arrow files share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusort.by import find_columns
+from gpusort.errors import InputError
+from gpusort.formats.columns import NewColumn, as_type, wide_field
+from gpusort.formats.dataset import Input, Order
+from gpusort.keys.fields import Key
+from gpusort.parallel import in_parallel, spans, streamed
+from gpusort.spec import SortSpec
+
+T = TypeVar("T")
+
+BATCH_ROWS = 2**19  # in a row group or a record batch of the result
+_BATCH_BYTES = 2**27
+
+
+class Part(NamedTuple):
+    """Some rows of an input, whose columns can be read one by one, on any thread."""
+
+    rows: int
+    read: Callable[[int], pa.ChunkedArray]
+
+
+class Table:
+    def __init__(self, name: str, schema: pa.Schema, spec: SortSpec) -> None:
+        self.schema = schema
+        self.sort_keys = find_columns(spec.by, schema.names, spec.descending, name)
+        self.keys_with_nan: set[int] = set()
+
+    def load(self, parts: Sequence[Part], stored: pa.Schema, new_column: NewColumn) -> None:
+        """The `stored` types hold the schema's values, maybe as dictionaries."""
+        self._wide_schema = pa.schema(map(wide_field, stored))
+        types, key_indices = self._wide_schema.types, {index for index, _ in self.sort_keys}
+        chunks, self.rows = [], 0
+        for part in parts:
+            chunks += [(part, self.rows, index) for index in range(len(types)) if part.rows]
+            self.rows += part.rows
+        self._columns = [new_column(kind, self.rows) for kind in types]
+
+        def put(task: tuple[Part, int, int]) -> int:
+            part, row, index = task
+            pieces = [as_type(piece, types[index]) for piece in part.read(index).chunks]
+            with self._joining(index):
+                chunk = pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+            if index in key_indices and _has_nan(chunk):
+                self.keys_with_nan.add(index)
+            self._columns[index].put(row, chunk)
+            # A dictionary counts for nothing, since a batch of any size has all of it.
+            return int(getattr(chunk, "indices", chunk).nbytes)
+
+        def seal(index: int) -> None:
+            with self._joining(index):
+                self._columns[index].seal()
+
+        self._row_bytes = sum(in_parallel(put, chunks)) // max(1, self.rows)
+        in_parallel(seal, range(len(types)))
+        self.keys = [
+            Key(key.column, str(self.schema[index].type), self._columns[index].fields(key))
+            for index, key in self.sort_keys
+        ]
+
+    def batches(
+        self, order: Order, encode: Callable[[pa.RecordBatch], T]
+    ) -> Iterator[tuple[T, int]]:
+        """These rows, gathered and encoded on all cores, and the size of each batch.
+
+        `encode` gets batches of wide types.
+        """
+
+        def gather(span: slice) -> tuple[T, int]:
+            columns = [column.take(order, span) for column in self._columns]
+            batch = pa.RecordBatch.from_arrays(columns, schema=self._wide_schema)
+            return encode(batch), span.stop - span.start
+
+        step = max(1, min(BATCH_ROWS, _BATCH_BYTES // max(1, self._row_bytes)))
+        return streamed(gather, spans(order.size, step))
+
+    def narrowed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        columns = list(map(as_type, batch.columns, self.schema.types))
+        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    @contextmanager
+    def _joining(self, index: int) -> Iterator[None]:
+        try:
+            yield
+        except pa.ArrowInvalid as error:
+            field = self.schema[index]
+            raise InputError(
+                f"The parts of the column {field.name!r} cannot be joined as {field.type} "
+                f"({str(error)[:200]}). Save it with a wider type, or without a dictionary."
+            ) from None
+
+
+def _has_nan(chunk: pa.Array) -> bool:
+    return bool(pa.types.is_floating(chunk.type) and pc.any(pc.is_nan(chunk)).as_py())
+
+
+@contextmanager
+def reading(source: Input, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if getattr(error, "errno", None):  # the disk's fault, not the file's
+            raise
+        raise InputError(
+            f"{source.name!r} is not {kind} file, or is truncated or damaged "
+            f"({str(error).strip()[:200]}). Write or send the whole file again."
+        ) from None
+
+
+def common_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.Schema:
+    first, wanted = inputs[0], schemas[0]
+    for source, schema in zip(inputs, schemas, strict=True):
+        if schema.equals(wanted):
+            continue
+        pairs = zip([*schema, None], [*wanted, None], strict=False)
+        index, fields = next((i, pair) for i, pair in enumerate(pairs) if pair[0] != pair[1])
+        own, other = (
+            f"{field.name!r} ({field.type}{' not null' * (not field.nullable)})"
+            if field
+            else "absent"
+            for field in fields
+        )
+        raise InputError(
+            f"The inputs' schemas differ: column {index} is {own} in {source.name!r}, "
+            f"but {other} in {first.name!r}. Convert all inputs to one schema."
+        )
+    return wanted
