@@ -21,8 +21,8 @@ def spans(size: int, step: int | None = None) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def streamed(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """The results in order, never far ahead of whoever takes them."""
+def streamed(work: Callable[[T], R], items: Sequence[T], lead: int | None = None) -> Iterator[R]:
+    """The results in order, at most `lead` ahead of whoever takes them: by default a few."""
     if len(items) <= 1:
         yield from map(work, items)
         return
@@ -32,7 +32,7 @@ def streamed(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     try:
         for item in items:
             under_way.append(pool.submit(work, item))
-            if len(under_way) > cores + cores // 2:
+            if len(under_way) > (lead or cores + cores // 2):
                 yield under_way.popleft().result()
         while under_way:
             yield under_way.popleft().result()
@@ -41,4 +41,4 @@ def streamed(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    return list(streamed(work, items))
+    return list(streamed(work, items, lead=len(items)))  # so that no slow item holds the rest up

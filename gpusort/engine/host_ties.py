@@ -66,9 +66,9 @@ class HostTies:
         def words(span: slice, rows: _Rows) -> Array:
             depths, flips = self.depths[span], strings.descending
             left = np.minimum(strings.lengths[rows] - depths, count + 1).astype(np.uint64)
-            word: Array = _words_at(strings.data, strings.starts[rows] + depths)
-            word &= ~(np.uint64(2**64 - 1) >> 8 * left)
-            word = word >> (64 - 8 * count) << LENGTH_BITS | left
+            ahead = _words_at(strings.data, strings.starts[rows] + depths)
+            ahead &= ~(np.uint64(2**64 - 1) >> 8 * left)
+            word: Array = ahead >> (64 - 8 * count) << LENGTH_BITS | left
             word ^= (flips if isinstance(flips, bool) else flips[rows]) * np.uint64(2**bits - 1)
             word |= self.group_numbers[span] << bits
             return word

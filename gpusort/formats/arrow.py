@@ -3,11 +3,12 @@
 import io
 import struct
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pyarrow as pa
 
 from gpusort.formats import table
-from gpusort.formats.columns import NewColumn
+from gpusort.formats.columns import NewColumn, as_type
 from gpusort.formats.dataset import Input, Order, Piece, read_bytes
 from gpusort.formats.table import Part, Table, common_schema, reading
 from gpusort.parallel import spans
@@ -37,10 +38,15 @@ class ArrowFile(Table):
         sink, new = _Tap(), pa.ipc.new_file if self._is_file else pa.ipc.new_stream
         options = pa.ipc.IpcWriteOptions(compression=self._codec)
         with new(sink, self.schema, options=options) as writer:
-            for batch, rows in self.batches(order, self.narrowed):
+            for batch, rows in self.in_batches(order, partial(self._narrow_batch, order)):
                 writer.write_batch(batch)
                 yield from sink.drain(rows)
         yield from sink.drain(0)
+
+    def _narrow_batch(self, order: Order, span: slice) -> pa.RecordBatch:
+        wide = self.batch(order, span, range(len(self.schema)))
+        columns = list(map(as_type, wide.columns, self.schema.types))
+        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
 
 class _Tap(io.RawIOBase):

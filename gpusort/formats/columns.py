@@ -52,7 +52,10 @@ def as_type(array: pa.Array, kind: pa.DataType) -> pa.Array:
         array = pc.run_end_decode(array)
     if pa.types.is_run_end_encoded(kind):
         return pc.run_end_encode(array, run_end_type=kind.run_end_type)
-    return array if array.type == kind else array.cast(kind)
+    if array.type == kind:
+        return array
+    # A copy has its nulls counted. Without that, pyarrow 25 aborts on a map that was taken from.
+    return (pa.concat_arrays([array]) if pa.types.is_nested(kind) else array).cast(kind)
 
 
 def wide_field(field: pa.Field) -> pa.Field:

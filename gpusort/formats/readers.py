@@ -7,7 +7,7 @@ from gpusort.formats import read_layouts
 from gpusort.formats.arrow import ArrowFile
 from gpusort.formats.columns import HostColumn, NewColumn
 from gpusort.formats.dataset import Dataset, Input
-from gpusort.formats.parquet import ParquetFile
+from gpusort.formats.parquet.file import ParquetFile
 from gpusort.formats.rows import read_arrays, read_records
 from gpusort.formats.text.csv import read_csv
 from gpusort.formats.text.json import read_json, read_json_lines

@@ -17,7 +17,7 @@ from gpusort.spec import SortSpec
 
 T = TypeVar("T")
 
-BATCH_ROWS = 2**19  # in a row group or a record batch of the result
+BATCH_ROWS = 2**20  # in a row group or a record batch of the result
 _BATCH_BYTES = 2**27
 
 
@@ -42,7 +42,7 @@ class Table:
         for part in parts:
             chunks += [(part, self.rows, index) for index in range(len(types)) if part.rows]
             self.rows += part.rows
-        self._columns = [new_column(kind, self.rows) for kind in types]
+        self.columns = [new_column(kind, self.rows) for kind in types]
 
         def put(task: tuple[Part, int, int]) -> int:
             part, row, index = task
@@ -51,40 +51,31 @@ class Table:
                 chunk = pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
             if index in key_indices and _has_nan(chunk):
                 self.keys_with_nan.add(index)
-            self._columns[index].put(row, chunk)
+            self.columns[index].put(row, chunk)
             # A dictionary counts for nothing, since a batch of any size has all of it.
             return int(getattr(chunk, "indices", chunk).nbytes)
 
         def seal(index: int) -> None:
             with self._joining(index):
-                self._columns[index].seal()
+                self.columns[index].seal()
 
         self._row_bytes = sum(in_parallel(put, chunks)) // max(1, self.rows)
         in_parallel(seal, range(len(types)))
         self.keys = [
-            Key(key.column, str(self.schema[index].type), self._columns[index].fields(key))
+            Key(key.column, str(self.schema[index].type), self.columns[index].fields(key))
             for index, key in self.sort_keys
         ]
 
-    def batches(
-        self, order: Order, encode: Callable[[pa.RecordBatch], T]
-    ) -> Iterator[tuple[T, int]]:
-        """These rows, gathered and encoded on all cores, and the size of each batch.
-
-        `encode` gets batches of wide types.
-        """
-
-        def gather(span: slice) -> tuple[T, int]:
-            columns = [column.take(order, span) for column in self._columns]
-            batch = pa.RecordBatch.from_arrays(columns, schema=self._wide_schema)
-            return encode(batch), span.stop - span.start
-
+    def in_batches(self, order: Order, work: Callable[[slice], T]) -> Iterator[tuple[T, int]]:
+        """What `work` makes of each span of the result, on all cores, and the span's size."""
         step = max(1, min(BATCH_ROWS, _BATCH_BYTES // max(1, self._row_bytes)))
-        return streamed(gather, spans(order.size, step))
+        return streamed(lambda span: (work(span), span.stop - span.start), spans(order.size, step))
 
-    def narrowed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        columns = list(map(as_type, batch.columns, self.schema.types))
-        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+    def batch(self, order: Order, span: slice, indices: Sequence[int]) -> pa.RecordBatch:
+        """Some columns of these rows of the result, in their wide types."""
+        columns = [self.columns[index].take(order, span) for index in indices]
+        schema = pa.schema([self._wide_schema[index] for index in indices])
+        return pa.RecordBatch.from_arrays(columns, schema=schema)
 
     @contextmanager
     def _joining(self, index: int) -> Iterator[None]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from gpusort.devices import Buffer
 from gpusort.devices.cuda.context import CudaContext, struct
@@ -13,7 +14,7 @@ from gpusort.keys import Array, DType
 
 INDEX, BYTE = np.dtype(np.int64), np.dtype(np.uint8)
 
-_SCAN_STRETCH, _WARP = 1024, 32  # as in scan.cuh
+_SCAN_STRETCH, _WARP = 2048, 32  # as in scan.cuh
 _VECTOR_BYTES = 16
 
 
@@ -40,7 +41,8 @@ def sent(gpu: CudaContext, array: Array) -> Buffer:
 
 
 def received(buffer: Buffer) -> Array:
-    array = np.empty(buffer.size, buffer.dtype)
+    """Arrow's allocator reuses its pages, where NumPy's would fault new ones in for each batch."""
+    array = np.frombuffer(pa.allocate_buffer(buffer.nbytes), buffer.dtype)
     gpu_of(buffer).receive(buffer, array)
     return array
 

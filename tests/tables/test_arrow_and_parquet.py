@@ -12,7 +12,7 @@ import pytest
 import gpusort
 from gpusort.formats import table as tables
 from gpusort.formats.dataset import Input
-from gpusort.formats.parquet_input import ParquetInput
+from gpusort.formats.parquet.input import ParquetInput
 
 ORDER = [2, 0, 1]
 PAYLOAD = {

@@ -110,7 +110,10 @@ def _years(digits: pa.Array) -> Array:
 def _days(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
     """Since 1970, and whether the date exists."""
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-    first, following = (start.astype("M8[D]").astype(np.int64) for start in (months, months + 1))
+    first, following = (
+        start.astype("M8[D]").astype(np.int64)
+        for start in (months, months + np.timedelta64(1, "M"))
+    )
     return first + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
 
 

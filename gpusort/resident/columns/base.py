@@ -10,10 +10,12 @@ from gpusort.by import SortKey
 from gpusort.devices import Buffer
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.formats.dataset import Order
+from gpusort.formats.parquet.pages import Leaf, Values
 from gpusort.keys.columns import column_fields, null_mask
 from gpusort.keys.fields import Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import BYTE
+from gpusort.resident.columns.encoding import Stored, encode
 from gpusort.resident.fields import uploaded_fields
 from gpusort.resident.ties import ResidentOrder
 
@@ -49,6 +51,16 @@ class ResidentColumn(ABC):
         with self._gpu.active():
             return self._take(order.rows.part(span.start, span.stop))
 
+    def encode(self, order: Order, span: slice, leaf: Leaf) -> Values | None:
+        assert isinstance(order, ResidentOrder)
+        with self._gpu.active():
+            rows = order.rows.part(span.start, span.stop)
+            return encode(self.stored, rows, self._nulls and arrays.take(self._nulls, rows), leaf)
+
+    @property
+    @abstractmethod
+    def stored(self) -> Stored: ...
+
     def _take(self, rows: Buffer) -> pa.Array:
         return self._take_values(rows, self._nulls and arrays.take(self._nulls, rows))
 
@@ -66,9 +78,6 @@ class ResidentColumn(ABC):
 
 
 def received_array(kind: pa.DataType, size: int, nulls: Buffer | None, *own: Buffer) -> pa.Array:
-    """Arrow's allocator reuses its pages, where NumPy's would fault new ones in for each batch."""
-    buffers = [pa.allocate_buffer(buffer.nbytes) for buffer in own]
-    for buffer, copy in zip(own, buffers, strict=True):
-        arrays.gpu_of(buffer).receive(buffer, np.frombuffer(copy, np.uint8))
+    buffers = [pa.py_buffer(arrays.received(buffer).view(np.uint8)) for buffer in own]
     validity = nulls and pa.py_buffer(np.packbits(arrays.received(nulls) == 0, bitorder="little"))
     return pa.Array.from_buffers(kind, size, [validity, *buffers])

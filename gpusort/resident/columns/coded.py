@@ -1,5 +1,6 @@
 """Dictionary columns. The codes lie on the GPU, and the dictionary on the host."""
 
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -9,11 +10,12 @@ from gpusort.by import SortKey
 from gpusort.devices import Buffer
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.devices.cuda.programs import ARRAYS
-from gpusort.keys.columns import dictionary_fields, to_numpy
+from gpusort.keys.columns import dictionary_fields, string_parts, to_numpy
 from gpusort.keys.fields import Digits, Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import INDEX
 from gpusort.resident.columns.base import ResidentColumn, received_array
+from gpusort.resident.columns.encoding import Kind, Stored
 from gpusort.resident.fields import uploaded_fields
 
 _CODE = np.dtype(np.int32)
@@ -46,6 +48,13 @@ class CodedColumn(ResidentColumn):
         tables = np.array(first_rows), np.array(first_codes), np.append(new_codes, 0).astype(_CODE)
         sent = (arrays.sent(self._gpu, table) for table in tables)
         self._gpu.spread(ARRAYS, "recode", self._rows, self._codes, self._rows, len(own), *sent)
+
+    @cached_property
+    def stored(self) -> Stored:
+        """Only strings that came as codes for speed's sake are asked for this."""
+        offsets, data = string_parts(self._dictionary.cast(pa.large_binary()))
+        sent = (arrays.sent(self._gpu, own) for own in (data, offsets))
+        return Stored(Kind.BYTES, next(sent), next(sent), self._codes)
 
     def fields(self, key: SortKey) -> list[Field]:
         return self._fields(key)  # only the dictionary needs collating

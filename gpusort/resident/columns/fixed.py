@@ -11,6 +11,7 @@ from gpusort.keys.fields import Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import BYTE, Spans
 from gpusort.resident.columns.base import ResidentColumn, received_array
+from gpusort.resident.columns.encoding import Kind, Stored
 from gpusort.resident.fields import Numbers, number_fields, string_fields
 
 
@@ -24,6 +25,14 @@ class FixedColumn(ResidentColumn):
 
     def _join_chunks(self) -> None:
         """Each went straight to its place."""
+
+    @property
+    def stored(self) -> Stored:
+        if pa.types.is_fixed_size_binary(self._kind):
+            return Stored(Kind.BYTES, self._values)
+        (leading, _), *_ = number_parts(self._kind)
+        kinds = {"u": Kind.UNSIGNED, "i": Kind.SIGNED, "f": Kind.FLOAT}
+        return Stored(kinds[leading.kind], self._values)
 
     def _fields(self, key: SortKey) -> list[Field]:
         if pa.types.is_fixed_size_binary(self._kind):

@@ -11,6 +11,7 @@ from gpusort.keys.fields import Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import BYTE, Packing, Spans
 from gpusort.resident.columns.base import ResidentColumn, received_array
+from gpusort.resident.columns.encoding import Kind, Stored
 from gpusort.resident.fields import string_fields
 
 
@@ -29,6 +30,10 @@ class StringColumn(ResidentColumn):
         chunks = [self._chunks.pop(row) for row in sorted(self._chunks)]
         arrays.add_up(self._offsets)
         self._strings = Spans.between(arrays.joined(self._gpu, chunks, BYTE), self._offsets)
+
+    @property
+    def stored(self) -> Stored:
+        return Stored(Kind.BYTES, self._strings.data, self._offsets)
 
     def _fields(self, key: SortKey) -> list[Field]:
         return string_fields(key, self._strings, self._nulls)

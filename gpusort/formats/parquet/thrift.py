@@ -1,4 +1,4 @@
-"""Enough of Thrift's compact protocol to edit the numbers and lists in a Parquet footer."""
+"""Enough of Thrift's compact protocol for Parquet's footers and page headers."""
 
 from dataclasses import dataclass
 from io import BytesIO
@@ -19,13 +19,34 @@ class Value:
 Struct: TypeAlias = dict[int, Value]
 
 
+def i32(number: int) -> Value:
+    return Value(_I32, number)
+
+
+def i64(number: int) -> Value:
+    return Value(_I64, number)
+
+
+def binary(data: bytes) -> Value:
+    return Value(_BINARY, varint(len(data)) + data)
+
+
+def struct(fields: Struct) -> Value:
+    return Value(_STRUCT, fields)
+
+
+def list_of(items: list[Value]) -> Value:
+    """An empty one is of structs."""
+    return Value(_LIST, items, items[0].kind if items else _STRUCT)
+
+
 def decode(data: bytes) -> Struct:
     return _read_struct(BytesIO(data))
 
 
 def encode(fields: Struct) -> bytes:
     parts, previous = [], 0
-    for number, value in fields.items():
+    for number, value in sorted(fields.items()):
         is_near = 0 < number - previous < 16
         head = bytes([(number - previous) << 4 | value.kind] if is_near else [value.kind])
         parts += [head, b"" if is_near else _signed(number), _encoded(value)]
@@ -52,8 +73,7 @@ def _read(stream: BytesIO, kind: int) -> Value:
         size = _read_varint(stream) if size == 15 else size
         return Value(kind, [_read(stream, item_kind) for _ in range(size)], item_kind)
     if kind == _BINARY:
-        size = _read_varint(stream)
-        return Value(kind, _varint(size) + stream.read(size))
+        return binary(stream.read(_read_varint(stream)))
     assert kind != _MAP, "Parquet has none"
     return Value(kind, stream.read(8 if kind == _DOUBLE else 1))
 
@@ -65,9 +85,7 @@ def _encoded(value: Value) -> bytes:
         return encode(value.content)
     if value.kind in (_LIST, _SET):
         size = len(value.content)
-        head = bytes([min(size, 15) << 4 | value.item_kind]) + (
-            _varint(size) if size >= 15 else b""
-        )
+        head = bytes([min(size, 15) << 4 | value.item_kind]) + (varint(size) if size >= 15 else b"")
         return b"".join([head, *map(_encoded, value.content)])
     return bytes(value.content)
 
@@ -84,7 +102,7 @@ def _read_signed(stream: BytesIO) -> int:
     return zigzag >> 1 ^ -(zigzag & 1)
 
 
-def _varint(number: int) -> bytes:
+def varint(number: int) -> bytes:
     groups = bytearray()
     while number > 127:
         groups.append(number & 127 | 128)
@@ -93,4 +111,4 @@ def _varint(number: int) -> bytes:
 
 
 def _signed(number: int) -> bytes:
-    return _varint(number << 1 ^ number >> 63)
+    return varint(number << 1 ^ number >> 63)

@@ -1,0 +1,1 @@
+"""Parquet. pyarrow writes a file on one core, so chunks are made apart and joined here."""
