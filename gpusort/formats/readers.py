@@ -5,7 +5,7 @@ from functools import partial
 
 from gpusort.formats import read_layouts
 from gpusort.formats.arrow import ArrowFile
-from gpusort.formats.columns import HostColumn, NewColumn
+from gpusort.formats.columns import HostColumn
 from gpusort.formats.dataset import Dataset, Input
 from gpusort.formats.parquet.file import ParquetFile
 from gpusort.formats.rows import read_arrays, read_records
@@ -16,10 +16,6 @@ from gpusort.formats.text.records import Records
 from gpusort.formats.text.source import Text
 from gpusort.spec import FormatName, SortSpec
 
-TABLE_READERS: dict[FormatName, Callable[[Sequence[Input], SortSpec, NewColumn], Dataset]] = {
-    "parquet": ParquetFile,
-    "arrow": ArrowFile,
-}
 TEXT_READERS: dict[FormatName, Callable[[Text, SortSpec], Records]] = {
     "csv": read_csv,
     "tsv": partial(read_csv, delimiters="\t"),
@@ -30,8 +26,10 @@ TEXT_READERS: dict[FormatName, Callable[[Text, SortSpec], Records]] = {
 
 
 def read_dataset(format_name: FormatName, inputs: Sequence[Input], spec: SortSpec) -> Dataset:
-    if format_name in TABLE_READERS:
-        return TABLE_READERS[format_name](inputs, spec, HostColumn)
+    if format_name == "parquet":
+        return ParquetFile(inputs, spec, HostColumn)
+    if format_name == "arrow":
+        return ArrowFile(inputs, spec, HostColumn)
     if format_name in TEXT_READERS:
         return TEXT_READERS[format_name](load_text(format_name, inputs, spec), spec)
     if format_name == "records":

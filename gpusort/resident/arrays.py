@@ -51,6 +51,10 @@ def item(buffer: Buffer, index: int) -> int:
     return int(received(buffer.part(index, index + 1))[0])
 
 
+def items(buffer: Buffer, indices: Sequence[int] | Array) -> Array:
+    return received(take(buffer, sent(gpu_of(buffer), np.asarray(indices, INDEX))))
+
+
 def sequence(gpu: CudaContext, size: int, first: int = 0, step: int = 1) -> Buffer:
     values = gpu.allocate(size, INDEX)
     gpu.spread(ARRAYS, "sequence", size, values, size, first, step)
@@ -67,8 +71,8 @@ def joined(gpu: CudaContext, parts: Sequence[Buffer], dtype: DType) -> Buffer:
     return whole
 
 
-def scan(values: Buffer, program: Program, kernel: str) -> None:
-    """Replace each value by all those before it, combined."""
+def scan(values: Buffer, program: Program = ARRAYS, kernel: str = "add_up") -> None:
+    """Replace each value by all those before it, combined: by default their sum."""
     gpu, stretches, carries = gpu_of(values), -(-values.size // _SCAN_STRETCH), None
     if stretches > 1:
         carries = gpu.allocate(stretches, INDEX)
@@ -85,7 +89,7 @@ def new_counts(gpu: CudaContext, size: int) -> Buffer:
 
 def add_up(counts: Buffer) -> int:
     """Turn counts into offsets, and return the last."""
-    scan(counts, ARRAYS, "add_up")
+    scan(counts)
     return item(counts, counts.size - 1)
 
 

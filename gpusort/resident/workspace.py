@@ -12,13 +12,16 @@ from gpusort.devices.cuda.context import CudaContext
 from gpusort.engine.ends import Tick
 from gpusort.engine.metrics import lone_work
 from gpusort.formats import readers
+from gpusort.formats.arrow import ArrowFile
 from gpusort.formats.dataset import Dataset, Input, Order
+from gpusort.formats.parquet.file import ParquetFile
 from gpusort.formats.rows import FixedRows
 from gpusort.formats.text.records import Records
 from gpusort.keys import KeyType
 from gpusort.report import Metrics
 from gpusort.resident import arrays, csv, json, lines
 from gpusort.resident.columns import new_column
+from gpusort.resident.columns.encoding import encode
 from gpusort.resident.fields import uploaded_key
 from gpusort.resident.records import ResidentRecords, ResidentRows, read_records
 from gpusort.resident.text import IrregularError, ResidentText
@@ -48,8 +51,10 @@ class GpuWorkspace(Workspace):
 
     def read(self, format_name: FormatName, inputs: Sequence[Input]) -> Dataset:
         gpu, spec = self._gpu, self.spec
-        if format_name in readers.TABLE_READERS:
-            return readers.TABLE_READERS[format_name](inputs, spec, partial(new_column, gpu))
+        if format_name == "parquet":
+            return ParquetFile(inputs, spec, partial(new_column, gpu), encode)
+        if format_name == "arrow":
+            return ArrowFile(inputs, spec, partial(new_column, gpu))
         if format_name in _TEXT_READERS:
             return self._read_text(format_name, inputs)
         if format_name == "records" and not any(key.collates for key in spec.by or ()):

@@ -79,13 +79,13 @@ class Staging:
             with self._lane() as lane:
                 lane.chunk(span.stop - span.start, data.dtype)[:] = data[span]
                 lane.send(address + span.start, span.stop - span.start, stream)
-                _await_queued(stream)
+                stream.synchronize()
 
     def receive(self, address: int, data: Array, stream: Any) -> None:
         for span in spans(data.size, self._lane_bytes):
             with self._lane() as lane:
                 lane.receive(address + span.start, span.stop - span.start, stream)
-                _await_queued(stream)
+                stream.synchronize()
                 data[span] = lane.chunk(span.stop - span.start, data.dtype)
 
     def close(self) -> None:
@@ -126,10 +126,3 @@ class Staging:
         except BaseException:
             wait([chunk for chunk in chunks if not chunk.cancel()])
             raise
-
-
-def _await_queued(stream: Any) -> None:
-    """Not for what other threads queue meanwhile."""
-    event = cupy.cuda.Event(disable_timing=True)
-    event.record(stream)
-    event.synchronize()

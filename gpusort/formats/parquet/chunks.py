@@ -10,8 +10,12 @@ DATA_OFFSET, DICTIONARY_OFFSET, STATISTICS, ENCODING_COUNTS = 9, 11, 12, 13
 
 
 class Chunk(NamedTuple):
-    pages: Any  # a buffer
+    pages: list[Any]  # buffers
     metadata: thrift.Struct
+
+    @property
+    def size(self) -> int:
+        return int(self.metadata[SIZE].content)
 
     def placed(self, position: int) -> thrift.Struct:
         """Its entry in a row group, for pages that begin here."""
@@ -33,7 +37,7 @@ def row_group(chunks: list[Chunk], rows: int, position: int) -> thrift.Struct:
     columns, end = [], position
     for chunk in chunks:
         columns.append(thrift.struct(chunk.placed(end)))
-        end += chunk.pages.size
+        end += chunk.size
     return {
         1: thrift.list_of(columns),
         2: thrift.i64(sum(chunk.metadata[UNPACKED_SIZE].content for chunk in chunks)),

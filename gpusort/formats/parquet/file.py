@@ -12,7 +12,7 @@ from gpusort.formats.dataset import Input, Order, Piece
 from gpusort.formats.parquet import thrift
 from gpusort.formats.parquet.chunks import Chunk, row_group
 from gpusort.formats.parquet.input import ParquetInput, count_leaves
-from gpusort.formats.parquet.pages import EncodingColumn, leaf_of, write_chunk
+from gpusort.formats.parquet.pages import Encoder, Leaf, leaf_of, write_chunk
 from gpusort.formats.parquet.stock import (
     FILE_GROUPS,
     FILE_ROWS,
@@ -27,7 +27,13 @@ _MAGIC = b"PAR1"
 
 
 class ParquetFile(Table):
-    def __init__(self, inputs: Sequence[Input], spec: SortSpec, new_column: NewColumn) -> None:
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        spec: SortSpec,
+        new_column: NewColumn,
+        encode: Encoder | None = None,
+    ) -> None:
         files = [ParquetInput(source) for source in inputs]
         schema = common_schema(inputs, [file.schema for file in files])
         coded = sorted(set.intersection(*(file.few_valued_columns() for file in files)))
@@ -41,20 +47,7 @@ class ParquetFile(Table):
         # A file of no rows has all that the footer says about the columns.
         nothing = pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
         self._model = StockFile(nothing, sorting_columns=sorting, **self._options)
-        stored, empty = (
-            pq.read_metadata(pa.BufferReader(self._model.data)).schema,
-            self._model.chunks(),
-        )
-        self._leaves = [
-            leaf_of(
-                kind,
-                stored.column(first),
-                empty[first].metadata,
-                tries_dictionary=stored.column(first).path
-                in self._options.get("use_dictionary", ()),
-            )
-            for kind, first in zip(schema.types, self._first_leaves, strict=False)
-        ]
+        self._encode, self._leaves = encode, dict(self._encodable())
 
     def pieces(self, order: Order) -> Iterator[Piece]:
         sorting = {field: own for field, own in self._model.group.items() if field == GROUP_SORTING}
@@ -62,8 +55,8 @@ class ParquetFile(Table):
         yield _MAGIC, 0
         for chunks, rows in self.in_batches(order, partial(self._chunks, order)):
             groups.append(thrift.struct(row_group(chunks, rows, position) | sorting))
-            position += sum(chunk.pages.size for chunk in chunks)
-            yield from ((chunk.pages, 0) for chunk in chunks)
+            position += sum(chunk.size for chunk in chunks)
+            yield from ((data, 0) for chunk in chunks for data in chunk.pages)
             yield b"", rows
         own = {FILE_ROWS: thrift.i64(order.size), FILE_GROUPS: thrift.list_of(groups)}
         footer = thrift.encode(self._model.footer | own)
@@ -71,13 +64,10 @@ class ParquetFile(Table):
 
     def _chunks(self, order: Order, span: slice) -> list[Chunk]:
         made: dict[int, list[Chunk]] = {}
-        for index, (column, leaf) in enumerate(zip(self.columns, self._leaves, strict=True)):
-            if (
-                leaf
-                and isinstance(column, EncodingColumn)
-                and (values := column.encode(order, span, leaf))
-            ):
-                made[index] = [write_chunk(leaf, values, span.stop - span.start)]
+        if self._encode and (leaves := self._leaves):
+            encoded = self._encode([(self.columns[i], leaves[i]) for i in leaves], order, span)
+            for index, values in zip(leaves, encoded or (), strict=False):
+                made[index] = [write_chunk(leaves[index], values, span.stop - span.start)]
         if others := [index for index in range(len(self.columns)) if index not in made]:
             # The batch's wider types make the same pages.
             batch = pa.Table.from_batches([self.batch(order, span, others)])
@@ -85,6 +75,14 @@ class ParquetFile(Table):
             for index in others:
                 made[index] = list(islice(stock, count_leaves(self.schema[index].type)))
         return [chunk for index in sorted(made) for chunk in made[index]]
+
+    def _encodable(self) -> Iterator[tuple[int, Leaf]]:
+        stored, empty = pq.read_metadata(pa.BufferReader(self._model.data)), self._model.chunks()
+        coded = set(self._options.get("use_dictionary", ()))
+        for index, kind in enumerate(self.schema.types):
+            own, chunk = stored.schema.column(first := self._first_leaves[index]), empty[first]
+            if leaf := leaf_of(kind, own, chunk.metadata, tries_dictionary=own.path in coded):
+                yield index, leaf
 
     def _sorting_columns(self) -> Iterator[pq.SortingColumn]:
         """The leading keys whose order is Parquet's own."""

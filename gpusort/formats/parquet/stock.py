@@ -31,7 +31,7 @@ class StockFile:
     def chunks(self) -> list[Chunk]:
         described = [column.content[3].content for column in self.group[1].content]
         return [
-            Chunk(self.data.slice(first_byte(own), own[SIZE].content), own) for own in described
+            Chunk([self.data.slice(first_byte(own), own[SIZE].content)], own) for own in described
         ]
 
 

@@ -2,6 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,20 +12,33 @@ from gpusort.by import SortKey
 from gpusort.devices import Buffer
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.formats.dataset import Order
-from gpusort.formats.parquet.pages import Leaf, Values
 from gpusort.keys.columns import column_fields, null_mask
 from gpusort.keys.fields import Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import BYTE
-from gpusort.resident.columns.encoding import Stored, encode
 from gpusort.resident.fields import uploaded_fields
 from gpusort.resident.ties import ResidentOrder
+
+
+class Kind(IntEnum):
+    """How values compare, as in parquet.cu."""
+
+    BYTES, UNSIGNED, SIGNED, FLOAT = range(4)
+
+
+class Stored(NamedTuple):
+    """A column's values, which are `data`'s items or else lie between `offsets`."""
+
+    kind: Kind
+    data: Buffer
+    offsets: Buffer | None = None
+    codes: Buffer | None = None  # each row's value, if it has none of its own
 
 
 class ResidentColumn(ABC):
     def __init__(self, gpu: CudaContext, kind: pa.DataType, rows: int) -> None:
         self._gpu, self._kind, self._rows = gpu, kind, rows
-        self._nulls: Buffer | None = None  # a byte for each row, once there is one
+        self.nulls: Buffer | None = None  # a byte for each row, once there is one
         self._lock = threading.Lock()
 
     def put(self, first_row: int, chunk: pa.Array) -> None:
@@ -31,10 +46,10 @@ class ResidentColumn(ABC):
             self._put_values(first_row, chunk)
             if (nulls := null_mask(chunk)) is not None:
                 with self._lock:
-                    if self._nulls is None:
-                        self._nulls = self._gpu.allocate(self._rows, BYTE)
-                        self._gpu.clear(self._nulls)
-                self._gpu.send(nulls, self._nulls.part(first_row, first_row + len(chunk)))
+                    if self.nulls is None:
+                        self.nulls = self._gpu.allocate(self._rows, BYTE)
+                        self._gpu.clear(self.nulls)
+                self._gpu.send(nulls, self.nulls.part(first_row, first_row + len(chunk)))
 
     def seal(self) -> None:
         with self._gpu.active():
@@ -51,18 +66,12 @@ class ResidentColumn(ABC):
         with self._gpu.active():
             return self._take(order.rows.part(span.start, span.stop))
 
-    def encode(self, order: Order, span: slice, leaf: Leaf) -> Values | None:
-        assert isinstance(order, ResidentOrder)
-        with self._gpu.active():
-            rows = order.rows.part(span.start, span.stop)
-            return encode(self.stored, rows, self._nulls and arrays.take(self._nulls, rows), leaf)
-
     @property
     @abstractmethod
     def stored(self) -> Stored: ...
 
     def _take(self, rows: Buffer) -> pa.Array:
-        return self._take_values(rows, self._nulls and arrays.take(self._nulls, rows))
+        return self._take_values(rows, self.nulls and arrays.take(self.nulls, rows))
 
     @abstractmethod
     def _put_values(self, first_row: int, chunk: pa.Array) -> None: ...

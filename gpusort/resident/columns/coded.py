@@ -14,8 +14,7 @@ from gpusort.keys.columns import dictionary_fields, string_parts, to_numpy
 from gpusort.keys.fields import Digits, Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import INDEX
-from gpusort.resident.columns.base import ResidentColumn, received_array
-from gpusort.resident.columns.encoding import Kind, Stored
+from gpusort.resident.columns.base import Kind, ResidentColumn, Stored, received_array
 from gpusort.resident.fields import uploaded_fields
 
 _CODE = np.dtype(np.int32)
@@ -62,7 +61,7 @@ class CodedColumn(ResidentColumn):
     def _fields(self, key: SortKey) -> list[Field]:
         rows = self._gpu.allocate(self._rows, INDEX)
         self._gpu.spread(ARRAYS, "widen", self._rows, self._codes, self._rows, rows)
-        arrays.overwrite(rows, len(self._dictionary), where=self._nulls)
+        arrays.overwrite(rows, len(self._dictionary), where=self.nulls)
 
         def taken(field: Field) -> Field:
             if isinstance(field, Digits):
@@ -71,7 +70,7 @@ class CodedColumn(ResidentColumn):
             starts, lengths = arrays.take(field.starts, rows), arrays.take(field.lengths, rows)
             return field._replace(starts=starts, lengths=lengths)
 
-        fields = dictionary_fields(self._dictionary, key, has_nulls=self._nulls is not None)
+        fields = dictionary_fields(self._dictionary, key, has_nulls=self.nulls is not None)
         return list(map(taken, uploaded_fields(self._gpu, fields)))
 
     def _take_values(self, rows: Buffer, nulls: Buffer | None) -> pa.Array:

@@ -1,87 +1,141 @@
-"""Parquet's encodings on a GPU: a dictionary where values repeat, and else plain values."""
+"""Parquet's encodings on a GPU: a dictionary where a column's values repeat, and else plain values.
 
-from enum import IntEnum
-from typing import NamedTuple
+Each CUDA call gives up the GIL, and threads that make many spend their time waking up. So each
+kernel takes all the columns of a row group.
+"""
+
+import threading
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
 
 from gpusort.devices import Buffer
 from gpusort.devices.cuda.programs import PARQUET
-from gpusort.formats.parquet.pages import Leaf, Values
+from gpusort.formats.columns import Column
+from gpusort.formats.dataset import Order
+from gpusort.formats.parquet import pages
+from gpusort.formats.parquet.pages import Leaf, Page, Values, code_bits
 from gpusort.keys import Array, unsigned
 from gpusort.resident import arrays
-from gpusort.resident.arrays import BYTE, INDEX
+from gpusort.resident.arrays import BYTE, described
+from gpusort.resident.columns.base import ResidentColumn, Stored
+from gpusort.resident.ties import ResidentOrder
 
 _PLACE = unsigned(4)
 _REPEATS_FOR_DICTIONARY = 4  # with fewer, compressed plain values are about as small
 _MOST_BYTES = 2**30  # a page's size has 31 bits
 
-
-class Kind(IntEnum):
-    """How values compare, as in parquet.cu."""
-
-    BYTES, UNSIGNED, SIGNED, FLOAT = range(4)
+_scratch = threading.Lock()  # a group needs 28 bytes of it for each cell
 
 
-class Stored(NamedTuple):
-    """A column's values, which are `data`'s items or else lie between `offsets`."""
-
-    kind: Kind
-    data: Buffer
-    offsets: Buffer | None = None
-    codes: Buffer | None = None  # each row's value, if it has none of its own
-
-    def described(self, rows: Buffer) -> Array:
-        own = self.codes, self.data, self.offsets, self.data.dtype.itemsize, self.kind
-        return arrays.described(arrays.gpu_of(rows), rows, rows.size, *own)
+def encode(
+    columns: Sequence[tuple[Column, Leaf]], order: Order, span: slice
+) -> list[Values] | None:
+    assert isinstance(order, ResidentOrder)
+    with order.rows.owner.active():
+        group = _Group(columns, order.rows.part(span.start, span.stop))
+        with _scratch:
+            fits = group.write()
+        return group.received() if fits else None
 
 
-def encode(stored: Stored, rows: Buffer, nulls: Buffer | None, leaf: Leaf) -> Values | None:
-    """`nulls` are those of the `rows`."""
-    gpu, present = arrays.gpu_of(rows), None
-    if nulls:
-        present, is_present = arrays.received(nulls) == 0, arrays.sequence(gpu, rows.size + 1, 1, 0)
-        arrays.overwrite(is_present.part(0, rows.size), 0, where=nulls)
-        rows = arrays.take(rows, arrays.ones_in(is_present))
-    rows, codes, bits = (leaf.tries_dictionary and _coded(stored, rows)) or (rows, None, 0)
+class _Group:
+    def __init__(self, columns: Sequence[tuple[Column, Leaf]], rows: Buffer) -> None:
+        self._gpu, self._rows = arrays.gpu_of(rows), rows
+        self._columns: list[tuple[Stored, Buffer | None, Leaf]] = []
+        for column, leaf in columns:
+            assert isinstance(column, ResidentColumn)
+            self._columns.append((column.stored, column.nulls, leaf))
+        self._stride = -(-rows.size // PARQUET.threads) * PARQUET.threads
+        self._firsts = np.arange(len(columns) + 1) * self._stride  # each column's first cell
 
-    chunk, count, offsets = stored.described(rows), rows.size, None
-    size = count * leaf.width
-    if not leaf.width:
-        offsets = arrays.new_counts(gpu, count)
-        gpu.spread(PARQUET, "measure_plain", count, chunk, offsets)
-        size = arrays.add_up(offsets)
-    if size > _MOST_BYTES:
-        return None
-    plain, extremes = gpu.allocate(size, BYTE), gpu.allocate(2, _PLACE)
-    gpu.spread(
-        PARQUET, "write_plain", count, chunk, offsets, leaf.width, int(leaf.is_big_endian), plain
-    )
-    gpu.clear(extremes)
-    gpu.sweep(PARQUET, "find_extremes", count, chunk, extremes)
-    least, greatest = arrays.received(extremes).tolist()
-    return Values(
-        present,
-        arrays.received(plain),
-        arrays.received(offsets) if offsets else range(0, size + 1, leaf.width),
-        (least - 1, greatest - 1) if least else None,
-        arrays.received(codes) if codes else None,
-        bits,
-    )
+    def write(self) -> bool:
+        """Encode on the GPU, unless the values are too large."""
+        gpu, cells = self._gpu, int(self._firsts[-1])
+        table, slots = gpu.allocate(2 * cells, _PLACE), gpu.allocate(cells, _PLACE)
+        counts, offsets = arrays.new_counts(gpu, cells), arrays.new_counts(gpu, cells)
+        columns = self._sent([self._describe(*column) for column in self._columns])
+        sizes = self._rows.size, self._stride
+        group = described(gpu, columns, self._rows, *sizes, table, slots, counts)
 
+        gpu.clear(table)
+        gpu.spread(PARQUET, "find_slots", cells, group)
+        gpu.spread(PARQUET, "count_values", cells, group)
+        arrays.scan(counts)
+        choices = self._choose(*np.divmod(np.diff(arrays.items(counts, self._firsts)), 2**32))
 
-def _coded(stored: Stored, rows: Buffer) -> tuple[Buffer, Buffer, int] | None:
-    """The first row with each value, all rows' packed codes, and their bits; if that pays."""
-    gpu, chunk, size = arrays.gpu_of(rows), stored.described(rows), rows.size
-    table, slots = gpu.allocate(2 * size, _PLACE), gpu.allocate(size, _PLACE)
-    firsts = arrays.new_counts(gpu, size)
-    gpu.clear(table)
-    gpu.spread(PARQUET, "find_slots", size, chunk, table, table.size, slots)
-    gpu.spread(PARQUET, "mark_firsts", size, table, slots, size, firsts)
-    distinct = arrays.add_up(firsts)
-    if not 0 < distinct * _REPEATS_FOR_DICTIONARY <= size:
-        return None
-    bits, groups = max(1, (distinct - 1).bit_length()), -(-size // 8)
-    codes, distinct_rows = gpu.allocate(groups * bits, BYTE), gpu.allocate(distinct, INDEX)
-    gpu.spread(
-        PARQUET, "pack_codes", groups, chunk, table, slots, firsts, bits, codes, distinct_rows
-    )
-    return distinct_rows, codes, bits
+        gpu.spread(PARQUET, "measure_plain", cells, group, choices, offsets)
+        arrays.scan(offsets)
+        starts = arrays.items(offsets, self._firsts)
+        if starts[-1] > _MOST_BYTES:
+            return False
+
+        self._plain = gpu.allocate(int(starts[-1]), BYTE)
+        extremes = gpu.allocate(2 * len(self._columns), _PLACE)
+        gpu.clear(extremes)
+        gpu.spread(PARQUET, "write_cells", cells, group, choices, offsets, self._plain, extremes)
+        self._find_pages(offsets, np.diff(starts).tolist(), arrays.received(extremes))
+        return True
+
+    def received(self) -> list[Values]:
+        plain, packed = arrays.received(self._plain), arrays.received(self._packed)
+
+        def values(index: int) -> Values:
+            first, count = index * self._stride, self._counts[index]
+
+            def plain_of(start: int, stop: int) -> Array:
+                return plain[self._offsets[first + start] : self._offsets[first + stop]]
+
+            codes, levels = (packed[start:stop] for start, stop in self._packed_spans[index])
+            bounds = [plain_of(place, place + 1) for place in self._extremes[index]]
+            own = [Page(range(*rows), plain_of(*rows)) for rows in pairwise(self._borders[index])]
+            found = Values(count, levels if count < self._rows.size else None, own, bounds)
+            if not (distinct := self._distinct[index]):
+                return found
+            ((rows, dictionary),) = own
+            page = Page(rows, codes[: -(-count // 8) * code_bits(distinct)])
+            return found._replace(pages=[page], dictionary=dictionary, distinct=distinct)
+
+        return list(map(values, range(len(self._columns))))
+
+    def _choose(self, distinct: Array, counts: Array) -> Buffer:
+        """Which columns get a dictionary, and where their codes and their levels go."""
+        self._counts: list[int] = counts.tolist()
+        self._distinct = np.where(
+            distinct * _REPEATS_FOR_DICTIONARY <= counts, distinct, 0
+        ).tolist()
+        bits = [own and code_bits(own) for own in self._distinct]
+        widths = zip(bits, (nulls is not None for _, nulls, _ in self._columns), strict=True)
+        sizes = [width * self._stride // 8 for pair in widths for width in pair]
+        spans = list(pairwise(accumulate(sizes, initial=0)))
+        self._packed_spans = list(zip(spans[::2], spans[1::2], strict=True))
+        self._packed = self._gpu.allocate(sum(sizes), BYTE)
+        self._gpu.clear(self._packed)
+        places = [[self._packed.part(*span) for span in pair] for pair in self._packed_spans]
+        return self._sent(
+            [described(self._gpu, own, *pair) for own, pair in zip(bits, places, strict=True)]
+        )
+
+    def _find_pages(self, offsets: Buffer, sizes: list[int], extremes: Array) -> None:
+        """Cut plain columns into pages, and look up where those and the bounds lie."""
+        rows, self._borders = self._rows.size, []
+        self._extremes = [
+            [own - 1 for own in pair if own] for pair in extremes.reshape(-1, 2).tolist()
+        ]
+        cells = []
+        for index, size in enumerate(sizes):
+            count = 1 if self._distinct[index] else size // pages.PAGE_BYTES + 1
+            self._borders.append([*range(0, rows, 8 * -(-rows // (8 * count))), rows])
+            bounds = [place + side for place in self._extremes[index] for side in (0, 1)]
+            cells += [index * self._stride + place for place in self._borders[index] + bounds]
+        self._offsets = dict(zip(cells, arrays.items(offsets, cells).tolist(), strict=True))
+
+    def _describe(self, stored: Stored, nulls: Buffer | None, leaf: Leaf) -> Array:
+        widths = stored.data.dtype.itemsize, leaf.width
+        return described(
+            self._gpu, *stored, nulls, *widths, leaf.is_big_endian, leaf.tries_dictionary
+        )
+
+    def _sent(self, structs: list[Array]) -> Buffer:
+        return arrays.sent(self._gpu, np.concatenate(structs))

@@ -10,8 +10,7 @@ from gpusort.keys.columns import number_parts, value_bytes
 from gpusort.keys.fields import Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import BYTE, Spans
-from gpusort.resident.columns.base import ResidentColumn, received_array
-from gpusort.resident.columns.encoding import Kind, Stored
+from gpusort.resident.columns.base import Kind, ResidentColumn, Stored, received_array
 from gpusort.resident.fields import Numbers, number_fields, string_fields
 
 
@@ -39,10 +38,10 @@ class FixedColumn(ResidentColumn):
             width = self._kind.byte_width
             starts = arrays.sequence(self._gpu, self._rows, 0, width)
             lengths = arrays.sequence(self._gpu, self._rows, width, 0)
-            arrays.overwrite(lengths, 0, where=self._nulls)
+            arrays.overwrite(lengths, 0, where=self.nulls)
             strings = Spans(self._values.viewed_as(BYTE), starts, lengths)
-            return string_fields(key, strings, self._nulls)
-        parts = [Numbers(self._values, *part, self._nulls) for part in number_parts(self._kind)]
+            return string_fields(key, strings, self.nulls)
+        parts = [Numbers(self._values, *part, self.nulls) for part in number_parts(self._kind)]
         return number_fields(key, *parts)
 
     def _take_values(self, rows: Buffer, nulls: Buffer | None) -> pa.Array:

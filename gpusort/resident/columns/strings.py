@@ -10,8 +10,7 @@ from gpusort.keys.columns import string_parts
 from gpusort.keys.fields import Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import BYTE, Packing, Spans
-from gpusort.resident.columns.base import ResidentColumn, received_array
-from gpusort.resident.columns.encoding import Kind, Stored
+from gpusort.resident.columns.base import Kind, ResidentColumn, Stored, received_array
 from gpusort.resident.fields import string_fields
 
 
@@ -36,7 +35,7 @@ class StringColumn(ResidentColumn):
         return Stored(Kind.BYTES, self._strings.data, self._offsets)
 
     def _fields(self, key: SortKey) -> list[Field]:
-        return string_fields(key, self._strings, self._nulls)
+        return string_fields(key, self._strings, self.nulls)
 
     def _take_values(self, rows: Buffer, nulls: Buffer | None) -> pa.Array:
         return received_strings(self._kind, self._strings.take(rows), nulls)

@@ -98,7 +98,7 @@ __device__ bool is_surely_text(Cursor cell) {
 }
 
 __device__ Kind read_cell(Cursor cell, Value& value) {
-  cell.trim([](u8 c) { return c == ' ' || u8(c - '\t') < 5; });
+  cell.trim([](u8 c) { return is_ascii_space(c); });
   Cursor word = cell;
   word.take("null", 32) || word.take("na", 32) || word.take("n/a", 32);
   if (word.is_done()) return NOTHING;

@@ -1,4 +1,4 @@
-// Cells of delimited records. formats/text/csv_scan.py has the rules, and resident/csv.py the steps.
+// Delimited records. formats/text/csv_scan.py has the rules, and resident/csv.py the steps.
 #include "text.cuh"
 
 enum Finding { IRREGULAR = 1, ESCAPED = 2 };
@@ -20,14 +20,13 @@ struct Dialect {
 
 // Blank lines are no records. A cell that runs over a line end, up to a quote that ends no cell,
 // was left open.
-extern "C" __global__ void check_records(Spans lines, Dialect dialect, u64* is_record, u64* report) {
+extern "C" __global__ void check_records(Spans lines, Dialect dialect, u64* is_record,
+                                         u64* report) {
   Index i = thread_id();
   if (i >= lines.size) return;
   Cursor line = dialect.without_end(lines, i), blank = line;
   if (line.peek() == ' ' || line.peek() == '\t')
-    blank.skip([=](u8 c) {
-      return c != dialect.delimiter && (c == ' ' || c == '\t' || c == '\n' || c == '\f' || c == '\r');
-    });
+    blank.skip([=](u8 c) { return c != dialect.delimiter && c != '\v' && is_ascii_space(c); });
   is_record[i] = !blank.is_done();
 
   bool spans_lines = false;

@@ -129,7 +129,8 @@ extern "C" __global__ void check_filled(Spans spans, Index trims, u64* is_filled
 }
 
 // `stops` lie after the brackets and commas that are outside strings.
-extern "C" __global__ void step_depths(const u8* data, const Index* stops, Index size, Index* steps) {
+extern "C" __global__ void step_depths(const u8* data, const Index* stops, Index size,
+                                       Index* steps) {
   if (Index i = thread_id(); i < size) {
     u8 mark = data[stops[i] - 1];
     steps[i] = mark == ',' ? 0 : mark == '[' || mark == '{' ? 1 : -1;

@@ -1,4 +1,4 @@
-// Parquet's encodings of one column chunk. resident/columns/encoding.py has the steps.
+// Parquet's encodings of a row group, a thread to a cell. See resident/columns/encoding.py.
 #include "common.cuh"
 
 enum Kind { BYTES, UNSIGNED, SIGNED, FLOAT };
@@ -22,17 +22,17 @@ struct Value {
   __device__ double as_float() const { return size == 4 ? *(float*)bytes : *(double*)bytes; }
 };
 
-// Some rows of a column, whose values have one `width` or else `offsets`, and may lie behind codes.
-struct Chunk {
-  const Index* rows;
-  Index size;
-  const int* codes;
+// Its values have one `width` or else `offsets`, and may lie behind codes.
+struct Column {
+  Index kind;
   const u8* data;
   const Index* offsets;
-  Index width, kind;
+  const int* codes;
+  const u8* nulls;
+  Index width, plain_width, is_big_endian, tries_dictionary;
 
-  __device__ Value operator[](Index i) const {
-    Index row = codes ? codes[rows[i]] : rows[i];
+  __device__ Value operator[](Index row) const {
+    if (codes) row = codes[row];
     if (!offsets) return {data + row * width, width};
     return {data + offsets[row], offsets[row + 1] - offsets[row]};
   }
@@ -48,80 +48,120 @@ struct Chunk {
   }
 };
 
-// Here and below, a place is stored plus one, so that cleared memory holds none.
-// Each distinct value gets a slot of the table, which ends up with the first place that has it.
-extern "C" __global__ void find_slots(Chunk chunk, u32* table, Index capacity, u32* slots) {
-  u32 i = thread_id();
-  if (i >= chunk.size) return;
-  Value own = chunk[i];
-  for (u32 slot = own.hash() % capacity;; slot = (slot + 1) % capacity) {
+// Each column has `stride` cells, which fill whole blocks, and twice as many slots in the table.
+// A place in a column is stored plus one, so that cleared memory holds none.
+struct Group {
+  const Column* columns;
+  const Index* rows;
+  Index size, stride;
+  u32 *table, *slots;
+  u64* counts;  // of values, and in the upper half of those that come for the first time
+};
+
+struct Cell {
+  Group group;
+  u32 index, place;
+  Column column;
+  bool is_present;
+
+  __device__ Cell(Group group)
+      : group(group), index(thread_id() / group.stride), place(thread_id() % group.stride),
+        column(group.columns[index]),
+        is_present(place < group.size && !(column.nulls && column.nulls[group.rows[place]])) {}
+
+  __device__ Value value_at(u32 other) const { return column[group.rows[other]]; }
+  __device__ Value value() const { return value_at(place); }
+  __device__ u32* table() const { return group.table + 2 * index * group.stride; }
+  __device__ bool is_hashed() const { return is_present && column.tries_dictionary; }
+  __device__ u32 first_place() const { return table()[group.slots[thread_id()]] - 1; }
+
+  __device__ u64 counts_before(u32 other) const {
+    return group.counts[index * group.stride + other] - group.counts[index * group.stride];
+  }
+};
+
+// What the host has chosen for a column. Without `code_bits`, its values are plain.
+struct Choice {
+  Index code_bits;
+  u32 *codes, *levels;
+};
+
+// Each distinct value gets a slot, which ends up with the first place that has it.
+extern "C" __global__ void find_slots(Group group) {
+  Cell cell(group);
+  if (!cell.is_hashed()) return;
+  Value own = cell.value();
+  u32 *table = cell.table(), capacity = 2 * group.stride;
+  for (u32 slot = u32(own.hash()) % capacity;; slot = (slot + 1) % capacity) {
     u32 holder = __ldcg(table + slot);
-    if (!holder) holder = atomicCAS(table + slot, 0u, i + 1);
-    if (holder && !(chunk[holder - 1] == own)) continue;
-    if (holder > i + 1) atomicMin(table + slot, i + 1);
-    slots[i] = slot;
+    if (!holder) holder = atomicCAS(table + slot, 0u, cell.place + 1);
+    if (holder && !(cell.value_at(holder - 1) == own)) continue;
+    if (holder > cell.place + 1) atomicMin(table + slot, cell.place + 1);
+    group.slots[thread_id()] = slot;
     return;
   }
 }
 
-extern "C" __global__ void mark_firsts(const u32* table, const u32* slots, Index size,
-                                       Index* is_first) {
-  if (Index i = thread_id(); i < size) is_first[i] = table[slots[i]] == i + 1;
+extern "C" __global__ void count_values(Group group) {
+  Cell cell(group);
+  bool is_first = cell.is_hashed() && cell.first_place() == cell.place;
+  group.counts[thread_id()] = u64(is_first) << 32 | cell.is_present;
 }
 
-// A value's code is the number of distinct ones before its first place. A thread packs eight.
-extern "C" __global__ void pack_codes(Chunk chunk, const u32* table, const u32* slots,
-                                      const Index* firsts_before, Index bits, u8* packed,
-                                      Index* distinct_rows) {
-  Index group = thread_id();
-  if (8 * group >= chunk.size) return;
-  u8* next = packed + group * bits;
-  u64 waiting = 0;
-  for (Index i = 8 * group, filled = 0; i < 8 * group + 8; i++) {
-    if (i < chunk.size) {
-      Index first = table[slots[i]] - 1, code = firsts_before[first];
-      if (first == i) distinct_rows[code] = chunk.rows[i];
-      waiting |= u64(code) << filled;
-    }
-    for (filled += bits; filled >= 8; filled -= 8, waiting >>= 8) *next++ = waiting;
+// The plain bytes of all values, or of a dictionary's.
+extern "C" __global__ void measure_plain(Group group, const Choice* choices, Index* sizes) {
+  Cell cell(group);
+  bool is_listed = cell.is_present;
+  if (is_listed && choices[cell.index].code_bits) is_listed = cell.first_place() == cell.place;
+  Index width = cell.column.plain_width;
+  sizes[thread_id()] = !is_listed ? 0 : width ? width : 4 + cell.value().size;
+}
+
+// A value follows its length, or else is cut or extended to its width.
+__device__ void write_plain(Column column, Value value, u8* plain) {
+  auto [bytes, size] = value;
+  if (Index width = column.plain_width) {
+    u8 extension = column.kind == SIGNED && bytes[size - 1] >= 0x80 ? 0xFF : 0;
+    for (Index q = 0; q < width; q++)
+      plain[column.is_big_endian ? width - 1 - q : q] = q < size ? bytes[q] : extension;
+  } else {
+    for (int q = 0; q < 4; q++) plain[q] = size >> 8 * q;
+    for (Index q = 0; q < size; q++) plain[4 + q] = bytes[q];
   }
 }
 
-// The places of the least and the greatest value, NaN aside.
-extern "C" __global__ void find_extremes(Chunk chunk, u32* extremes) {
-  for (int side = 0; side < 2; side++) {
-    auto beats = [&](u32 own, u32 other) {
-      if (!own || !other) return own > 0;
-      Value a = chunk[own - 1], b = chunk[other - 1];
-      return side ? chunk.is_less(b, a) : chunk.is_less(a, b);
-    };
-    u32 best = 0;
-    for (u32 i = thread_id(); i < chunk.size; i += gridDim.x * blockDim.x) {
-      bool is_nan = chunk.kind == FLOAT && chunk[i].as_float() != chunk[i].as_float();
-      if (!is_nan && beats(i + 1, best)) best = i + 1;
-    }
-    best = team_reduce(best, [&](u32 a, u32 b) { return beats(b, a) ? b : a; });
-    for (u32 known = __ldcg(extremes + side); lane_id() == 0 && beats(best, known);)
-      known = atomicCAS(extremes + side, known, best);
-  }
+// Has `known` hold the place of the least value, or of the greatest. Whole warps call this.
+__device__ void compete(const Cell& cell, bool takes_part, bool for_greatest, u32* known) {
+  auto beats = [&](u32 own, u32 other) {
+    if (!own || !other) return own > 0;
+    Value a = cell.value_at(own - 1), b = cell.value_at(other - 1);
+    return for_greatest ? cell.column.is_less(b, a) : cell.column.is_less(a, b);
+  };
+  u32 holder = __ldcg(known), best = takes_part ? cell.place + 1 : 0;
+  if (!beats(best, holder)) best = 0;
+  best = team_reduce(best, [&](u32 a, u32 b) { return beats(b, a) ? b : a; });
+  while (lane_id() == 0 && beats(best, holder)) holder = atomicCAS(known, holder, best);
 }
 
-extern "C" __global__ void measure_plain(Chunk chunk, Index* sizes) {
-  if (Index i = thread_id(); i < chunk.size) sizes[i] = 4 + chunk[i].size;
-}
+// A value's code is the number of distinct ones before its first place.
+extern "C" __global__ void write_cells(Group group, const Choice* choices, const Index* offsets,
+                                       u8* plain, u32* extremes) {
+  Cell cell(group);
+  Choice choice = choices[cell.index];
+  u32 levels = __ballot_sync(ALL_LANES, cell.is_present);
+  if (cell.column.nulls && lane_id() == 0) choice.levels[cell.place / WARP] = levels;
 
-// With `offsets`, each value follows its length. Else it is cut or extended to `width` bytes.
-extern "C" __global__ void write_plain(Chunk chunk, const Index* offsets, Index width,
-                                       Index is_big_endian, u8* plain) {
-  Index i = thread_id();
-  if (i >= chunk.size) return;
-  auto [bytes, size] = chunk[i];
-  if (offsets) {
-    for (int q = 0; q < 4; q++) plain[offsets[i] + q] = size >> 8 * q;
-    for (Index q = 0; q < size; q++) plain[offsets[i] + 4 + q] = bytes[q];
-    return;
+  if (cell.is_present && choice.code_bits) {
+    Index bit = u32(cell.counts_before(cell.place)) * choice.code_bits;
+    u64 code = cell.counts_before(cell.first_place()) >> 32 << bit % 32;
+    if (u32(code)) atomicOr(choice.codes + bit / 32, u32(code));
+    if (code >> 32) atomicOr(choice.codes + bit / 32 + 1, u32(code >> 32));
   }
-  u8 extension = chunk.kind == SIGNED && bytes[size - 1] >= 0x80 ? 0xFF : 0;
-  for (Index q = 0; q < width; q++)
-    plain[i * width + (is_big_endian ? width - 1 - q : q)] = q < size ? bytes[q] : extension;
+
+  bool is_listed = offsets[thread_id() + 1] > offsets[thread_id()];
+  if (is_listed) write_plain(cell.column, cell.value(), plain + offsets[thread_id()]);
+  if (is_listed && cell.column.kind == FLOAT)  // NaN is no bound
+    is_listed = cell.value().as_float() == cell.value().as_float();
+  for (int side = 0; side < 2; side++)
+    compete(cell, is_listed, side, extremes + 2 * cell.index + side);
 }

@@ -35,7 +35,8 @@ extern "C" __global__ void find_bounds(Numbers numbers, Index size, u64* report)
 
 // Values, NaN and nulls.
 extern "C" __global__ void rank_absences(Numbers floats, Index size, u8* ranks) {
-  if (Index row = thread_id(); row < size) ranks[row] = floats.is_absent(row) ? 2 : floats.is_nan(row);
+  if (Index row = thread_id(); row < size)
+    ranks[row] = floats.is_absent(row) ? 2 : floats.is_nan(row);
 }
 
 extern "C" __global__ void append_digits(Ties ties, Numbers numbers, Index shift, Index bits,

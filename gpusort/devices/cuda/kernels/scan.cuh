@@ -1,4 +1,4 @@
-// Exclusive scans in place. A warp takes one stretch, and the stretches' totals are scanned in turn.
+// Exclusive scans in place. A warp takes one stretch, and their totals are scanned in turn.
 #pragma once
 #include "common.cuh"
 

@@ -13,6 +13,7 @@ struct Spans {
 };
 
 __device__ inline bool is_digit(u8 byte) { return u8(byte - '0') < 10; }
+__device__ inline bool is_ascii_space(u8 byte) { return byte == ' ' || u8(byte - '\t') < 5; }
 
 // Reads a span from its beginning. Past its end come zeros.
 struct Cursor {
