@@ -6,10 +6,17 @@ compute-sanitizer --tool racecheck --kernel-name-exclude kns=cub python benchmar
 The API errors are cuda.bindings looking for functions that the driver does not have.
 """
 
+import json
+import tempfile
+from pathlib import Path
+
 import cupy
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
 
-from gpusort import engine
+from gpusort import engine, sort_file
 from gpusort.api import sort_array
 from gpusort.devices import open_devices
 from gpusort.keys import KeyType
@@ -38,4 +45,22 @@ for peer_access in (True, False):
             for indices in (False, True):
                 request = engine.Request(indices=indices, classic=True)
                 engine.sort(group, 3, source, engine.NullSink(), request)
+
+rows = [
+    {
+        "number": None if word % 7 == 0 else word % 2_000 / 4 - 99,
+        "day": f"20{word % 90:02}-02-1{word % 9}",
+        "few": "abc"[: word % 3 + row // 2_000],
+        "text": 'é,"' * (word % 20) + str(word % 300),
+    }
+    for row, word in enumerate(uniform[:4_001].tolist())
+]
+with tempfile.TemporaryDirectory() as scratch:
+    folder, table = Path(scratch), pa.Table.from_pylist(rows)
+    pq.write_table(table, folder / "in.parquet", row_group_size=2_000)
+    pa.csv.write_csv(table, folder / "in.csv")
+    (folder / "in.json").write_text(json.dumps(rows))
+    for source in list(folder.iterdir()):
+        sort_file(source, folder / "out", by="few,text:desc,number,day", devices="cuda:0")
+    sort_file(folder / "in.csv", folder / "out", format="lines", unique=True, devices="cuda:0")
 print("Every sort was verified.")

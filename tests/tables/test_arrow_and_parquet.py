@@ -171,17 +171,29 @@ def test_indices(sort, paths):
     assert sum(device["rows"] for device in metrics["devices"]) == 3
 
 
-def test_a_string_column_of_over_two_gibibytes(sort, paths):
-    chunk = pa.array([b"x" * 2**20] * 64, pa.binary())
+@pytest.mark.parametrize("kind", ["arrow", "parquet"])
+def test_a_string_column_of_over_two_gibibytes(sort, paths, kind):
+    chunk = pa.array([bytes([letter]) * 2**20 for letter in range(64)], pa.binary())
     table = pa.table({"k": np.arange(33 * 64)[::-1], "s": pa.chunked_array([chunk] * 33)})
-    with pa.ipc.new_file(
-        paths[0], table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
-    ) as writer:
-        writer.write_table(table)
-    sort(paths, by="k", limit=100)
-    result = pa.ipc.open_file(paths[1]).read_all()
-    assert (result.schema, result["k"].to_pylist()) == (table.schema, [*range(100)])
-    assert result["s"].unique().equals(chunk[:1])
+    if kind == "parquet":
+        pq.write_table(table, paths[0], compression="zstd")
+    else:
+        with pa.ipc.new_file(
+            paths[0], table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")
+        ) as writer:
+            writer.write_table(table)
+    sort(paths, by="k", limit=64)
+    result = pq.read_table(paths[1]) if kind == "parquet" else pa.ipc.open_file(paths[1]).read_all()
+    assert (result.schema, result["k"].to_pylist()) == (table.schema, [*range(64)])
+    assert result["s"].combine_chunks().equals(chunk[::-1])
+
+
+def test_dictionaries_that_outgrow_their_codes(sort, tmp_path):
+    sources, kind = [tmp_path / "a", tmp_path / "b"], pa.dictionary(pa.int8(), pa.string())
+    for path in sources:
+        write_arrow(path, pa.table({"k": pa.array([f"{path.name}{n}" for n in range(99)], kind)}))
+    with pytest.raises(gpusort.InputError, match=r"column 'k' cannot be joined .* a wider type"):
+        sort((sources, tmp_path / "out"))
 
 
 @pytest.mark.parametrize(
