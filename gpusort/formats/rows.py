@@ -88,6 +88,8 @@ def _read_block(layout: Layout) -> Array:
 
 def _fields(column: Array, key: SortKey) -> list[Field]:
     dtype = column.dtype
+    if not dtype.itemsize:
+        return []
     if column.ndim == 1 and dtype.kind == "U":
         return string_fields(_unpadded(_as_utf8(column, key)), key)
     if column.ndim == 1 and dtype.kind in "SV" and dtype.names is None:

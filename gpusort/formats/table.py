@@ -81,7 +81,7 @@ class Table:
     def _joining(self, index: int) -> Iterator[None]:
         try:
             yield
-        except pa.ArrowInvalid as error:
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             field = self.schema[index]
             raise InputError(
                 f"The parts of the column {field.name!r} cannot be joined as {field.type} "

@@ -13,9 +13,8 @@ from gpusort.resident.records import ResidentRecords
 from gpusort.resident.text import ResidentText
 from gpusort.spec import SortSpec
 
-_RECORD_START, _CELL_START, _SPACED, _BARE, _QUOTED, _AFTER_QUOTE = _STATES = range(
-    6
-)  # as in csv.cu
+# As in csv.cu.
+_RECORD_START, _CELL_START, _SPACED, _BARE, _QUOTED, _AFTER_QUOTE = _STATES = range(6)
 _QUOTE, _SPACE = b'" '
 
 

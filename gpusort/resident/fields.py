@@ -77,13 +77,9 @@ def uploaded_fields(gpu: CudaContext, fields: list[Field]) -> list[Field]:
     def upload(field: Field) -> Field:
         if isinstance(field, Digits):
             return Digits(Numbers(gpu.from_host(field.words), field.words.dtype), field.bits)
-        places = (gpu.from_host(np.asarray(own, np.int64)) for own in field[1:3])
-        flips = field.descending
-        return Strings(
-            gpu.from_host(field.data),
-            next(places),
-            next(places),
-            flips if isinstance(flips, bool) else gpu.from_host(flips),
-        )
+        data, starts, lengths, flips = field
+        starts, lengths = (gpu.from_host(np.asarray(own, np.int64)) for own in (starts, lengths))
+        flips = flips if isinstance(flips, bool) else gpu.from_host(flips)
+        return Strings(gpu.from_host(data), starts, lengths, flips)
 
     return [upload(field) for field in fields if isinstance(field, Strings) or field.bits]

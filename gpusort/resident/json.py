@@ -80,17 +80,23 @@ def _filled(spans: Spans, *, trims: bool) -> Buffer:
 def _keys(text: ResidentText, records: Spans, spec: SortSpec) -> list[Key]:
     if spec.by is None or spec.date_format:
         raise IrregularError
-    return [_key(text, records, key.settled(key.column, spec.descending), spec) for key in spec.by]
+    keys = [key.settled(key.column, spec.descending) for key in spec.by]
+    # As the host does, find every fault in the rows before any in a key.
+    found = [_find_member(text, records, key.column) for key in keys]
+    return [_key(*own, key, spec) for own, key in zip(found, keys, strict=True)]
 
 
-def _key(text: ResidentText, records: Spans, key: SortKey, spec: SortSpec) -> Key:
-    name = text.gpu.from_host(np.frombuffer(key.column.encode(errors="replace"), np.uint8))
-    values, nulls, findings = text.find_cells(JSON, records, name, name.size)
-    tokens, kind = findings & (_STRING | _NUMBER | _BOOLEAN), wanted_type(key)
-    if tokens not in (_STRING, _NUMBER, _BOOLEAN):
+def _find_member(text: ResidentText, records: Spans, name: str) -> tuple[ResidentCells, bool]:
+    """Its values, which are all of one type, and whether they are numbers."""
+    wanted = text.gpu.from_host(np.frombuffer(name.encode(errors="replace"), np.uint8))
+    values, nulls, findings = text.find_cells(JSON, records, wanted, wanted.size)
+    if (tokens := findings & (_STRING | _NUMBER | _BOOLEAN)) not in (_STRING, _NUMBER, _BOOLEAN):
         raise IrregularError
-    if tokens == _NUMBER:
+    return ResidentCells(values, nulls, text.placer(records)), tokens == _NUMBER
+
+
+def _key(cells: ResidentCells, is_numbers: bool, key: SortKey, spec: SortSpec) -> Key:
+    if is_numbers:
         spec = spec.model_copy(update={"decimal": "."})
-    cells = ResidentCells(values, nulls, text.placer(records))
-    kind = kind or ("number" if tokens == _NUMBER else "text")
+    kind = wanted_type(key) or ("number" if is_numbers else "text")
     return read_key(cells, key, kind, spec, trusts_point=True)

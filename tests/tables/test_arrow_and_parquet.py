@@ -2,9 +2,11 @@
 
 import datetime
 import decimal
+import resource
 import uuid
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -156,6 +158,35 @@ def test_dictionaries_that_differ_between_inputs(sort, tmp_path):
         pq.write_table(pa.table({"k": pa.array(values).dictionary_encode()}), path)
     sort((sources, tmp_path / "out"))
     assert pq.read_table(tmp_path / "out")["k"].to_pylist() == ["a", "m", "z", "z"]
+
+
+def test_more_inputs_than_may_be_open(sort, tmp_path):
+    sources = [tmp_path / str(number) for number in range(300)]
+    for number, path in enumerate(sources):
+        pq.write_table(pa.table({"k": [-number], "other": [0]}), path)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 200, limits[1]))
+    try:
+        sort((sources, tmp_path / "out"))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert pq.read_table(tmp_path / "out")["k"].to_pylist() == [*range(-299, 1)]
+
+
+def test_the_first_input_with_rows_sets_the_codec(sort, tmp_path):
+    sources, table = [tmp_path / "a", tmp_path / "b"], pa.table({"k": ["b", "a"] * 9})
+    pq.ParquetWriter(sources[0], table.schema).close()
+    pq.write_table(table, sources[1], compression="zstd")
+    sort((sources, tmp_path / "out"))
+    chunk = pq.read_metadata(tmp_path / "out").row_group(0).column(0)
+    assert (chunk.compression, chunk.has_dictionary_page) == ("ZSTD", True)
+
+
+def test_a_code_of_null_and_a_null_code(sort, paths):
+    coded = pa.DictionaryArray.from_arrays([0, 1, None, 2], ["b", None, "a"])
+    write_arrow(paths[0], pa.table({"k": coded}))
+    sort(paths)
+    assert pa.ipc.open_file(paths[1]).get_batch(0)["k"].indices.to_pylist() == [2, 0, 1, None]
 
 
 def test_no_rows(sort, paths):

@@ -1,5 +1,6 @@
 """A Parquet table, and the file of its rows in another order."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
@@ -38,10 +39,13 @@ class ParquetFile(Table):
         schema = common_schema(inputs, [file.schema for file in files])
         coded = sorted(set.intersection(*(file.few_valued_columns() for file in files)))
         super().__init__(inputs[0].name, schema, spec)
-        parts = [part for file in files for part in file.parts(coded)]
+        opened = threading.local()
+        parts = [part for file in files for part in file.parts(coded, opened)]
         self.load(parts, files[0].schema_with(coded), new_column)
 
-        self._options = options_like(files[0].metadata)
+        self._options = options_like(
+            next((file for file in files if file.metadata.num_rows), files[0]).metadata
+        )
         self._first_leaves = list(accumulate(map(count_leaves, schema.types), initial=0))
         sorting = list(self._sorting_columns()) or None
         # A file of no rows has all that the footer says about the columns.

@@ -53,15 +53,17 @@ class ParquetInput:
             and all(is_coded(group.column(paths.index(field.name))) for group in self._groups)
         }
 
-    def parts(self, coded: Sequence[str]) -> Iterator[Part]:
-        """Row groups, joined where they are small. The `coded` columns come as dictionaries."""
+    def parts(self, coded: Sequence[str], own: threading.local) -> Iterator[Part]:
+        """Row groups, joined where they are small. The `coded` columns come as dictionaries.
+
+        In `own`, each thread keeps its latest input open.
+        """
         leaves = list(accumulate(map(count_leaves, self.schema.types), initial=0))
-        own = threading.local()
 
         def read(groups: range, rows: int, index: int) -> pa.ChunkedArray:
             with reading(self._source, "a Parquet"):
-                if not hasattr(own, "file"):
-                    own.file = self._open(self._unit, coded)
+                if getattr(own, "input", None) is not self:
+                    own.input, own.file = self, self._open(self._unit, coded)
                 wanted = range(leaves[index], leaves[index + 1])
                 column = own.file.reader.read_row_groups(groups, wanted, use_threads=False)[0]
                 if len(column) != rows:

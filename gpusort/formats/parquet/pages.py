@@ -17,7 +17,9 @@ from gpusort.keys.columns import BYTES_TYPES
 
 PAGE_BYTES = 2**22  # each costs its thread several waits for the GIL
 
-# From parquet.thrift.
+# From parquet.thrift, which also numbers the fields of the page headers and the statistics.
+_NULL_COUNT, _GREATEST, _LEAST = 3, 5, 6
+_DATA_HEADER, _DICTIONARY_HEADER = 5, 7
 _DATA_PAGE, _DICTIONARY_PAGE = 0, 2
 _PLAIN, _RLE, _RLE_DICTIONARY = 0, 3, 8
 _CODECS = {0: None, 1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd", 7: "lz4_raw"}
@@ -86,7 +88,7 @@ def write_chunk(leaf: Leaf, values: Values, rows: int) -> Chunk:
     metadata = {field: leaf.metadata[field] for field in (chunks.TYPE, chunks.PATH, chunks.CODEC)}
     if values.dictionary is not None:
         header = {1: i32(values.distinct), 2: i32(_PLAIN)}
-        pages.add(_DICTIONARY_PAGE, {7: struct(header)}, values.dictionary)
+        pages.add(_DICTIONARY_PAGE, {_DICTIONARY_HEADER: struct(header)}, values.dictionary)
         encoding, metadata[chunks.DICTIONARY_OFFSET] = _RLE_DICTIONARY, i64(0)
         counts.append((_DICTIONARY_PAGE, _PLAIN, 1))
     metadata[chunks.DATA_OFFSET] = i64(pages.size)
@@ -96,14 +98,16 @@ def write_chunk(leaf: Leaf, values: Values, rows: int) -> Chunk:
             head += bytes([code_bits(values.distinct)]) + _packed_run(values.present)
         header = {1: i32(len(own)), 2: i32(encoding), 3: i32(_RLE), 4: i32(_RLE)}
         whole = np.append(np.frombuffer(head, np.uint8), body) if head else body
-        pages.add(_DATA_PAGE, {5: struct(header)}, whole)
+        pages.add(_DATA_PAGE, {_DATA_HEADER: struct(header)}, whole)
     counts.append((_DATA_PAGE, encoding, len(values.pages)))
     metadata |= {
         chunks.ENCODINGS: thrift.list_of([i32(own) for own in sorted({_PLAIN, _RLE, encoding})]),
         chunks.VALUES: i64(rows),
         chunks.UNPACKED_SIZE: i64(pages.unpacked_size),
         chunks.SIZE: i64(pages.size),
-        chunks.STATISTICS: struct({3: i64(rows - values.present)} | _bounds(leaf, values)),
+        chunks.STATISTICS: struct(
+            {_NULL_COUNT: i64(rows - values.present)} | _bounds(leaf, values)
+        ),
         chunks.ENCODING_COUNTS: thrift.list_of(
             [struct(dict(enumerate(map(i32, own), 1))) for own in counts]
         ),
@@ -140,7 +144,7 @@ def _packed_run(count: int) -> bytes:
 
 def _bounds(leaf: Leaf, values: Values) -> thrift.Struct:
     bounds = {}
-    for field, plain, zero in zip((6, 5), values.bounds, (-0.0, 0.0), strict=False):
+    for field, plain, zero in zip((_LEAST, _GREATEST), values.bounds, (-0.0, 0.0), strict=False):
         bound = plain if leaf.width else plain[4:]
         if bound.size > _LONGEST_BOUND:
             return {}

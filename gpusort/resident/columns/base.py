@@ -44,7 +44,7 @@ class ResidentColumn(ABC):
     def put(self, first_row: int, chunk: pa.Array) -> None:
         with self._gpu.active():
             self._put_values(first_row, chunk)
-            if (nulls := null_mask(chunk)) is not None:
+            if (nulls := null_mask(getattr(chunk, "indices", chunk))) is not None:
                 with self._lock:
                     if self.nulls is None:
                         self.nulls = self._gpu.allocate(self._rows, BYTE)

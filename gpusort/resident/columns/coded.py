@@ -10,7 +10,7 @@ from gpusort.by import SortKey
 from gpusort.devices import Buffer
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.devices.cuda.programs import ARRAYS
-from gpusort.keys.columns import dictionary_fields, string_parts, to_numpy
+from gpusort.keys.columns import dictionary_fields, number_parts, string_parts, to_numpy
 from gpusort.keys.fields import Digits, Field
 from gpusort.resident import arrays
 from gpusort.resident.arrays import INDEX
@@ -39,10 +39,14 @@ class CodedColumn(ResidentColumn):
             self._dictionary = own[0] if own else self._dictionary
             return
         # Arrow joins them, and shows in a column of every code where each has gone.
-        probes = [pa.DictionaryArray.from_arrays(np.arange(len(each)), each) for each in own]
-        joined = pa.concat_arrays(probes)
-        self._dictionary = joined.dictionary
-        new_codes = to_numpy(joined.indices.cast(self._kind.index_type))
+        ((code, _),) = number_parts(self._kind.index_type)
+        joined = pa.concat_arrays(
+            [
+                pa.DictionaryArray.from_arrays(np.arange(len(each)).astype(code), each, safe=False)
+                for each in own
+            ]
+        )
+        self._dictionary, new_codes = joined.dictionary, to_numpy(joined.indices)
         first_codes = list(accumulate(map(len, own), initial=0))
         tables = np.array(first_rows), np.array(first_codes), np.append(new_codes, 0).astype(_CODE)
         sent = (arrays.sent(self._gpu, table) for table in tables)
@@ -52,8 +56,8 @@ class CodedColumn(ResidentColumn):
     def stored(self) -> Stored:
         """Only strings that came as codes for speed's sake are asked for this."""
         offsets, data = string_parts(self._dictionary.cast(pa.large_binary()))
-        sent = (arrays.sent(self._gpu, own) for own in (data, offsets))
-        return Stored(Kind.BYTES, next(sent), next(sent), self._codes)
+        gpu = self._gpu
+        return Stored(Kind.BYTES, arrays.sent(gpu, data), arrays.sent(gpu, offsets), self._codes)
 
     def fields(self, key: SortKey) -> list[Field]:
         return self._fields(key)  # only the dictionary needs collating
