@@ -21,11 +21,12 @@ x-often: &often
 services:
   api:
     <<: *gpusort
-    # Anonymous within the compose network. The host publishes it on loopback only.
+    # Without keys, it is open to the compose network. The host publishes it on loopback only.
     command: [serve, --workers, "0", --allow-anonymous]
     environment:
       <<: *shared-settings
       GPUSORT_HTTP_HOST: 0.0.0.0
+      GPUSORT_API_KEYS: ${GPUSORT_API_KEYS:-}
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["data:/data"]
     healthcheck:
@@ -45,7 +46,6 @@ services:
       <<: *shared-settings
       GPUSORT_CACHE_DIR: /cache
     volumes: ["data:/data", "kernel-cache:/cache"]
-    stop_grace_period: 1m  # to finish its job
     deploy:
       resources:
         reservations:
@@ -59,14 +59,15 @@ services:
         - python
         - -c
         - |
-          import json, socket
-          from urllib.request import urlopen
-          workers = json.load(urlopen("http://api:8000/workers"))["workers"]
-          assert socket.gethostname() in [worker["host"] for worker in workers]
+          import os, socket
+          from gpusort.jobs.connection import connect
+          from gpusort.jobs.workers import WorkerRegistry
+          workers = WorkerRegistry(connect(os.environ["GPUSORT_REDIS_URL"])).alive()
+          assert socket.gethostname() in [worker.host for worker in workers]
 
   redis:
     image: redis:7.4.5-alpine
-    command: [redis-server, --appendonly, "yes", --save, ""]
+    command: [redis-server, --appendonly, "yes", --appendfsync, always, --save, ""]
     restart: unless-stopped
     volumes: ["redis:/data"]
     healthcheck:

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import shutil
 import stat
 import time
 from collections.abc import Iterator, Sequence
@@ -123,8 +124,11 @@ class _FileSort:
         """Read the rows, find their order, and write them in it."""
         spec = self._spec
         with whole_file(self._destination) as output:
-            if spec.output == "sorted" and not spec.unique and spec.limit is None:
-                output.reserve(sum(source.path.stat().st_size for source in inputs))
+            # A guess at the result's size, which must not be what fills the disk.
+            size = sum(source.path.stat().st_size for source in inputs)
+            keeps_all = spec.output == "sorted" and not spec.unique and spec.limit is None
+            if keeps_all and 2 * size < shutil.disk_usage(self._destination.parent).free:
+                output.reserve(size)
             dataset = workspace.read(self._format, inputs)
             read_seconds = time.perf_counter() - self._began
 

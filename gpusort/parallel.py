@@ -4,12 +4,26 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 BATCH_ROWS = 2**18
+
+_check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
+
+
+@contextmanager
+def checking(check: Callable[[], None]) -> Iterator[None]:
+    """Have this thread call `check` between batches, so that it can stop the work by raising."""
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
 
 
 def usable_cores() -> int:
@@ -29,13 +43,18 @@ def streamed(work: Callable[[T], R], items: Sequence[T], lead: int | None = None
     cores = usable_cores()
     pool = ThreadPoolExecutor(cores, "host")
     under_way: deque[Future[R]] = deque()
+
+    def next_result() -> R:
+        _check.get()()
+        return under_way.popleft().result()
+
     try:
         for item in items:
             under_way.append(pool.submit(work, item))
             if len(under_way) > (lead or cores + cores // 2):
-                yield under_way.popleft().result()
+                yield next_result()
         while under_way:
-            yield under_way.popleft().result()
+            yield next_result()
     finally:
         pool.shutdown(cancel_futures=True)
 

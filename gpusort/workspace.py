@@ -9,11 +9,13 @@ from gpusort import engine
 from gpusort.devices import DeviceGroup
 from gpusort.engine.host_ties import HostOrder
 from gpusort.engine.ranking import Ties, settle
-from gpusort.formats.dataset import Dataset, Input, Order
+from gpusort.formats.dataset import Dataset, Input, Order, ensure_room
 from gpusort.formats.readers import read_dataset
 from gpusort.keys import Array
 from gpusort.report import Metrics
 from gpusort.spec import FormatName, SortSpec
+
+_ORDER_BYTES = 24  # for each row, at least: its word, and its place before and after a round
 
 
 class Workspace(ABC):
@@ -46,6 +48,7 @@ class HostWorkspace(Workspace):
         return read_dataset(format_name, inputs, self.spec)
 
     def order(self, dataset: Dataset) -> Order:
+        ensure_room(_ORDER_BYTES * dataset.rows, "The order of the rows")
         order = HostOrder(dataset.rows, self._argsort)
         self._settle(order.all_tied(), dataset)
         return order.result(unique=self.spec.unique, limit=self.spec.limit)

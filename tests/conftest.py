@@ -1,5 +1,5 @@
 import pytest
-from processes import Processes
+from processes import Processes, Stack
 
 from gpusort import DeviceError
 from gpusort.devices.cuda import count_gpus
@@ -7,7 +7,7 @@ from gpusort.devices.cuda import count_gpus
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--no-skips", action="store_true", help="Fail any test that skips, unless it needs a GPU."
+        "--no-skips", action="store_true", help="Fail any test that skips for want of a program."
     )
 
 
@@ -23,7 +23,7 @@ def pytest_runtest_setup(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if not any(item.get_closest_marker(name) for name in ("gpu", "huge")):
+    if not any(item.get_closest_marker(name) for name in ("gpu", "huge", "mounts")):
         _refuse_skip(item.config, report)
     return report
 
@@ -46,6 +46,11 @@ def processes(tmp_path):
     """Starts real services and workers for one test, and stops them after it."""
     with Processes(tmp_path) as processes:
         yield processes
+
+
+@pytest.fixture
+def stack(processes):
+    return Stack(processes)
 
 
 @pytest.fixture(scope="session")

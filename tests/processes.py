@@ -18,6 +18,12 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 GPUSORT = (sys.executable, "-m", "gpusort_app")
+SABOTAGE = {
+    "PYTHONPATH": os.pathsep.join(
+        map(str, [ROOT / "tests/service/saboteur", *filter(None, sys.path)])
+    )
+}
+NAMED_KEYS = np.random.default_rng(0).permutation(1_000)
 
 
 def program(name):
@@ -96,11 +102,32 @@ class Service(httpx.Client):
         assert answer.status_code == 200, answer.text
         return from_npy(answer.content).tolist()
 
+    def submit_named(self, name):
+        """A small job, for whose name the saboteur has a fate."""
+        files = {"file": (f"{name}.npy", to_npy(NAMED_KEYS))}
+        return self.post("/sort?device_count=2", files=files).raise_for_status().json()["id"]
+
+    def rightly_sorted(self, job_id):
+        job = self.job(job_id, wait=55)
+        assert job["status"] == "succeeded", job
+        assert self.get(job["result"]["url"]).content == to_npy(np.sort(NAMED_KEYS))
+        return job
+
+    def worker_of(self, job_id):
+        return next(worker for worker in self.workers() if worker["job"] == job_id)
+
+    def files(self):
+        folders = (self.data_dir / name for name in ("jobs", "uploads"))
+        walked = (own for folder in folders for own in os.walk(folder))
+        return [Path(parent, name) for parent, _, names in walked for name in names]
+
     def workers(self):
         return self.get("/workers").json()["workers"]
 
     def job_folders(self):
-        return {folder.name for folder in (self.data_dir / "jobs").iterdir()}
+        return {
+            own.name for name in ("jobs", "uploads") for own in (self.data_dir / name).iterdir()
+        }
 
     @contextlib.contextmanager
     def stalled_jobs(self, *datasets):
@@ -155,6 +182,31 @@ class Processes(contextlib.ExitStack):
         ping = [program("redis-cli"), "-p", str(port), "ping"]
         eventually(lambda: b"PONG" in subprocess.run(ping, capture_output=True).stdout)
         return process
+
+    def own_redis(self):
+        """The URL of one that keeps nothing."""
+        self.redis(port := unused_port(), "--save", "")
+        return f"redis://127.0.0.1:{port}"
+
+
+class Stack:
+    """An API and a Redis of the test's own, with workers added on request."""
+
+    def __init__(self, processes):
+        self._processes = processes
+        self._port = unused_port()
+        self.redis_url = f"redis://127.0.0.1:{self._port}"
+        self.start_redis()
+        self.api = processes.api_only("--redis-url", self.redis_url)
+
+    def start_redis(self):
+        durable = "--appendonly", "yes", "--appendfsync", "always"
+        self.redis_process = self._processes.redis(self._port, *durable)
+
+    def add_worker(self, *flags, data_dir=None, **variables):
+        shared = "--redis-url", self.redis_url, "--data-dir", data_dir or self.api.data_dir
+        command = *GPUSORT, "worker", "--devices", "cpu:2", *shared, *flags
+        return self._processes.start(*command, **variables)
 
 
 def _stop(process):

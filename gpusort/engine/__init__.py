@@ -9,7 +9,7 @@ from gpusort.engine.ends import (
     Sink,
     Source,
 )
-from gpusort.engine.job import measured_sort, sort, warm_up
+from gpusort.engine.job import measured_sort, prove, sort, warm_up
 from gpusort.engine.plan import Request, count_that_pays, make_plan, most_rows
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "make_plan",
     "measured_sort",
     "most_rows",
+    "prove",
     "sort",
     "warm_up",
 ]

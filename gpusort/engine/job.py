@@ -74,7 +74,13 @@ def warm_up(group: DeviceGroup) -> None:
     """Load all code, prove that the devices sort together, and measure their copy rates."""
     count = len(group.devices)
     group.on_each(count, lambda _, device: device.prepare())
-    keys = np.random.default_rng(0).standard_normal(2**16 * count)
-    sort(group, count, HostSource.of(keys), NullSink(), Request())
+    prove(group)
     for used in range(1, count + 1):
         group.copy_rate(used)
+
+
+def prove(group: DeviceGroup) -> None:
+    """One small, verified sort on all the devices."""
+    count = len(group.devices)
+    keys = np.random.default_rng(0).standard_normal(2**16 * count)
+    sort(group, count, HostSource.of(keys), NullSink(), Request())

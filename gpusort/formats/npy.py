@@ -14,6 +14,7 @@ from gpusort.keys import DType
 
 MAGIC: bytes = numpy_format.MAGIC_PREFIX
 _HEADER_LIMIT = 2**16  # NumPy itself accepts 10,000 bytes
+_MOST_EMPTY = 2**16  # rows or columns of an array of no values, which still cost memory
 _ALIGNMENT = 64
 _ROW_DIGITS = 21  # NumPy leaves room for the array to grow
 
@@ -38,6 +39,8 @@ def read_layout(path: Path, name: str) -> Layout:
             f"{name!r} is truncated: its header promises {promised:,} bytes of data, "
             f"but {found:,} follow. Copy or send the whole file again."
         )
+    if not promised and max(shape) > _MOST_EMPTY:
+        raise InputError(f"{name!r} has the shape {shape}, which holds no values. Save it again.")
     if found > promised:
         raise InputError(
             f"{name!r} has {found - promised:,} more bytes after its array, which a sort would "

@@ -91,7 +91,7 @@ class JobMetrics(Collector):
             totals[name][tuple(labels)][part, bound] = json.loads(value)
 
         jobs = CounterMetricFamily(_JOBS, "Jobs that have ended.", labels=["status"])
-        for status in ("succeeded", "failed"):
+        for status in ("succeeded", "failed", "canceled"):
             jobs.add_metric([status], totals[_JOBS][status,].get(("count", None), 0))
         yield jobs
         for histogram in (_BANDWIDTH, _EFFICIENCY):

@@ -4,19 +4,24 @@ Stored records outlive releases. A field added here, or to the report types with
 default, so that older records still load.
 """
 
-from datetime import UTC, datetime
+import re
+from datetime import UTC, datetime, timedelta
 from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel, Field
 
 from gpusort.jobs.problem import Problem
 from gpusort.report import FileReport, KeyInfo, Metrics
-from gpusort.spec import SortSpec
+from gpusort.spec import FormatName, SortSpec
 
-Status: TypeAlias = Literal["queued", "running", "succeeded", "failed"]
+Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "canceled"]
+
+JOB_ID = re.compile("[0-9a-f]{32}")
+ANONYMOUS = "anonymous"  # the owner of jobs where there are no API keys
+MOST_LOSSES = 3
 
 
-def _now() -> datetime:
+def now() -> datetime:
     return datetime.now(UTC)
 
 
@@ -27,10 +32,13 @@ class JobProgress(BaseModel):
     fraction: float = Field(description="Of the whole job, from 0 to 1.")
 
 
+_QUEUED = JobProgress(phase="queued", fraction=0)
+
+
 class JobInput(BaseModel):
     """The dataset. Its rows and keys are known once the job has succeeded."""
 
-    format: str
+    format: FormatName
     bytes: int
     rows: int | None = None
     keys: list[KeyInfo] = []
@@ -54,11 +62,13 @@ class Job(BaseModel):
     worker: str | None = Field(default=None, description="The worker that took it.")
     spec: SortSpec
     error: Problem | None = None
-    progress: JobProgress = JobProgress(phase="queued", fraction=0)
-    created_at: datetime = Field(default_factory=_now)
+    progress: JobProgress = _QUEUED
+    created_at: datetime = Field(default_factory=now)
     started_at: datetime | None = None
     finished_at: datetime | None = None
-    expires_at: datetime | None = Field(default=None, description="Null: it does not expire.")
+    expires_at: datetime | None = Field(
+        default=None, description="When its result is removed. It is set when the job ends."
+    )
     input: JobInput
     result: JobResult | None = None
     metrics: Metrics | None = None
@@ -66,6 +76,10 @@ class Job(BaseModel):
     @property
     def ended(self) -> bool:
         return self.finished_at is not None
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= now()
 
 
 class StoredInput(BaseModel):
@@ -79,8 +93,14 @@ class JobRecord(Job):
     """A job with what only the service needs. Paths are relative to the data dir."""
 
     version: Literal[1] = 1
+    owner: str
+    idempotency_key: str | None = None
+    request_digest: str | None = None  # what a repeat under that key must match
+    retention_seconds: float
     inputs: list[StoredInput]
-    result_path: str
+    result_path: str | None = None
+    heartbeats: int = 0
+    losses: int = 0  # attempts that ended with their worker
 
     def started(self, worker: str) -> Self:
         return self._with(
@@ -88,30 +108,54 @@ class JobRecord(Job):
             attempts=self.attempts + 1,
             worker=worker,
             progress=JobProgress(phase="read", fraction=0),
-            started_at=_now(),
+            started_at=now(),
         )
 
     def progressed(self, phase: str, fraction: float) -> Self:
-        return self._with(progress=JobProgress(phase=phase, fraction=fraction))
+        progress = JobProgress(phase=phase, fraction=fraction)
+        return self._with(progress=progress, heartbeats=self.heartbeats + 1)
 
-    def succeeded(self, report: FileReport) -> Self:
+    def handed_back(self) -> Self:
+        return self._with(status="queued", worker=None, started_at=None, progress=_QUEUED)
+
+    def lost(self, cause: str) -> Self:
+        """It is tried again, unless it may itself be what ends its workers."""
+        counted = self._with(losses=self.losses + 1)
+        if counted.losses < MOST_LOSSES:
+            return counted.handed_back()
+        detail = (
+            f"The job lost its worker {MOST_LOSSES} times, so it is not tried again. Last, "
+            f"{cause} in the phase {self.progress.phase!r}. It may need more memory than the "
+            "workers have: check their logs, or sort it in parts."
+        )
+        return counted.failed(Problem.of(500, detail))
+
+    def succeeded(self, report: FileReport, result_path: str) -> Self:
         result = JobResult(
             url=f"/jobs/{self.id}/result",
             bytes=report["result_bytes"],
             rows=report["result_rows"],
             verified=True,  # there is no report without it
         )
-        return self._with(
-            status="succeeded",
+        return self._ended(
+            "succeeded",
             progress=JobProgress(phase="done", fraction=1),
-            finished_at=_now(),
-            input=JobInput(**report["input"]),
+            result_path=result_path,
+            input=JobInput.model_validate(report["input"]),
             result=result,
             metrics=report["metrics"],
         )
 
     def failed(self, problem: Problem) -> Self:
-        return self._with(status="failed", finished_at=_now(), error=problem)
+        return self._ended("failed", error=problem)
+
+    def canceled(self) -> Self:
+        return self._ended("canceled")
+
+    def _ended(self, status: Status, **changes: object) -> Self:
+        time = now()
+        expiry = time + timedelta(seconds=self.retention_seconds)
+        return self._with(status=status, finished_at=time, expires_at=expiry, **changes)
 
     def _with(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

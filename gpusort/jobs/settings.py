@@ -1,10 +1,11 @@
 """How the service is run. Each field is a flag, and a GPUSORT_ environment variable."""
 
 import os
+import re
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gpusort.errors import OptionError
@@ -15,6 +16,21 @@ ENV_PREFIX = "GPUSORT_"
 def flag_for(field: str) -> str:
     # The address fields say http_ only because Kubernetes sets GPUSORT_PORT itself.
     return "--" + field.removeprefix("http_").replace("_", "-")
+
+
+def _seconds(text: object) -> float:
+    units = {"ms": 1e-3, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86_400}
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)(ms|s|m|h|d|)", str(text).strip(), re.ASCII)
+    if not match:
+        raise ValueError("write a duration such as 30s, 15m, 24h or 7d")
+    return float(match[1]) * units[match[2]]
+
+
+_Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=1e-3, le=100 * 366 * 86_400)]
+
+
+def _listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")] if text else []
 
 
 def _default_data_dir() -> Path:
@@ -35,6 +51,9 @@ class _Settings(BaseSettings):
     no_peer_access: bool = Field(
         default=False, description="Copy between devices instead of reading each other's memory."
     )
+    job_timeout: _Duration = Field(
+        default=3600, description="How long a job may run, such as 30m. Default: 1h."
+    )
 
     @classmethod
     def load(cls, **flags: Any) -> Self:
@@ -47,7 +66,9 @@ class _Settings(BaseSettings):
             setting = f"{flag_for(field)} (or {ENV_PREFIX}{field.upper()})"
             if fault["type"] == "missing":
                 raise OptionError(f"{setting} is required.") from None
-            raise OptionError(f"Bad {setting}: {fault['msg']}.") from None
+            raise OptionError(
+                f"Bad {setting}: {fault['msg'].removeprefix('Value error, ')}."
+            ) from None
 
 
 class WorkerSettings(_Settings):
@@ -69,6 +90,38 @@ class ServeSettings(_Settings):
     allow_anonymous: bool = Field(
         default=False, description="Listen beyond loopback, open to whoever can reach the port."
     )
+    allow_hosts: str = Field(
+        default="",
+        description="Without keys: the domain names by which clients call this host, as A,B.",
+    )
+    api_keys: SecretStr | None = Field(
+        default=None, description="Keys, as A,B. Requests need one, and see only its jobs."
+    )
+    retention: _Duration = Field(
+        default=86_400, description="How long results are kept, such as 7d. Default: 24h."
+    )
+    max_upload: ByteSize = Field(
+        default=ByteSize(100 << 30), gt=0, description="The largest upload. Default: 100GiB."
+    )
+    max_queued: int = Field(
+        default=1000, ge=1, description="The most jobs in the queue for each key."
+    )
+
+    @field_validator("api_keys")
+    @classmethod
+    def _check_keys(cls, keys: SecretStr | None) -> SecretStr | None:
+        listed = [] if keys is None else _listed(keys.get_secret_value()) or [""]
+        if not all(re.fullmatch("[!-~]+", key) for key in listed):
+            raise ValueError("each key must be some printable ASCII, without spaces")
+        return keys
+
+    @property
+    def key_list(self) -> list[str]:
+        return _listed(self.api_keys.get_secret_value()) if self.api_keys else []
+
+    @property
+    def host_names(self) -> list[str]:
+        return _listed(self.allow_hosts)
 
     def for_workers(self, redis_url: str) -> WorkerSettings:
         shared = self.model_dump(include=set(_Settings.model_fields))

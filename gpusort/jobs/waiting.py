@@ -23,31 +23,32 @@ class WaitingRoom:
         # Each waiter's mailbox gets the ended job, or None when it must look for itself.
         self._mailboxes: dict[str, set[asyncio.Queue[JobRecord | None]]] = {}
 
-    async def wait(self, job_id: str, seconds: float | None) -> JobRecord | None:
-        """The job once it has ended, or as it is after `seconds`. None if there is no such job."""
+    async def wait(self, owner: str, job_id: str, seconds: float | None) -> JobRecord | None:
+        """The job once it has ended, or as it is after `seconds`. None if `owner` has none."""
         if seconds != 0:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    return await self._ending(job_id)
-        return await self._look_up(job_id)
+                    return await self._ending(owner, job_id)
+        return await self._look_up(owner, job_id)
 
-    async def _ending(self, job_id: str) -> JobRecord | None:
+    async def _ending(self, owner: str, job_id: str) -> JobRecord | None:
         # The mailbox is up before the record is read, so an ending cannot slip in between.
         mailbox: asyncio.Queue[JobRecord | None] = asyncio.Queue()
         mailboxes = self._mailboxes.setdefault(job_id, set())
         mailboxes.add(mailbox)
         try:
-            record = await self._look_up(job_id)
+            record = await self._look_up(owner, job_id)
             while record is not None and not record.ended:
-                record = await mailbox.get() or await self._look_up(job_id)
+                record = await mailbox.get() or await self._look_up(owner, job_id)
             return record
         finally:
             mailboxes.remove(mailbox)
             if not mailboxes:
                 del self._mailboxes[job_id]
 
-    async def _look_up(self, job_id: str) -> JobRecord | None:
-        return await asyncio.to_thread(self._store.get, job_id)
+    async def _look_up(self, owner: str, job_id: str) -> JobRecord | None:
+        record = await asyncio.to_thread(self._store.get, job_id)
+        return record if record and record.owner == owner else None
 
     async def listen(self) -> None:
         """Runs until it is cancelled, through any outage of Redis."""

@@ -32,7 +32,7 @@ def samples(service, name, **labels):
 
 def test_each_job_is_counted_once(processes):
     service = processes.serve("--devices", "cpu:2")
-    assert [sample.value for sample in samples(service, "gpusort_jobs_total")] == [0, 0]
+    assert [sample.value for sample in samples(service, "gpusort_jobs_total")] == [0, 0, 0]
     jobs = [service.run(KEYS, device_count=2, baseline=True) for _ in range(2)]
     service.run(KEYS[:-1])
 
@@ -69,7 +69,7 @@ def test_the_openapi_document(service):
 
     sort = document["paths"]["/sort"]["post"]
     parameters = {parameter["name"] for parameter in sort["parameters"]}
-    assert parameters == {*SortSpec.model_fields, "download", "prefer"}
+    assert parameters == {*SortSpec.model_fields, "download", "prefer", "idempotency-key"}
     for status in ("200", "202"):
         example = sort["responses"][status]["content"]["application/json"]["example"]
         assert Job.model_validate(example).model_fields_set == example.keys()

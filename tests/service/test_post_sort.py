@@ -91,7 +91,7 @@ def test_bad_data_fails_the_job_and_spares_the_worker(service):
 
 def test_only_the_result_is_kept(service):
     folder = service.data_dir / "jobs" / service.run(KEYS)["id"]
-    eventually(lambda: [path.name for path in folder.iterdir()] == ["result.npy"])
+    eventually(lambda: [path.name for path in folder.rglob("*")] == ["attempt-1", "result.npy"])
 
 
 def test_progress_is_live(service):

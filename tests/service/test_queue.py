@@ -4,34 +4,10 @@ import json
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 import redis
-from processes import GPUSORT, detail_of, eventually, from_npy, to_npy, unused_port
+from processes import detail_of, eventually, to_npy
 
 KEYS = to_npy([3, 1, 2])
-
-
-class Stack:
-    """An API and a Redis of the test's own, with workers added on request."""
-
-    def __init__(self, processes):
-        self._processes = processes
-        self._port = unused_port()
-        self.redis_url = f"redis://127.0.0.1:{self._port}"
-        self.start_redis()
-        self.api = processes.api_only("--redis-url", self.redis_url)
-
-    def start_redis(self):
-        self.redis_process = self._processes.redis(self._port, "--appendonly", "yes")
-
-    def add_worker(self, data_dir=None):
-        flags = ("--redis-url", self.redis_url, "--data-dir", data_dir or self.api.data_dir)
-        return self._processes.start(*GPUSORT, "worker", "--devices", "cpu", *flags)
-
-
-@pytest.fixture
-def stack(processes):
-    return Stack(processes)
 
 
 def test_a_job_waits_as_json_until_a_worker_comes(stack):
@@ -47,7 +23,7 @@ def test_a_job_waits_as_json_until_a_worker_comes(stack):
     assert (record["version"], record["inputs"][0]["path"]) == (1, f"jobs/{job_id}/input-0")
 
     # Another host would mount the data dir elsewhere.
-    stack.add_worker(stack.api.data_dir.rename(stack.api.data_dir.with_name("mounted")))
+    stack.add_worker(data_dir=stack.api.data_dir.rename(stack.api.data_dir.with_name("mounted")))
     assert stack.api.job(job_id, wait=50)["status"] == "succeeded"
 
 
@@ -84,36 +60,6 @@ def test_listing(stack):
 
 
 def test_a_worker_with_the_wrong_data_dir(stack, tmp_path):
-    stack.add_worker(tmp_path / "elsewhere")
+    stack.add_worker(data_dir=tmp_path / "elsewhere")
     answer = stack.api.post("/sort?download=true", content=KEYS)
     assert "--data-dir" in detail_of(answer, 500)
-
-
-def test_while_redis_is_away_and_after(stack):
-    stack.add_worker()
-    job = stack.api.run(KEYS)
-    stack.redis_process.terminate()
-    stack.redis_process.wait()
-
-    for answer in (stack.api.get("/readyz"), stack.api.post("/sort", content=KEYS)):
-        assert "Redis" in detail_of(answer, 503)
-        assert answer.headers["Retry-After"]
-    assert stack.api.get("/healthz").is_success
-    assert stack.api.job_folders() == {job["id"]}
-
-    stack.start_redis()
-    assert from_npy(stack.api.get(job["result"]["url"]).content).tolist() == [1, 2, 3]
-    assert stack.api.sort([2, 1]) == [1, 2]
-
-
-def test_a_worker_outlives_an_outage_at_the_end_of_its_job(capfd, stack):
-    stack.add_worker()
-    stack.api.wait_for("/readyz")
-    with stack.api.stalled_jobs(KEYS) as (job_id,):
-        stack.redis_process.terminate()
-        stack.redis_process.wait()
-    eventually(lambda: "unhandled exception" in capfd.readouterr().err)  # RQ's words as it gives up
-
-    stack.start_redis()
-    assert stack.api.run(KEYS)["status"] == "succeeded"
-    assert "lost" in stack.api.job(job_id, wait=50)["error"]["detail"]

@@ -55,5 +55,5 @@ def test_head_and_if_range(service, result):
 
 def test_a_result_that_was_removed(service):
     job = service.run(to_npy([1]))
-    (service.data_dir / "jobs" / job["id"] / "result.npy").unlink()
+    (service.data_dir / "jobs" / job["id"] / "attempt-1/result.npy").unlink()
     assert "again" in detail_of(service.get(job["result"]["url"]), 410)

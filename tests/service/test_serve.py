@@ -4,7 +4,6 @@ import contextlib
 import signal
 import socket
 import stat
-from pathlib import Path
 
 import psutil
 import pytest
@@ -29,7 +28,7 @@ def failure_of(*flags, data_dir):
     outcome = gpusort("serve", "--port", unused_port(), "--data-dir", data_dir, *flags)
     assert outcome.returncode != 0
     assert b"Traceback" not in outcome.stderr
-    return outcome.stderr.decode().splitlines()[-1]
+    return outcome.stderr.decode()
 
 
 @pytest.mark.parametrize(
@@ -55,8 +54,9 @@ def test_no_child_outlives_it_and_jobs_do(processes, stop, status):
 def test_the_embedded_redis_is_for_this_user_alone(service):
     connections = redis_of(service).net_connections("all")
     assert {connection.family for connection in connections} == {socket.AF_UNIX}
-    (path,) = {connection.laddr for connection in connections if connection.laddr}
-    assert stat.S_IMODE(Path(path).parent.stat().st_mode) == 0o700
+    folder = service.data_dir / "redis"
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder, folder / "redis.sock")]
+    assert modes == [0o700, 0o600]
 
 
 def test_the_bundled_server_in_a_deep_data_dir(processes, tmp_path):
@@ -66,10 +66,12 @@ def test_the_bundled_server_in_a_deep_data_dir(processes, tmp_path):
     assert service.sort([2, 1]) == [1, 2]
 
 
-def test_it_ends_with_its_redis(processes):
-    service = processes.api_only()
+def test_it_starts_its_redis_again(processes):
+    service = processes.serve("--devices", "cpu")
+    job = service.run(to_npy([2, 1]))
     redis_of(service).kill()
-    assert service.process.wait(30) == 1
+    assert eventually(lambda: service.job(job["id"]) == job)
+    assert service.sort([2, 1]) == [1, 2]
 
 
 def test_settings_from_the_environment_yield_to_flags(processes):
@@ -91,9 +93,13 @@ def test_settings_from_the_environment_yield_to_flags(processes):
     [
         (["--devices", "cuda:99"], "GPU"),
         (["--devices", "abacus"], "abacus"),
-        (["--devices", "cpu:2", "--workers", "3"], "3"),
+        (["--devices", "cpu:2", "--workers", "3"], "for 3 workers"),
         (["--workers", "-1"], "--workers"),
         (["--host", "0.0.0.0"], "--allow-anonymous"),
+        (["--retention", "soon"], "--retention (or GPUSORT_RETENTION): write a duration"),
+        (["--max-upload", "lots"], "--max-upload"),
+        (["--api-keys", "a,,b"], "--api-keys"),
+        (["--api-keys", ""], "--api-keys"),
         (["--redis-url", "localhost"], "--redis-url"),
     ],
 )

@@ -63,8 +63,9 @@ def test_the_commands_sort_a_file_and_pass_their_health_checks(processes, tmp_pa
     def is_healthy(name):
         kind, python, *arguments = stack[name]["healthcheck"]["test"]
         assert (kind, python) == ("CMD", "python")
+        settings = {key: localized(value) for key, value in stack[name]["environment"].items()}
         check = [sys.executable, *map(localized, arguments)]
-        return subprocess.run(check, env={}, capture_output=True).returncode == 0
+        return subprocess.run(check, env=settings, capture_output=True).returncode == 0
 
     processes.redis(redis_port, *stack["redis"]["command"][1:])
     api = processes.client(start("api", GPUSORT_HTTP_PORT=api_port), api_port).wait_for("/healthz")

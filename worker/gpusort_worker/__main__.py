@@ -1,11 +1,12 @@
-"""How `gpusort serve` starts a worker. People use `gpusort worker`.
+"""How `gpusort serve` starts a worker, and starts it again. People use `gpusort worker`.
 
-The settings are in the environment. The arguments are the worker's index, the number of workers,
-and a pipe, on which it answers once: "ready", or why it cannot start.
+The settings are in the environment. The arguments are the worker's index and the number of workers.
 """
 
+import logging
 import os
 import sys
+import threading
 
 from gpusort.errors import GpusortError
 from gpusort.jobs.logs import log_to_stderr
@@ -14,19 +15,17 @@ from gpusort_worker.lifecycle import run_worker
 
 
 def main() -> None:
-    index, count, pipe = map(int, sys.argv[1:])
+    index, count = map(int, sys.argv[1:])
     log_to_stderr()
-    with os.fdopen(pipe, "w") as supervisor:
-
-        def report_ready() -> None:
-            supervisor.write("ready")
-            supervisor.close()
-
-        try:
-            run_worker(WorkerSettings.load(), (index, count), report_ready)
-        except GpusortError as error:
-            supervisor.write(str(error))
-            sys.exit(1)
+    ready = threading.Event()
+    try:
+        run_worker(WorkerSettings.load(), (index, count), ready.set, lambda: os._exit(1))
+    except Exception as error:
+        if ready.is_set():
+            raise
+        is_bug = not isinstance(error, GpusortError)
+        logging.getLogger("gpusort_worker").error("%s", error, exc_info=is_bug)
+        sys.exit(os.EX_CONFIG)
 
 
 if __name__ == "__main__":

@@ -4,31 +4,41 @@ import logging
 import os
 import secrets
 import socket
+import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NoReturn
 
 from gpusort.devices import open_devices
 from gpusort.engine import warm_up
-from gpusort.jobs.connection import connect
+from gpusort.jobs.connection import REDIS_AWAY, client_for
 from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.periodic import every
 from gpusort.jobs.settings import WorkerSettings
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.workers import LEASE_SECONDS, WorkerInfo, WorkerRegistry
-from gpusort_worker.periodic import every
-from gpusort_worker.rq_worker import Shifts
+from gpusort_worker.rq_worker import work
+from gpusort_worker.stop_signal import StopSignal
 from gpusort_worker.tasks import JobRunner, current_runner
 
 log = logging.getLogger(__name__)
+
+
+def start_afresh() -> NoReturn:
+    """Run the same command in this process, without its threads and its CUDA context."""
+    os.execv(sys.executable, sys.orig_argv)
 
 
 def run_worker(
     settings: WorkerSettings,
     share: tuple[int, int] = (0, 1),
     on_ready: Callable[[], None] = lambda: None,
+    replace_process: Callable[[], NoReturn] = start_afresh,
 ) -> None:
-    """Work on the i-th of n parts of the devices. SIGTERM stops it after the current job."""
-    redis = connect(settings.redis_url)
-    data_dir = DataDir(settings.data_dir)
+    """Work on the i-th of n parts of the devices, until SIGTERM."""
+    redis, data_dir = client_for(settings.redis_url), DataDir(settings.data_dir)
     peer_access = not settings.no_peer_access
     with open_devices(settings.devices, peer_access=peer_access, share=share) as group:
         devices = group.describe()
@@ -40,18 +50,40 @@ def run_worker(
         info = WorkerInfo(
             name=name, host=host, pid=os.getpid(), ready_at=datetime.now(UTC), devices=devices
         )
-        registry = WorkerRegistry(redis)
-        runner = JobRunner(name, JobStore(redis), data_dir, group)
+        presence, stop_signal = _Presence(WorkerRegistry(redis), info), StopSignal()
+
+        def leave_at_once() -> NoReturn:
+            presence.end()
+            if stop_signal.seconds_since() is not None:
+                os._exit(0)
+            replace_process()
+
+        runner = JobRunner(
+            name, JobStore(redis), data_dir, group, settings.job_timeout, stop_signal, leave_at_once
+        )
         current_runner.set(runner)
-        shifts = Shifts(runner)
-
-        def renew_leases() -> None:
-            registry.renew(info)
-            shifts.renew_job_lease()
-
         on_ready()
-        renew_leases()
+        with suppress(*REDIS_AWAY):
+            presence.renew()
         log.info("Worker %s is ready", name)
-        with every(LEASE_SECONDS / 5, renew_leases):
-            shifts.work()
-        registry.leave(info)
+        with every(LEASE_SECONDS / 5, presence.renew):
+            work(runner)
+        presence.end()
+
+
+class _Presence:
+    """A worker's entry in the registry."""
+
+    def __init__(self, registry: WorkerRegistry, info: WorkerInfo) -> None:
+        self._registry, self._info = registry, info
+        self._lock, self._has_ended = threading.Lock(), False
+
+    def renew(self) -> None:
+        with self._lock:
+            if not self._has_ended:
+                self._registry.renew(self._info)
+
+    def end(self) -> None:
+        with self._lock, suppress(*REDIS_AWAY):
+            self._has_ended = True
+            self._registry.leave(self._info)

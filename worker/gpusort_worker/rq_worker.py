@@ -10,21 +10,24 @@ from types import FrameType
 
 from redis.client import Pipeline
 from rq import Queue, SimpleWorker
-from rq.executions import Execution
+from rq.exceptions import StopRequested
 from rq.job import Job
-from rq.registry import StartedJobRegistry
+from rq.worker_registration import clean_worker_registry
 
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort_worker.tasks import JobRunner
 
 log = logging.getLogger(__name__)
 
-# A job that goes this long without a heartbeat is taken for lost, by any idle worker.
-JOB_LEASE_SECONDS = 15
-
 
 class SortWorker(SimpleWorker):
-    """Runs jobs in its own process, because a fork would lose the CUDA context."""
+    """Runs jobs in its own process, because a fork would lose the CUDA context.
+
+    RQ only hands jobs out. Its registries would be a second account of who runs what, and one that
+    takes minutes to notice a death: the job's record is the only one.
+    """
+
+    max_connection_wait_time = 1.0
 
     def __init__(self, runner: JobRunner) -> None:
         queue = runner.store.queue
@@ -33,15 +36,27 @@ class SortWorker(SimpleWorker):
             name=f"{runner.worker_name}-{secrets.token_hex(2)}",  # RQ takes no name twice
             connection=queue.connection,
             serializer=queue.serializer,
-            maintenance_interval=2,
-            exception_handlers=[lambda job, *_: runner.give_up(job.id)],
         )
-        self._running: tuple[Job, Execution] | None = None
-        self.was_told_to_stop = False
+        self._is_busy = False
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        self._is_busy = True
+        try:
+            job.perform()
+        finally:
+            self._is_busy = False
+        queue.intermediate_queue.remove(job.id)  # which is left only if it was in the queue twice
 
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
-        self.was_told_to_stop = True
-        super().request_stop(signum, frame)  # type: ignore[no-untyped-call]
+        """RQ's own writes to Redis, and so may raise in the midst of a sort."""
+        self._stop_requested = True
+        if not self._is_busy:
+            raise StopRequested
+
+    def run_maintenance_tasks(self) -> None:
+        """Only the names of dead workers are left to clean up."""
+        clean_worker_registry(self.queues[0])
+        self.last_cleaned_at = datetime.now(UTC)  # type: ignore[assignment]
 
     @property
     def dequeue_timeout(self) -> int:
@@ -50,61 +65,24 @@ class SortWorker(SimpleWorker):
     def subscribe(self) -> None:
         """RQ's remote commands act on forks. Their listener can also delay a stop by a minute."""
 
-    def get_heartbeat_ttl(self, job: Job, working_time: float = 0.0) -> int:
-        return JOB_LEASE_SECONDS
-
-    def perform_job(self, job: Job, queue: Queue, execution: Execution) -> bool:
-        self._running = (job, execution)
-        try:
-            return super().perform_job(job, queue, execution)
-        finally:
-            self._running = None
-
-    def handle_job_success(
-        self, job: Job, queue: Queue, started_job_registry: StartedJobRegistry, execution: Execution
-    ) -> None:
-        # The outcome is in our store, and our entries have no results, dependents or repeats.
-        # RQ's own version looks for them all, in nine round trips that the next job waits for.
-        with self.connection.pipeline() as transaction:
-            self.cleanup_execution(job, transaction, execution)
-            self.increment_successful_job_count(transaction)
-            transaction.delete(job.key)
-            transaction.execute()
-
-    def renew_job_lease(self) -> None:
-        """For another thread to call: SimpleWorker itself is silent during a job."""
-        if running := self._running:
-            self.maintain_heartbeats(*running)
-
     def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
-        # RQ sends three of these around every job, at three round trips each.
-        fresh = datetime.now(UTC) - timedelta(seconds=1)
+        # RQ sends three of these around every job, and Redis syncs its disk for each write.
+        fresh = datetime.now(UTC) - timedelta(seconds=30)
         if pipeline is not None or self.last_heartbeat is None or self.last_heartbeat < fresh:
             super().heartbeat(timeout, pipeline)
 
 
-class Shifts:
-    """One SortWorker after another. RQ waits for Redis only while it is idle: an outage at any
-    other moment ends its loop."""
-
-    def __init__(self, runner: JobRunner) -> None:
-        self._runner = runner
-        self._worker: SortWorker | None = None
-
-    def work(self) -> None:
-        """Until SIGTERM or SIGINT."""
-        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-        while True:
-            with suppress(*REDIS_AWAY):
-                self._worker = SortWorker(self._runner)
-                self._worker.work(logging_level="WARNING")
-            if self._worker and self._worker.was_told_to_stop:
-                return
-            for number, handler in handlers.items():  # RQ leaves its own behind
-                signal.signal(number, handler)
-            log.warning("Lost the queue, and will try again")
-            time.sleep(1)
-
-    def renew_job_lease(self) -> None:
-        if self._worker:
-            self._worker.renew_job_lease()
+def work(runner: JobRunner) -> None:
+    """Until SIGTERM or SIGINT. RQ waits for Redis only while it is idle: an outage at any other
+    moment ends its loop, so one SortWorker follows another."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    runner.stop_signal.listen()
+    while True:
+        with suppress(*REDIS_AWAY, StopRequested):
+            SortWorker(runner).work(logging_level="WARNING")
+        for number, handler in handlers.items():  # RQ leaves its own behind
+            signal.signal(number, handler)
+        if runner.stop_signal.seconds_since() is not None:
+            return
+        log.warning("Lost the queue, and will try again")
+        time.sleep(1)

@@ -1,20 +1,32 @@
 """What a worker does with a job."""
 
+import gc
 import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
+from typing import NoReturn, TypeVar
 
+from gpusort import engine
 from gpusort.devices import DeviceGroup
 from gpusort.files import sort_files
-from gpusort.jobs.data_dir import DataDir
+from gpusort.formats import result_suffix
+from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.data_dir import DataDir, remove, sync
 from gpusort.jobs.problem import Problem
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import JobStore
-from gpusort_worker.periodic import every
+from gpusort_worker.attempt import BEAT_SECONDS, Attempt, JobGoneError, Outcome
+from gpusort_worker.stop_signal import StopSignal
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-PROGRESS_SECONDS = 0.1
+FINISH_SECONDS = 5  # that a job gets after SIGTERM, before it is handed back
 
 
 @dataclass(frozen=True)
@@ -25,60 +37,102 @@ class JobRunner:
     store: JobStore
     data_dir: DataDir
     group: DeviceGroup
+    time_limit: float
+    stop_signal: StopSignal
+    replace_process: Callable[[], NoReturn]
 
     def run(self, job_id: str) -> None:
-        record = self.store.get(job_id)
-        if record is not None:
-            record = record.started(self.worker_name)
-            self.store.start(record)
-            self._end(self._sort(record))
+        job = self._patiently(lambda: self.store.change(job_id, self._started))
+        # It may have been canceled meanwhile, or have been in the queue twice.
+        if job is None or (job.status, job.worker) != ("running", self.worker_name):
+            return
+        attempt = Attempt(job, self.store, self.time_limit)
+        with attempt.watched(self._must_leave, partial(self._abandon, job)):
+            outcome, is_sound = self._outcome(attempt)
+        stored = self._patiently(lambda: attempt.update(outcome))
+        _log(job_id, stored)
+        # Only now, because freeing gigabytes takes time that the client need not wait for.
+        self._tidy(job, stored)
+        if not is_sound:
+            self.replace_process()
+        if stored is None or stored.status != "succeeded":
+            gc.collect()  # an error's frames hold the devices' buffers, in cycles
 
-    def give_up(self, job_id: str) -> None:
-        """Fail a job whose worker will never report on it."""
-        record = self.store.get(job_id)
-        if record is not None and not record.ended:
-            detail = "The worker was lost while it ran this job. Submit the job again."
-            self._end(record.failed(Problem.of(500, detail)))
+    def _started(self, job: JobRecord) -> JobRecord | None:
+        return job.started(self.worker_name) if job.status == "queued" else None
 
-    def _sort(self, record: JobRecord) -> JobRecord:
-        # The engine only notes its progress. A thread stores it, so a short job never pays.
-        latest = (record.progress.phase, record.progress.fraction)
-
-        def note_progress(phase: str, fraction: float) -> None:
-            nonlocal latest
-            latest = (phase, fraction)
-
-        def save_progress() -> None:
-            self.store.save_progress(record.progressed(*latest))
-
+    def _outcome(self, attempt: Attempt) -> tuple[Outcome, bool]:
+        """What becomes of the job, and whether the devices still work."""
         try:
-            with every(PROGRESS_SECONDS, save_progress):
-                report = sort_files(
-                    [self.data_dir / upload.path for upload in record.inputs],
-                    self.data_dir / record.result_path,
-                    # The API also had the upload's media type to go by.
-                    record.spec.model_copy(update={"format": record.input.format}),
-                    self.group,
-                    progress=note_progress,
-                    names=[upload.name for upload in record.inputs],
-                )
+            return self._sort(attempt), True
+        except JobGoneError:
+            return JobRecord.handed_back, True
         except Exception as error:
             problem = Problem.from_error(error)
             if problem.status >= 500:
-                log.exception("Job %s raised an error", record.id)
-            return record.progressed(*latest).failed(problem)
-        return record.succeeded(report)
+                log.exception("Job %s raised an error", attempt.job.id)
+        if problem.status == 500 and not self._devices_work():
+            return lambda job: job.lost("a device failed"), False
+        return lambda job: job.failed(problem), True
 
-    def _end(self, record: JobRecord) -> None:
-        self.store.end(record)
-        # Only now, because freeing gigabytes takes time that the client need not wait for.
-        if record.error:
-            log.info("Job %s failed: %r", record.id, record.error.detail)
-            self.data_dir.remove_job(record.id)
+    def _sort(self, attempt: Attempt) -> Outcome:
+        job, data_dir = attempt.job, self.data_dir
+        for earlier in range(1, job.attempts):
+            remove(data_dir / data_dir.attempt_path(job.id, earlier))
+        folder = data_dir.attempt_path(job.id, job.attempts)
+        path = f"{folder}/result{result_suffix(job.spec, job.input.format)}"
+        (data_dir / folder).mkdir()
+        report = sort_files(
+            [data_dir / upload.path for upload in job.inputs],
+            data_dir / path,
+            # The API also had the upload's media type to go by.
+            job.spec.model_copy(update={"format": job.input.format}),
+            self.group,
+            progress=attempt.note_progress,
+            names=[upload.name for upload in job.inputs],
+        )
+        sync(data_dir / path, data_dir / folder, data_dir.jobs / job.id)
+        return lambda job: job.succeeded(report, path)
+
+    def _devices_work(self) -> bool:
+        """Most CUDA errors spoil the context for good."""
+        try:
+            engine.prove(self.group)
+        except Exception as error:
+            log.error("The devices no longer work, so the worker starts afresh: %r", error)
+            return False
+        return True
+
+    def _abandon(self, job: JobRecord) -> None:
+        log.warning("Job %s is gone but does not stop, so the worker starts afresh", job.id)
+        self.replace_process()
+
+    def _tidy(self, job: JobRecord, stored: JobRecord | None) -> None:
+        if stored is None:
+            self.data_dir.remove_job(job.id)
+        elif stored.ended:
+            with suppress(OSError):  # housekeeping tries again
+                self.data_dir.tidy(stored)
         else:
-            log.info("Job %s sorted %d rows", record.id, record.input.rows)
-            for upload in record.inputs:
-                (self.data_dir / upload.path).unlink(missing_ok=True)
+            remove(self.data_dir / self.data_dir.attempt_path(job.id, job.attempts))
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        """Through any outage of Redis, unless the worker must stop."""
+        while True:
+            try:
+                return call()
+            except REDIS_AWAY:
+                if self._must_leave():
+                    raise
+                time.sleep(BEAT_SECONDS)
+
+    def _must_leave(self) -> bool:
+        return (self.stop_signal.seconds_since() or 0) > FINISH_SECONDS
+
+
+def _log(job_id: str, job: JobRecord | None) -> None:
+    cause = f": {job.error.detail!r}" if job and job.error else ""
+    log.info("Job %s is %s%s", job_id, job.status if job else "deleted", cause)
 
 
 # RQ finds a task by its name and passes it only JSON, so the runner must come this way.

@@ -30,7 +30,7 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], *only: st
                 help=f"{flag} false",
             )
             continue
-        if isinstance(field.default, str | int):
+        if field.default and "Default:" not in description:
             description += f" Default: {field.default}."
         metavar = name.rpartition("_")[2].upper()
         action = "append" if name == "by" else "store"

@@ -7,6 +7,9 @@ from collections.abc import AsyncIterator
 from fastapi import FastAPI
 
 from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.periodic import every
+from gpusort.jobs.recovery import LOOK_SECONDS
+from gpusort.jobs.settings import ServeSettings
 from gpusort_app.http import job_routes, problems, sort_route, status_routes
 from gpusort_app.http.backend import Backend
 
@@ -20,13 +23,14 @@ Errors are `application/problem+json`. Their `detail` names the cause and the cu
 """
 
 
-def create_app(redis_url: str, data_dir: DataDir) -> FastAPI:
-    backend = Backend(redis_url, data_dir)
+def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> FastAPI:
+    backend = Backend(settings, redis_url, data_dir)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         listening = asyncio.create_task(backend.waiting_room.listen())
-        yield
+        with every(LOOK_SECONDS, backend.recovery.look), backend.housekeeping.running():
+            yield
         listening.cancel()
 
     app = FastAPI(
@@ -35,6 +39,7 @@ def create_app(redis_url: str, data_dir: DataDir) -> FastAPI:
         description=DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
+        redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend = backend

@@ -1,33 +1,49 @@
 """What the routes work with."""
 
+import threading
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from gpusort.jobs.connection import connect
+from gpusort.jobs.connection import connect, warn_unless_durable
 from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.housekeeping import Housekeeping
 from gpusort.jobs.metrics import JobMetrics
 from gpusort.jobs.record import JobRecord
+from gpusort.jobs.recovery import Recovery
+from gpusort.jobs.settings import ServeSettings
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.waiting import WaitingRoom
 from gpusort.jobs.workers import WorkerRegistry
+from gpusort_app.http.access import Keys, OwnSite
 
 
 class Backend:
-    def __init__(self, redis_url: str, data_dir: DataDir) -> None:
+    def __init__(self, settings: ServeSettings, redis_url: str, data_dir: DataDir) -> None:
         redis = connect(redis_url)
-        self.data_dir = data_dir
+        warn_unless_durable(redis)
+        self.settings, self.data_dir = settings, data_dir
         self.store = JobStore(redis)
         self.waiting_room = WaitingRoom(self.store, redis_url)
+        self.recovery = Recovery(self.store)
+        self.housekeeping = Housekeeping(self.store, data_dir, settings.retention)
         self.workers = WorkerRegistry(redis)
         self.metrics = JobMetrics(redis)
+        self.keys = Keys(settings.key_list) if settings.key_list else None
+        self.site = OwnSite([settings.http_host, *settings.host_names])
+        self.submitting = threading.Lock()  # so that a burst cannot overfill the queue
 
-    async def job(self, job_id: str, wait_seconds: float | None = 0) -> JobRecord:
+    async def job(self, owner: str, job_id: str, wait_seconds: float | None = 0) -> JobRecord:
         """The job, after waiting for its end for so long (None: however long it takes)."""
-        record = await self.waiting_room.wait(job_id, wait_seconds)
+        record = await self.waiting_room.wait(owner, job_id, wait_seconds)
         if record is None:
-            raise HTTPException(404, f"There is no job {job_id!r}. GET /jobs lists the jobs.")
+            raise no_job(job_id)
         return record
+
+
+def no_job(job_id: str) -> HTTPException:
+    return HTTPException(404, f"There is no job {job_id[:100]!r}. GET /jobs lists the jobs.")
 
 
 async def _backend(request: Request) -> Backend:
@@ -36,3 +52,19 @@ async def _backend(request: Request) -> Backend:
 
 
 UsingBackend = Annotated[Backend, Depends(_backend)]
+
+_BEARER = HTTPBearer(auto_error=False, description="Only if the service has `--api-keys`.")
+
+
+async def _owner(
+    request: Request,
+    backend: UsingBackend,
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+) -> str:
+    if backend.keys:
+        return backend.keys.owner(bearer.credentials if bearer else None)
+    return backend.site.owner(request)
+
+
+# Whose jobs a request makes and sees. Routes without it are open to all.
+Owner = Annotated[str, Depends(_owner)]

@@ -74,7 +74,7 @@ class _MultipartBody:
         self._header_value = bytearray()
         self._headers: dict[bytes, bytes] = {}  # of the part that is beginning
         self._spec_json: bytearray | None = None  # while a spec part is being read
-        self._complete = False
+        self._has_spec = self._complete = False
         self._parser = MultipartParser(
             boundary,
             {
@@ -117,6 +117,9 @@ class _MultipartBody:
             file_name = parameters.get(b"filename", b"").decode(errors="replace")
             self._upload.begin_file(file_name or f"file {len(self._upload.inputs) + 1}")
         elif name == "spec":
+            if self._has_spec:
+                raise OptionError("There are two parts named 'spec'. Put all options in one.")
+            self._has_spec = True
             self._spec_json = bytearray()
         else:
             raise OptionError(

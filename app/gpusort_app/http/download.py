@@ -4,6 +4,7 @@ import asyncio
 import mmap
 import re
 from collections.abc import AsyncIterator
+from io import FileIO
 from pathlib import Path
 
 from fastapi import HTTPException, Request, Response
@@ -19,13 +20,22 @@ _ONE_RANGE = re.compile(r"bytes=(\d{1,20})?-(\d{1,20})?", re.I | re.ASCII)
 
 
 async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Response:
-    assert job.result is not None
+    if not (job.result and job.result_path):
+        raise HTTPException(409, _why_no_result(job), {"Gpusort-Job": job.id})
+    if job.is_expired:
+        raise HTTPException(
+            410,
+            f"The result expired at {job.expires_at:%Y-%m-%d %H:%M:%S} UTC. Submit the job again.",
+        )
     path, size = data_dir / job.result_path, job.result.bytes
     headers = {
         "Accept-Ranges": "bytes",
         "Content-Disposition": f'attachment; filename="sorted-{job.id[:8]}{path.suffix}"',
         "ETag": f'"{job.id}"',  # a result never changes
         "Gpusort-Job": job.id,
+        # So that no other site's page can load it as a script or an image.
+        "Cross-Origin-Resource-Policy": "same-origin",
+        "X-Content-Type-Options": "nosniff",
     }
     status, span = 200, range(size)
     resumable = request.headers.get("If-Range") in (None, headers["ETag"])
@@ -36,16 +46,25 @@ async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Re
 
     # The first window is mapped now, while a missing file can still be an error answer.
     try:
-        first = await asyncio.to_thread(_map, path, span[:WINDOW_BYTES])
+        file, first = await asyncio.to_thread(_open, path, span[:WINDOW_BYTES])
     except FileNotFoundError:
         raise HTTPException(
             410, "The result is no longer in the service's data dir. Submit the job again."
         ) from None
     if len(span) <= WINDOW_BYTES or request.method == "HEAD":
+        file.close()
         return Response(first, status, headers, MEDIA_TYPE)
     return StreamingResponse(
-        _windows(path, first, span[WINDOW_BYTES:]), status, headers, MEDIA_TYPE
+        _windows(file, first, span[WINDOW_BYTES:]), status, headers, MEDIA_TYPE
     )
+
+
+def _why_no_result(job: JobRecord) -> str:
+    if job.error:
+        return f"The job failed, so it has no result. {job.error.detail}"
+    if job.ended:
+        return "The job was canceled, so it has no result. Submit it again."
+    return f"The job is {job.status}. Wait for it: GET /jobs/{job.id} with Prefer: wait=60."
 
 
 def _requested_range(request: Request, size: int) -> range | None:
@@ -67,25 +86,34 @@ def _requested_range(request: Request, size: int) -> range | None:
     return span
 
 
-async def _windows(path: Path, window: memoryview, rest: range) -> AsyncIterator[memoryview]:
-    while rest:
-        yield window  # the socket drains it while the next is mapped
-        window = await asyncio.to_thread(_map, path, rest[:WINDOW_BYTES])
-        rest = rest[WINDOW_BYTES:]
+async def _windows(file: FileIO, window: memoryview, rest: range) -> AsyncIterator[memoryview]:
+    """The file stays open, so a download outlasts its job's expiry or deletion."""
+    with file:
+        while rest:
+            yield window  # the socket drains it while the next is mapped
+            window = await asyncio.to_thread(_map, file, rest[:WINDOW_BYTES])
+            rest = rest[WINDOW_BYTES:]
     yield window
 
 
-def _map(path: Path, span: range) -> memoryview:
+def _open(path: Path, span: range) -> tuple[FileIO, memoryview]:
+    file = path.open("rb", buffering=0)
+    try:
+        return file, _map(file, span)
+    except BaseException:
+        file.close()
+        raise
+
+
+def _map(file: FileIO, span: range) -> memoryview:
     """The socket reads the page cache itself, and the mapping goes when the socket is done.
 
     MAP_POPULATE brings the pages in here, in a thread, so the event loop never waits for a disk.
     """
-    with path.open("rb", buffering=0) as file:
-        if not span:
-            return memoryview(b"")
-        lead = span.start % mmap.ALLOCATIONGRANULARITY
-        flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
-        pages = mmap.mmap(
-            file.fileno(), lead + len(span), flags, mmap.PROT_READ, offset=span.start - lead
-        )
+    if not span:
+        return memoryview(b"")
+    lead, flags = span.start % mmap.ALLOCATIONGRANULARITY, mmap.MAP_SHARED | mmap.MAP_POPULATE
+    pages = mmap.mmap(
+        file.fileno(), lead + len(span), flags, mmap.PROT_READ, offset=span.start - lead
+    )
     return memoryview(pages)[lead:]

@@ -1,14 +1,14 @@
-"""`GET /jobs`, a job, and its result."""
+"""Jobs: the list, one job, its result, and stopping it."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from gpusort.jobs.record import Job, Status
+from gpusort.jobs.record import Job, JobRecord, Status
 from gpusort.jobs.store import CURSOR_PATTERN
 from gpusort_app.http import openapi
-from gpusort_app.http.backend import UsingBackend
+from gpusort_app.http.backend import Backend, Owner, UsingBackend, no_job
 from gpusort_app.http.download import send_result
 from gpusort_app.http.prefer import Prefer, seconds_to_wait
 
@@ -23,19 +23,20 @@ class JobList(BaseModel):
 @router.get("/jobs", summary="List jobs, newest first", responses=openapi.LIST_ANSWERS)
 def list_jobs(
     backend: UsingBackend,
+    owner: Owner,
     status: Status | None = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     cursor: Annotated[
         str | None, Query(pattern=CURSOR_PATTERN, description="The previous page's `next`.")
     ] = None,
 ) -> JobList:
-    page = backend.store.page(status, limit, cursor)
+    page = backend.store.page(owner, status, limit, cursor)
     return JobList(jobs=list(page.records), next=page.next_cursor)
 
 
 @router.get("/jobs/{job_id}", summary="Get a job", responses=openapi.JOB_ANSWERS)
-async def get_job(backend: UsingBackend, job_id: str, prefer: Prefer = None) -> Job:
-    return await backend.job(job_id, seconds_to_wait(prefer))
+async def get_job(backend: UsingBackend, owner: Owner, job_id: str, prefer: Prefer = None) -> Job:
+    return await backend.job(owner, job_id, seconds_to_wait(prefer))
 
 
 @router.head("/jobs/{job_id}/result", include_in_schema=False)
@@ -45,13 +46,40 @@ async def get_job(backend: UsingBackend, job_id: str, prefer: Prefer = None) -> 
     response_class=Response,
     responses=openapi.RESULT_ANSWERS,
 )
-async def get_result(request: Request, backend: UsingBackend, job_id: str) -> Response:
+async def get_result(
+    request: Request, backend: UsingBackend, owner: Owner, job_id: str
+) -> Response:
     """Honours one `Range`, so `curl -C -` resumes a download."""
-    job = await backend.job(job_id)
-    if job.error:
-        raise HTTPException(409, f"The job failed, so it has no result. {job.error.detail}")
-    if not job.result:
+    return await send_result(request, backend.data_dir, await backend.job(owner, job_id))
+
+
+@router.post("/jobs/{job_id}/cancel", summary="Cancel a job", responses=openapi.CANCEL_ANSWERS)
+def cancel_job(backend: UsingBackend, owner: Owner, job_id: str) -> Job:
+    """Whether it is queued or running. Its uploads are removed, and its record stays."""
+    job = _stopped(backend, owner, job_id)
+    if job.status != "canceled":
         raise HTTPException(
-            409, f"The job is {job.status}. Wait for it: GET /jobs/{job.id} with Prefer: wait=60."
+            409, f"The job has already {job.status}. To remove it, DELETE /jobs/{job.id}."
         )
-    return await send_result(request, backend.data_dir, job)
+    backend.data_dir.remove_job(job.id)
+    return job
+
+
+@router.delete(
+    "/jobs/{job_id}", summary="Delete a job", status_code=204, responses=openapi.DELETE_ANSWERS
+)
+def delete_job(backend: UsingBackend, owner: Owner, job_id: str) -> None:
+    """Stops it, and removes its files and its record."""
+    job = _stopped(backend, owner, job_id)
+    backend.store.delete(job)
+    backend.data_dir.remove_job(job.id)
+
+
+def _stopped(backend: Backend, owner: str, job_id: str) -> JobRecord:
+    def canceled(job: JobRecord) -> JobRecord | None:
+        return job.canceled() if job.owner == owner else None
+
+    job = backend.store.change(job_id, canceled)
+    if job is None or job.owner != owner:
+        raise no_job(job_id)
+    return job

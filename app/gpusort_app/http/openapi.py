@@ -23,6 +23,7 @@ _SUCCEEDED_JOB = _QUEUED_JOB | {
     "progress": {"phase": "done", "fraction": 1},
     "started_at": "2026-01-15T09:30:00.002Z",
     "finished_at": "2026-01-15T09:30:00.028Z",
+    "expires_at": "2026-01-16T09:30:00.028Z",
     "input": {
         "format": "npy",
         "bytes": 8_000_128,
@@ -84,36 +85,61 @@ SORT_REQUEST: dict[str, Any] = {
     },
 }
 
-SORT_ANSWERS = documented(
-    {
-        400: "The multipart body is malformed: it ends before its closing boundary.",
-        422: "Unknown option 'decending'. Did you mean 'descending'?",
-    }
-) | {
-    200: {
-        "description": "The job, if it ended within `Prefer: wait`. With `download`, its result.",
-        "content": {"application/json": {"schema": _JOB, "example": _SUCCEEDED_JOB}, **_FILE},
-    },
-    202: {
-        "description": "The job is accepted. `Location` is its address.",
-        "content": {"application/json": {"example": _QUEUED_JOB}},
-    },
+_REFUSALS = {
+    401: "This service needs an API key.",
+    403: "This service has no API keys, so it refuses requests from other web sites.",
+    503: "The service cannot reach Redis, or write to it. Try again shortly.",
 }
+GUARDED = documented(_REFUSALS)
 
-LIST_ANSWERS = documented({422: "Bad 'limit': Input should be greater than or equal to 1."})
+SORT_ANSWERS = (
+    GUARDED
+    | documented(
+        {
+            400: "The multipart body is malformed: it ends before its closing boundary.",
+            409: "The job was canceled, so it has no result. Submit it again.",
+            413: "The upload is over this service's limit of 1,000,000 bytes.",
+            422: "Unknown option 'decending'. Did you mean 'descending'?",
+            429: "You already have 1,000 jobs in the queue.",
+            507: "The service's data dir is full. Free some space and try again.",
+        }
+    )
+    | {
+        200: {
+            "description": "The job, if it ended within `Prefer: wait`; or the download.",
+            "content": {"application/json": {"schema": _JOB, "example": _SUCCEEDED_JOB}, **_FILE},
+        },
+        202: {
+            "description": "The job is accepted. `Location` is its address.",
+            "content": {"application/json": {"example": _QUEUED_JOB}},
+        },
+    }
+)
 
-JOB_ANSWERS = documented({404: _NO_JOB}) | {
+LIST_ANSWERS = GUARDED | documented(
+    {422: "Bad 'limit': Input should be greater than or equal to 1."}
+)
+
+DELETE_ANSWERS = GUARDED | documented({404: _NO_JOB})
+
+CANCEL_ANSWERS = DELETE_ANSWERS | documented({409: "The job has already succeeded."})
+
+JOB_ANSWERS = DELETE_ANSWERS | {
     200: {"description": "The job", "content": {"application/json": {"example": _SUCCEEDED_JOB}}}
 }
 
-RESULT_ANSWERS = documented(
-    {
-        404: _NO_JOB,
-        409: f"The job is running. Wait for it: GET /jobs/{_ID} with Prefer: wait=60.",
-        410: "The result is no longer in the service's data dir. Submit the job again.",
-        416: "The result has 8000128 bytes, none of them in that range. Ask for one within it.",
+RESULT_ANSWERS = (
+    GUARDED
+    | documented(
+        {
+            404: _NO_JOB,
+            409: f"The job is running. Wait for it: GET /jobs/{_ID} with Prefer: wait=60.",
+            410: "The result expired at 2026-01-16 09:30:00 UTC. Submit the job again.",
+            416: "The result has 8000128 bytes, none of them in that range. Ask for one within it.",
+        }
+    )
+    | {
+        200: {"description": "The sorted file", "content": _FILE},
+        206: {"description": "The range that was asked for", "content": _FILE},
     }
-) | {
-    200: {"description": "The sorted file", "content": _FILE},
-    206: {"description": "The range that was asked for", "content": _FILE},
-}
+)

@@ -1,5 +1,6 @@
 """Every error leaves as `application/problem+json`."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -13,11 +14,18 @@ from gpusort.errors import GpusortError
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.problem import Problem
 
+log = logging.getLogger(__name__)
+
 MEDIA_TYPE = "application/problem+json"
 
 
 def problem_response(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
+
+
+def redis_away(headers: Mapping[str, str]) -> Response:
+    problem = Problem.of(503, "The service cannot reach Redis, or write to it. Try again shortly.")
+    return problem_response(problem, {"Retry-After": "2", **headers})
 
 
 def documented(examples: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
@@ -35,7 +43,7 @@ def documented(examples: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
 def answer_errors_as_problems(app: FastAPI) -> None:
     # Starlette logs what only the handler for Exception catches, so expected errors are named.
     expected = (HTTPException, RequestValidationError, ClientDisconnect, GpusortError, *REDIS_AWAY)
-    for kind in (*expected, Exception):
+    for kind in (*expected, OSError, Exception):
         app.add_exception_handler(kind, _answer)
 
 
@@ -51,8 +59,9 @@ async def _answer(request: Request, error: Exception) -> Response:
         case ClientDisconnect():
             return problem_response(Problem.of(400, "The upload broke off. Send it again."))
     if isinstance(error, REDIS_AWAY):
-        detail = "The service cannot reach Redis. Try again shortly."
-        return problem_response(Problem.of(503, detail), {"Retry-After": "2"})
+        return redis_away({})
+    if isinstance(error, OSError):
+        log.error("Could not use the data dir: %s", error)
     return problem_response(Problem.from_error(error))
 
 
@@ -60,4 +69,6 @@ def _explain(request: Request, error: HTTPException) -> str:
     if error.detail != HTTPStatus(error.status_code).phrase:
         return error.detail
     # The router's own 404 and 405 come with no more than their title.
-    return f"There is no route {request.method} {request.url.path}. /docs lists the routes."
+    return (
+        f"There is no route {request.method} {request.scope['path'][:100]}. /docs lists the routes."
+    )

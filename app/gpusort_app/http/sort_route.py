@@ -1,21 +1,26 @@
 """`POST /sort`"""
 
-import asyncio
-import uuid
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 
-from gpusort.errors import OptionError
-from gpusort.formats import format_of, result_suffix
-from gpusort.jobs.record import Job, JobInput, JobRecord
+from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.record import Job
 from gpusort_app.http import openapi
-from gpusort_app.http.backend import Backend, UsingBackend
-from gpusort_app.http.bodies import Body, open_body
+from gpusort_app.http.backend import Owner, UsingBackend
 from gpusort_app.http.download import send_result
 from gpusort_app.http.prefer import Prefer, seconds_to_wait
-from gpusort_app.http.problems import problem_response
-from gpusort_app.http.upload import Upload, pump
+from gpusort_app.http.problems import problem_response, redis_away
+from gpusort_app.http.submission import Submission
+
+_IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        min_length=1,
+        max_length=255,
+        description="A repeat of the request under the same key gives the same job.",
+    ),
+]
 
 router = APIRouter(tags=["Jobs"])
 
@@ -32,8 +37,10 @@ async def sort(
     request: Request,
     response: Response,
     backend: UsingBackend,
+    owner: Owner,
     download: Annotated[bool, Query(description="Wait, then answer with the sorted file.")] = False,
     prefer: Prefer = None,
+    idempotency_key: _IdempotencyKey = None,
 ) -> Job | Response:
     """The dataset is the body, or the multipart parts named `file`, which sort as their
     concatenation. Options go in the query, or as JSON in a part named `spec`.
@@ -41,56 +48,18 @@ async def sort(
         curl -F file=@keys.npy 'http://localhost:8000/sort?descending=true'
         curl -X POST -T keys.bin 'http://localhost:8000/sort?dtype=uint64' -H 'Prefer: wait=60'
     """
-    job = await _accept(request, backend)
+    job = await Submission(request, backend, owner, idempotency_key).accept()
+    named = {"Gpusort-Job": job.id}
+    try:
+        if (seconds := None if download else seconds_to_wait(prefer)) != 0:
+            job = await backend.job(owner, job.id, seconds)
+    except REDIS_AWAY:  # the job is safe, and the client must learn of it
+        if download:
+            return redis_away(named)
+    if download and job.error:
+        return problem_response(job.error, named)
     if download:
-        job = await backend.job(job.id, wait_seconds=None)
-        if job.error:
-            return problem_response(job.error, {"Gpusort-Job": job.id})
         return await send_result(request, backend.data_dir, job)
-
-    if seconds := seconds_to_wait(prefer):
-        job = await backend.job(job.id, seconds)
-    response.status_code = 200 if job.ended else 202
+    response.status_code = 200 if job.ended and seconds else 202
     response.headers["Location"] = f"/jobs/{job.id}"
     return job
-
-
-async def _accept(request: Request, backend: Backend) -> JobRecord:
-    """Store the dataset and queue its job, or leave nothing behind."""
-    upload = Upload(backend.data_dir, uuid.uuid4().hex)
-    body = open_body(request.headers.get("Content-Type"), _query_options(request), upload)
-    try:
-        last_chunks = await pump(request.stream(), body.write)
-        return await asyncio.to_thread(_submit, backend, upload, body, last_chunks)
-    except BaseException:
-        await asyncio.to_thread(upload.discard)
-        raise
-
-
-def _submit(backend: Backend, upload: Upload, body: Body, last_chunks: list[bytes]) -> JobRecord:
-    """All that blocks in a small request, so that it costs a single trip to a thread."""
-    for chunk in last_chunks:
-        body.write(chunk)
-    spec = body.finish()
-    upload.close()
-    first = upload.inputs[0]
-    input_format = format_of(spec, backend.data_dir / first.path, first.name, upload.media_type)
-    record = JobRecord(
-        id=upload.job_id,
-        spec=spec,
-        input=JobInput(format=input_format, bytes=upload.size),
-        inputs=upload.inputs,
-        result_path=backend.data_dir.result_path(upload.job_id, result_suffix(spec, input_format)),
-    )
-    backend.store.submit(record)
-    return record
-
-
-def _query_options(request: Request) -> dict[str, object]:
-    query, options = request.query_params, dict[str, object]()
-    for name in query:
-        if name != "by" and len(query.getlist(name)) > 1:
-            raise OptionError(f"The option {name!r} is given twice. Give it once.")
-        options[name] = query.getlist(name) if name == "by" else query[name]
-    options.pop("download", None)
-    return options

@@ -7,7 +7,8 @@ from prometheus_client.exposition import choose_encoder
 from pydantic import BaseModel, Field
 
 from gpusort.jobs.workers import WorkerInfo
-from gpusort_app.http.backend import UsingBackend
+from gpusort_app.http import openapi
+from gpusort_app.http.backend import Owner, UsingBackend
 from gpusort_app.http.problems import documented
 
 router = APIRouter(tags=["Service"], responses=documented({}))
@@ -19,7 +20,7 @@ _MOST_RUNNING_JOBS = 10_000
 class Worker(WorkerInfo):
     """A worker that is warm and takes jobs."""
 
-    job: str | None = Field(description="The id of the job that it is running.")
+    job: str | None = Field(description="The id of the job that it is running, if that is yours.")
 
 
 class WorkerList(BaseModel):
@@ -30,9 +31,9 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-@router.get("/workers", summary="List the live workers")
-def list_workers(backend: UsingBackend) -> WorkerList:
-    running = backend.store.page("running", _MOST_RUNNING_JOBS).records
+@router.get("/workers", summary="List the live workers", responses=openapi.GUARDED)
+def list_workers(backend: UsingBackend, owner: Owner) -> WorkerList:
+    running = backend.store.page(owner, "running", _MOST_RUNNING_JOBS).records
     job_of = {job.worker: job.id for job in running}
     return WorkerList(
         workers=[

@@ -1,53 +1,107 @@
 """Streams a request's body into the data dir."""
 
 import asyncio
+import contextlib
+import errno
+import hashlib
+import shutil
 from collections.abc import AsyncIterator, Callable
 from io import BufferedWriter
+from pathlib import Path
+
+from fastapi import HTTPException
 
 from gpusort.formats import HEAD_BYTES
-from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.data_dir import DataDir, remove, sync
 from gpusort.jobs.record import StoredInput
 
 # Two batches are in memory at a time: one arriving, one being written.
 BATCH_BYTES = 2 << 20
 
+MAX_FILES = 1000
+MAX_NAME_LENGTH = 255
+STALL_SECONDS = 60
+SPARE_BYTES = 16 << 20  # of the disk, so that Redis and running jobs can go on
+
 
 class Upload:
     """A job's input files, written one after another. All methods block."""
 
-    def __init__(self, data_dir: DataDir, job_id: str) -> None:
-        self.job_id = job_id
+    def __init__(self, data_dir: DataDir, job_id: str, *, is_hashed: bool) -> None:
+        self.job_id, self.folder = job_id, data_dir.uploads / job_id
         self.inputs: list[StoredInput] = []
         self.size = 0
         self.head = b""  # the start of the first file, which tells the format
         self.media_type = ""  # of the first file
+        self.hash = hashlib.sha256() if is_hashed else None
         self._data_dir = data_dir
         self._file: BufferedWriter | None = None
+        self._starts: list[int] = []
+        self._room_until = 0
 
     def begin_file(self, name: str) -> None:
-        self.close()
+        if len(self.inputs) == MAX_FILES:
+            raise HTTPException(413, f"There are over {MAX_FILES} files. Join some of them first.")
+        self._close()
         stored_path = self._data_dir.input_path(self.job_id, len(self.inputs))
-        self.inputs.append(StoredInput(path=stored_path, name=name))
-        path = self._data_dir / stored_path
-        path.parent.mkdir(exist_ok=True)
-        self._file = path.open("xb")
+        self.inputs.append(StoredInput(path=stored_path, name=name[-MAX_NAME_LENGTH:]))
+        self._starts.append(self.size)
+        if len(self.inputs) == 1:
+            self.folder.mkdir()
+        self._file = self.path_of(self.inputs[-1]).open("xb")
+
+    def path_of(self, stored: StoredInput) -> Path:
+        """Until it is kept."""
+        return self.folder / Path(stored.path).name
 
     def write(self, data: bytes | memoryview) -> None:
         assert self._file is not None
+        if self.size + len(data) > self._room_until:
+            self.ensure_room(max(len(data), BATCH_BYTES))
         if len(self.inputs) == 1 and self.size < HEAD_BYTES:
             self.head += data[: HEAD_BYTES - self.size]
+        if self.hash:
+            self.hash.update(data)
         self.size += self._file.write(data)
 
-    def close(self) -> None:
+    def ensure_room(self, size: int) -> None:
+        if shutil.disk_usage(self._data_dir.root).free < size + SPARE_BYTES:
+            raise OSError(errno.ENOSPC, "The data dir is full")
+        self._room_until = self.size + size
+
+    def finish(self) -> None:
+        self._close()
+        if self.hash:
+            self.hash.update(repr(self._starts).encode())
+
+    def keep(self) -> None:
+        """Make it a job's folder, which outlasts a power cut."""
+        sync(*map(self.path_of, self.inputs), self.folder)
+        self.folder.rename(self._data_dir.jobs / self.job_id)
+        sync(self._data_dir.jobs)
+
+    def discard(self) -> None:
+        with contextlib.suppress(OSError):
+            self._close()
+        remove(self.folder)
+        self._data_dir.remove_job(self.job_id)
+
+    def _close(self) -> None:
         if self._file is not None:
             self._file.close()
 
-    def discard(self) -> None:
-        self._data_dir.remove_job(self.job_id)
-        self.close()
+
+def too_large(limit: int) -> HTTPException:
+    return HTTPException(
+        413,
+        f"The upload is over this service's limit of {limit:,} bytes. "
+        "Pack it with gzip or zstd, or raise --max-upload.",
+    )
 
 
-async def pump(chunks: AsyncIterator[bytes], write: Callable[[bytes], None]) -> list[bytes]:
+async def pump(
+    chunks: AsyncIterator[bytes], write: Callable[[bytes], None], limit: int
+) -> list[bytes]:
     """Write each full batch in a thread while the next arrives, and return what is left over.
 
     However it ends, no write is under way afterwards.
@@ -60,17 +114,28 @@ async def pump(chunks: AsyncIterator[bytes], write: Callable[[bytes], None]) -> 
     loop = asyncio.get_running_loop()
     writing: asyncio.Future[None] | None = None
     batch: list[bytes] = []
-    batch_bytes = 0
+    size = written = 0
     try:
-        async for chunk in chunks:
+        while chunk := await _next_chunk(chunks):
             batch.append(chunk)
-            batch_bytes += len(chunk)
-            if batch_bytes >= BATCH_BYTES:
+            if (size := size + len(chunk)) > limit:
+                raise too_large(limit)
+            if size - written >= BATCH_BYTES:
                 if writing:
                     await asyncio.shield(writing)
                 writing = loop.run_in_executor(None, write_all, batch)
-                batch, batch_bytes = [], 0
+                batch, written = [], size
     finally:
         if writing:
             await writing
     return batch
+
+
+async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
+    """Only the end is empty."""
+    try:
+        async with asyncio.timeout(STALL_SECONDS):
+            return await anext(chunks, b"")
+    except TimeoutError:
+        detail = f"Nothing of the upload arrived for {STALL_SECONDS} s. Send it again."
+        raise HTTPException(408, detail, {"Connection": "close"}) from None

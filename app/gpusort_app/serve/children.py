@@ -1,44 +1,81 @@
-"""Child processes that cannot outlive this one."""
+"""Child processes that are started again when they end, and cannot outlive this one."""
 
 import contextlib
 import ctypes
+import logging
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 from typing import Any, Self
+
+log = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
 _GRACE_SECONDS = 8
+_PAUSES = (0.1, 2.0)  # the least and the most, before a child is started again
+_STEADY_SECONDS = 5  # after which a child's end is no longer a failure to start
 
 
 class Children:
     """Processes that are stopped together, at the end of a `with` block."""
 
     def __init__(self) -> None:
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._starting, self._stopping = threading.Lock(), threading.Event()
 
-    def start(self, command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
-        """Call from the main thread: the kernel kills the child when the calling thread ends."""
+    def keep(self, name: str, command: Sequence[str], **options: Any) -> Future[int]:
+        """Returns the exit status of its first process."""
+        first: Future[int] = Future()
+
+        # The kernel kills a child when the thread that started it ends, so each has its own.
+        def keep_running() -> None:
+            pause = _PAUSES[0]
+            while True:
+                began = time.monotonic()
+                status = self._run(name, command, options)
+                if self._stopping.is_set():
+                    return
+                log.error("%s ended with status %d", name, status)
+                if not first.done():
+                    first.set_result(status)
+                was_steady = time.monotonic() - began > _STEADY_SECONDS
+                pause = _PAUSES[0] if was_steady else min(2 * pause, _PAUSES[1])
+                self._stopping.wait(pause)
+
+        threading.Thread(target=keep_running, name=name, daemon=True).start()
+        return first
+
+    def _run(self, name: str, command: Sequence[str], options: dict[str, Any]) -> int:
         prctl = ctypes.CDLL(None).prctl
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C reaches only us, and we stop them in order
-            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
-            **options,
-        )
-        self._processes.append(process)
-        return process
+        with self._starting:
+            if self._stopping.is_set():
+                return 0
+            try:
+                process = self._processes[name] = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    start_new_session=True,  # Ctrl-C reaches only us, and we stop them in order
+                    preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+                    **options,
+                )
+            except OSError as error:
+                log.error("%s could not be started: %s", name, error)
+                return 127
+        return process.wait()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for process in self._processes:
+        with self._starting:
+            self._stopping.set()
+        for process in self._processes.values():
             process.terminate()
         deadline = time.monotonic() + _GRACE_SECONDS
-        for process in self._processes:
+        for process in self._processes.values():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(deadline - time.monotonic())
             process.kill()

@@ -25,7 +25,7 @@ class ParquetInput:
             self.metadata = metadata = pq.read_metadata(source.path)
             self._groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
             self._leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
-            ensure_room(2 * sum(group.total_byte_size for group in self._groups), source.name)
+            ensure_room(2 * sum(group.total_byte_size for group in self._groups), repr(source.name))
             self._unit = self._int96_unit()
             self.schema = self.schema_with(())
 

@@ -1,0 +1,79 @@
+"""Who is asking: the holder of an API key or, where there are none, anyone but another web site."""
+
+import hashlib
+import hmac
+import ipaddress
+import socket
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from fastapi import HTTPException, Request
+
+from gpusort.jobs.record import ANONYMOUS
+
+_OWNER_ROUNDS = 50_000
+
+
+class Keys:
+    def __init__(self, keys: Sequence[str]) -> None:
+        self._owners = [(_digest(key), _owner_of(key)) for key in keys]
+
+    def owner(self, presented: str | None) -> str:
+        # Digests are all as long, and each is compared, so the time taken tells nothing.
+        digest = _digest(presented or "")
+        found = [owner for known, owner in self._owners if hmac.compare_digest(known, digest)]
+        if not found:
+            fault = "That API key is not known." if presented else "This service needs an API key."
+            detail = f"{fault} Send one of its --api-keys as 'Authorization: Bearer KEY'."
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        return found[0]
+
+
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).digest()
+
+
+def _owner_of(key: str) -> str:
+    """What job records hold in the key's place. It is slow, to hinder guessing, and is stored, so
+    it must never change."""
+    return hashlib.pbkdf2_hmac("sha256", key.encode(), b"gpusort owner", _OWNER_ROUNDS, 16).hex()
+
+
+class OwnSite:
+    """A browser sends another site's requests with its visitor's place in the network."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = {name.lower() for name in (*names, socket.gethostname())}
+
+    def owner(self, request: Request) -> str:
+        headers = request.headers
+        host, origin = headers.get("Host", ""), headers.get("Origin")
+        if not self._is_ours(host):
+            raise HTTPException(
+                403,
+                f"This service has no API keys, and {host[:100]!r} is not one of its names. "
+                "Use its address, or start it with --allow-hosts or --api-keys.",
+            )
+        if site := headers.get("Sec-Fetch-Site"):
+            # A link may lead here: the page that has it cannot read the answer.
+            is_link = request.method == "GET" and headers.get("Sec-Fetch-Dest") == "document"
+            is_foreign = site not in ("same-origin", "none") and not is_link
+        else:
+            is_foreign = origin is not None and origin.partition("://")[2].lower() != host.lower()
+        if is_foreign:
+            raise HTTPException(
+                403,
+                "This service has no API keys, so it refuses requests from other web sites. "
+                "Send the request from a program, or start it with --api-keys.",
+            )
+        return ANONYMOUS
+
+    def _is_ours(self, host: str) -> bool:
+        """A stranger can point a public name at us, and browsers then take us for their site."""
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            if "." in name and not name.endswith(".localhost") and name not in self._names:
+                ipaddress.ip_address(name)
+        except ValueError:
+            return False
+        return True

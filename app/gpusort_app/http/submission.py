@@ -1,0 +1,128 @@
+"""From a request to a job that is safe on disk, or to nothing at all."""
+
+import asyncio
+import uuid
+
+from fastapi import HTTPException, Request
+
+from gpusort.errors import OptionError
+from gpusort.formats import format_of
+from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.record import JobInput, JobRecord
+from gpusort.jobs.store import QueueFullError
+from gpusort_app.http.backend import Backend
+from gpusort_app.http.bodies import open_body
+from gpusort_app.http.upload import BATCH_BYTES, Upload, pump, too_large
+
+
+class Submission:
+    def __init__(
+        self, request: Request, backend: Backend, owner: str, idempotency_key: str | None
+    ) -> None:
+        self._request, self._backend = request, backend
+        self._owner, self._key = owner, idempotency_key
+        self._upload = Upload(backend.data_dir, uuid.uuid4().hex, is_hashed=bool(idempotency_key))
+        content_type = request.headers.get("Content-Type")
+        self._body = open_body(content_type, _query_options(request), self._upload)
+        self._may_be_a_job = False
+
+    async def accept(self) -> JobRecord:
+        backend, upload, headers = self._backend, self._upload, self._request.headers
+        limit, length = backend.settings.max_upload, int(headers.get("Content-Length", 0))
+        if length > limit:
+            raise too_large(limit)
+        if length > BATCH_BYTES or "Transfer-Encoding" in headers:
+            await asyncio.to_thread(self._refuse_early, length)
+        backend.housekeeping.own_uploads.add(upload.folder)
+        try:
+            last_chunks = await pump(self._request.stream(), self._body.write, limit)
+        except BaseException:
+            await asyncio.to_thread(self._clean_up)
+            raise
+        # From here on the thread decides about the files, even if this task is cancelled.
+        return await asyncio.to_thread(self._finish, last_chunks)
+
+    def _refuse_early(self, length: int) -> None:
+        """Now, not gigabytes later."""
+        self._check_queue()
+        self._upload.ensure_room(length)
+
+    def _check_queue(self) -> None:
+        backend = self._backend
+        if not backend.store.has_room(self._owner, self._key, backend.settings.max_queued):
+            raise self._queue_full()
+
+    def _finish(self, last_chunks: list[bytes]) -> JobRecord:
+        """All that blocks in a small request, so that it costs a single trip to a thread."""
+        try:
+            for chunk in last_chunks:
+                self._body.write(chunk)
+            record = self._record()
+            self._check_queue()  # which also finds out, beyond doubt, if Redis is away
+            self._upload.keep()
+            stored = self._submit(record)
+        finally:
+            self._clean_up()
+        if stored.request_digest != record.request_digest:
+            raise OptionError(
+                f"That Idempotency-Key belongs to job {stored.id}, whose data or options differ. "
+                "Use a new key for each new request."
+            )
+        return stored
+
+    def _record(self) -> JobRecord:
+        spec, upload = self._body.finish(), self._upload
+        upload.finish()
+        first = upload.inputs[0]
+        input_format = format_of(spec, upload.path_of(first), first.name, upload.media_type)
+        if upload.hash:
+            upload.hash.update(
+                f"{input_format} {spec.model_dump_json(exclude_defaults=True)}".encode()
+            )
+        return JobRecord(
+            id=upload.job_id,
+            owner=self._owner,
+            idempotency_key=self._key,
+            request_digest=upload.hash.hexdigest() if upload.hash else None,
+            retention_seconds=self._backend.settings.retention,
+            spec=spec,
+            input=JobInput(format=input_format, bytes=upload.size),
+            inputs=upload.inputs,
+        )
+
+    def _submit(self, record: JobRecord) -> JobRecord:
+        backend = self._backend
+        try:
+            with backend.submitting:
+                stored = backend.store.submit(record, backend.settings.max_queued)
+        except QueueFullError:
+            raise self._queue_full() from None
+        except REDIS_AWAY:
+            self._may_be_a_job = True  # perhaps only the answer was lost
+            backend.housekeeping.doubtful_jobs.add(record.id)
+            raise
+        self._may_be_a_job = stored.id == record.id
+        return stored
+
+    def _clean_up(self) -> None:
+        self._backend.housekeeping.own_uploads.discard(self._upload.folder)
+        if not self._may_be_a_job:
+            self._upload.discard()
+
+    def _queue_full(self) -> HTTPException:
+        return HTTPException(
+            429,
+            f"You already have {self._backend.settings.max_queued:,} jobs in the queue, which is "
+            "this service's --max-queued. Wait for some to start, or cancel some.",
+            {"Retry-After": "5"},
+        )
+
+
+def _query_options(request: Request) -> dict[str, object]:
+    query, options = request.query_params, dict[str, object]()
+    for name in query:
+        if name != "by" and len(query.getlist(name)) > 1:
+            raise OptionError(f"The option {name!r} is given twice. Give it once.")
+        options[name] = query.getlist(name) if name == "by" else query[name]
+    options.pop("download", None)
+    return options

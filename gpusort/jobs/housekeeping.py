@@ -1,0 +1,82 @@
+"""Removing what is no longer wanted: expired results, old records, and what crashes left behind."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+from gpusort.jobs.data_dir import DataDir, entries, remove
+from gpusort.jobs.periodic import every
+from gpusort.jobs.record import JOB_ID, now
+from gpusort.jobs.store import REVIEW_DELAY, JobStore
+
+RECORD_AFTERLIFE = timedelta(days=1)  # for so long an expired job can still say that it has expired
+ABANDONED_SECONDS = 60  # for which an upload's folder has not been touched
+
+_SCAN_SECONDS = 600
+_MOST_REVIEWS = 1000  # at a time
+
+
+class Housekeeping:
+    """Every API process does it. All steps may be repeated, and done by several at once."""
+
+    def __init__(self, store: JobStore, data_dir: DataDir, retention_seconds: float) -> None:
+        self._store, self._data_dir, self._retention = store, data_dir, retention_seconds
+        self._next_scan = 0.0
+        self.own_uploads: set[Path] = set()
+        self.doubtful_jobs: set[str] = set()  # whose submission Redis never answered
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        # Apart, so that slow removals cannot make an upload look abandoned.
+        with every(ABANDONED_SECONDS / 12, self.touch_own_uploads), every(1, self.sweep):
+            yield
+
+    def touch_own_uploads(self) -> None:
+        for folder in list(self.own_uploads):
+            with contextlib.suppress(FileNotFoundError):
+                os.utime(folder)
+
+    def sweep(self) -> None:
+        for folder in _untouched(self._data_dir.uploads, ABANDONED_SECONDS):
+            if folder not in self.own_uploads:
+                remove(folder)
+        for job_id in list(self.doubtful_jobs):
+            self._store.review_at(job_id, now() + REVIEW_DELAY)
+            self.doubtful_jobs.discard(job_id)
+        for job_id in self._store.due_for_review(_MOST_REVIEWS):
+            self._review(job_id)
+        if time.monotonic() >= self._next_scan:
+            self._remove_orphans()
+            self._next_scan = time.monotonic() + min(self._retention, _SCAN_SECONDS)
+
+    def _review(self, job_id: str) -> None:
+        job = self._store.get(job_id)
+        if job is None:
+            self._data_dir.remove_job(job_id)
+        if job is None or job.expires_at is None:  # a doubtful one may be running after all
+            self._store.review_at(job_id, now() + REVIEW_DELAY if job else None)
+            return
+        is_expired, forgotten_at = job.is_expired, job.expires_at + RECORD_AFTERLIFE
+        self._data_dir.tidy(job)
+        if now() >= forgotten_at:
+            self._store.delete(job)
+        else:
+            self._store.review_at(job_id, forgotten_at if is_expired else job.expires_at)
+
+    def _remove_orphans(self) -> None:
+        """Not at once: their records may be in a Redis that the operator has yet to point us at."""
+        for folder in _untouched(self._data_dir.jobs, max(self._retention, ABANDONED_SECONDS)):
+            job = self._store.get(folder.name)
+            if job is None or job.is_expired:
+                remove(folder)
+
+
+def _untouched(parent: Path, seconds: float) -> Iterator[Path]:
+    """Only jobs' folders, in case the operator has put others there."""
+    for folder in entries(parent):
+        with contextlib.suppress(FileNotFoundError):
+            if JOB_ID.fullmatch(folder.name) and folder.stat().st_mtime < time.time() - seconds:
+                yield folder

@@ -1,0 +1,51 @@
+"""Finding jobs that nobody is working on, and queueing them again.
+
+A worker counts up its job's `heartbeats` several times a second. So a running job whose record
+stands still has lost its worker, and a queued one that stays out of the queue was taken by a worker
+that died before it could say so. No clock is trusted, and no lock is held: every API process looks,
+and a change holds only if the record is still the one that it saw.
+"""
+
+import logging
+from collections.abc import Sequence
+
+from gpusort.jobs.record import JobRecord
+from gpusort.jobs.store import JobStore
+
+log = logging.getLogger(__name__)
+
+LOOK_SECONDS = 1
+STILL_LOOKS = 8
+
+_MOST_RUNNING = 10_000
+_MOST_TAKEN = 200  # workers take the oldest jobs first
+
+
+class Recovery:
+    def __init__(self, store: JobStore) -> None:
+        self._store = store
+        self._suspects: dict[str, tuple[JobRecord, int]] = {}
+
+    def look(self) -> None:
+        """Call this every LOOK_SECONDS."""
+        # If Redis is away, the workers cannot reach it either, so the count starts again.
+        earlier, self._suspects = self._suspects, {}
+        suspects = {}
+        for job in self._unattended():
+            seen, looks = earlier.get(job.id, (None, 0))
+            suspects[job.id] = job, (looks + 1 if seen == job else 0)
+        for job, looks in suspects.values():
+            if looks >= STILL_LOOKS:
+                self._recover(job)
+        self._suspects = {id: own for id, own in suspects.items() if own[1] < STILL_LOOKS}
+
+    def _unattended(self) -> Sequence[JobRecord]:
+        queued = self._store.oldest("queued", _MOST_TAKEN)
+        lacking = self._store.queue.lacks([job.id for job in queued])
+        taken = [job for job, is_lacking in zip(queued, lacking, strict=True) if is_lacking]
+        return self._store.oldest("running", _MOST_RUNNING) + taken
+
+    def _recover(self, seen: JobRecord) -> None:
+        outcome = seen if seen.status == "queued" else seen.lost("its worker died or froze")
+        if self._store.change(seen.id, lambda job: outcome if job == seen else None) is outcome:
+            log.warning("Job %s was left %s, and is now %s", seen.id, seen.status, outcome.status)

@@ -1,0 +1,98 @@
+"""Send mixed jobs from many clients, while workers, the API and Redis are killed at random.
+
+python scripts/soak [--jobs 2000] [--clients 32] [--kills 60] [--workers 2] [--devices cpu:2]
+
+It needs redis-server and httpx, and starts all that it kills. It fails if a job is lost or wrong,
+if a good one fails without having lost three workers, or if anything has grown afterwards.
+"""
+
+import argparse
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from clients import Client
+from parts import Levels, Service
+from work import make_case
+
+CALM_JOBS = 300  # before each look at the levels
+MOST_GROWTH = Levels(memory=1.15, descriptors=1.15, redis_keys=1, files=1)
+
+
+class Load:
+    """Some jobs, which the clients send and see through."""
+
+    def __init__(self, service: Service, numbers: range, options: argparse.Namespace) -> None:
+        self._client, self._seed = Client(service.url), options.seed
+        self._clients = ThreadPoolExecutor(options.clients)
+        self._jobs = [self._clients.submit(self._run, number) for number in numbers]
+
+    def _run(self, number: int) -> str:
+        return self._client.run(f"job-{number}", make_case(random.Random(f"{self._seed} {number}")))
+
+    def finished(self) -> int:
+        return sum(job.done() for job in self._jobs)
+
+    def outcomes(self) -> Counter[str]:
+        with self._client, self._clients:
+            return Counter(job.result() for job in self._jobs)
+
+
+def kill_now_and_then(service: Service, load: Load, options: argparse.Namespace) -> Counter[str]:
+    """Spread over the jobs, so that the kills fall while some are under way."""
+    rng, kills = random.Random(options.seed), Counter[str]()
+    for due in sorted(rng.sample(range(options.jobs - options.clients), options.kills)):
+        while load.finished() < due:
+            service.revive()
+            time.sleep(0.05)
+        part = rng.choice(service.parts)
+        part.kill()
+        kills[part.kind] += 1
+        time.sleep(rng.uniform(0, 1))
+        service.start(part)
+    while load.finished() < options.jobs:
+        service.revive()
+        time.sleep(0.05)
+    return kills
+
+
+def soak(service: Service, options: argparse.Namespace) -> bool:
+    began, load = time.monotonic(), Load(service, range(options.jobs), options)
+    kills, outcomes = kill_now_and_then(service, load, options), load.outcomes()
+    print(f"{options.jobs} jobs in {time.monotonic() - began:.0f} s, with kills: {dict(kills)}")
+    for outcome, count in outcomes.most_common():
+        print(f"{count:6} {outcome}")
+
+    # The survivors have just started, so they work for a while before and between the two looks.
+    levels = []
+    for first in (options.jobs, options.jobs + CALM_JOBS):
+        outcomes += Load(service, range(first, first + CALM_JOBS), options).outcomes()
+        levels.append(service.settled_levels())
+        print(f"after {CALM_JOBS} more jobs and no kills: {levels[-1]}")
+    is_level = all(b <= a * most for a, b, most in zip(*levels, MOST_GROWTH, strict=True))
+    return is_level and not levels[-1].files and not any("FAULT" in own for own in outcomes)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {
+        "jobs": 2000,
+        "clients": 32,
+        "kills": 60,
+        "workers": 2,
+        "seed": 0,
+    }.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--devices", default="cpu:2")
+    arguments = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Service(Path(folder), arguments.workers, arguments.devices) as own_service,
+    ):
+        is_sound = soak(own_service, arguments)
+    print("Passed." if is_sound else "FAILED.")
+    sys.exit(not is_sound)

@@ -1,0 +1,56 @@
+"""A client that does what the manual says: it retries on a 503 or a broken connection."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import httpx
+from work import Case
+
+PATIENCE_SECONDS = 300
+
+
+class Client(httpx.Client):
+    def __init__(self, url: str) -> None:
+        super().__init__(base_url=url, timeout=60, trust_env=False)
+
+    def run(self, key: str, case: Case) -> str:
+        """What became of the job. Anything that breaks a promise is a FAULT."""
+        files, headers = {"file": (case.name, case.data)}, {"Idempotency-Key": key}
+        answer = self._insist("POST", "/sort", files=files, params=case.options, headers=headers)
+        if answer.status_code != 202:
+            return f"FAULT: refused with {answer.text}"
+        url = answer.headers["Location"]
+        is_canceled = case.cancels and self._insist("POST", f"{url}/cancel").is_success
+
+        job, give_up = {"finished_at": None}, time.monotonic() + PATIENCE_SECONDS
+        while not job["finished_at"]:
+            answer = self._insist("GET", url, headers={"Prefer": "wait=10"})
+            if answer.is_error or time.monotonic() > give_up:
+                return f"FAULT: lost, as {answer.text}"
+            job = answer.json()
+        outcome = self._judge(job, case, is_canceled)
+        self._insist("DELETE", url)
+        return outcome
+
+    def _judge(self, job: dict[str, Any], case: Case, is_canceled: bool) -> str:
+        status, error = job["status"], job["error"] or {}
+        retried = f", at attempt {job['attempts']}" * (job["attempts"] > 1)
+        if is_canceled or status == "canceled":
+            return "canceled" if is_canceled and status == "canceled" else f"FAULT: {job}"
+        if status == "succeeded":
+            result = self._insist("GET", job["result"]["url"]).content
+            return f"right{retried}" if case.is_right and case.is_right(result) else "FAULT: wrong"
+        if job["attempts"] >= 3 and "lost its worker 3 times" in error["detail"]:
+            return "failed, having lost three workers"
+        is_due = error["status"] == 422 and not case.is_right
+        return f"bad input, refused{retried}" if is_due else f"FAULT: {error['detail']}"
+
+    def _insist(self, method: str, url: str, **options: Any) -> httpx.Response:
+        give_up = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < give_up:
+            with suppress(httpx.TransportError):
+                if (answer := self.request(method, url, **options)).status_code != 503:
+                    return answer
+            time.sleep(0.5)
+        raise TimeoutError(f"The service did not come back for {method} {url}.")

@@ -1,0 +1,69 @@
+"""The jobs of the soak, each with the result that plain Python or NumPy gives it."""
+
+import io
+import json
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+class Case(NamedTuple):
+    name: str
+    data: bytes
+    options: dict[str, str]
+    is_right: Callable[[bytes], bool] | None  # None for bad input
+    cancels: bool = False
+
+
+def make_case(rng: random.Random) -> Case:
+    maker = rng.choices([_array, _csv, _lines, _json_lines, _parquet, _bad], [6, 3, 3, 2, 3, 2])[0]
+    return maker(rng, rng.choice([0, 10, 1_000, 5_000]))._replace(cancels=rng.random() < 0.05)
+
+
+def _array(rng: random.Random, rows: int) -> Case:
+    keys = np.random.default_rng(rng.getrandbits(32)).integers(2**40, size=rows * 100)
+    return Case("a.bin", keys.tobytes(), {"dtype": "int64"}, np.sort(keys).tobytes().__eq__)
+
+
+def _rows(rng: random.Random, count: int) -> tuple[list[dict[str, int]], list[dict[str, int]]]:
+    rows = [{"k": rng.randrange(-99, 99), "row": row} for row in range(count + 1)]
+    return rows, sorted(rows, key=lambda row: -row["k"])
+
+
+def _csv(rng: random.Random, count: int) -> Case:
+    before, after = (
+        "".join(["k,row\n", *(f'{row["k"]},"{row["row"]}\n"\n' for row in rows)]).encode()
+        for rows in _rows(rng, count)
+    )
+    return Case("a.csv", before, {"by": "k:desc"}, after.__eq__)
+
+
+def _json_lines(rng: random.Random, count: int) -> Case:
+    before, after = (
+        "".join(json.dumps(row) + "\n" for row in rows).encode() for rows in _rows(rng, count)
+    )
+    return Case("a.jsonl", before, {"by": "k:desc"}, after.__eq__)
+
+
+def _lines(rng: random.Random, count: int) -> Case:
+    lines = [rng.randbytes(9).hex().encode() + b"\n" for _ in range(count)]
+    return Case("a.txt", b"".join(lines), {}, b"".join(sorted(lines)).__eq__)
+
+
+def _parquet(rng: random.Random, count: int) -> Case:
+    (before, after), file = _rows(rng, count), io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(before), file)
+
+    def is_right(result: bytes) -> bool:
+        return bool(pq.read_table(pa.BufferReader(result)).to_pylist() == after)
+
+    return Case("a.parquet", file.getvalue(), {"by": "k:desc"}, is_right)
+
+
+def _bad(rng: random.Random, count: int) -> Case:
+    case = rng.choice([_parquet, _csv, _json_lines])(rng, count)
+    return case._replace(data=case.data[:-2], is_right=None)

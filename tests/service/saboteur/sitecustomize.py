@@ -1,0 +1,96 @@
+"""On a worker's PYTHONPATH, this makes it meet with the fate that a job's file is named for.
+
+`kill@merge.npy` is done in the phase `merge` of the first attempt, and `kill@merge@3.npy` in the
+first three. Besides the job's phases there are `taken` (from the queue), `synced` and `ended`.
+"""
+
+import os
+import signal
+import sys
+import time
+
+FOREVER = 600
+SPIN = "for (long long end = clock64() + 30'000'000'000; clock64() < end;);"
+
+
+def on_gpu(code):
+    import cupy
+
+    cupy.RawKernel(f'extern "C" __global__ void k() {{ {code} }}', "k")((1,), (1,), ())
+    cupy.cuda.runtime.deviceSynchronize()
+
+
+def crawl(notice):
+    """A long sort, which tells its progress."""
+    while True:
+        notice()
+        time.sleep(0.02)
+
+
+def spoil(_):
+    """Like a lost CUDA context, this lasts as long as the process."""
+    from gpusort.devices.cpu import CpuDevice
+
+    CpuDevice.sort = None
+
+
+def exhaust(_):
+    import cupy
+
+    cupy.cuda.alloc(2**50)
+
+
+def bug(_):
+    raise KeyError("an internal name")
+
+
+FATES = {
+    "kill": lambda _: os.kill(os.getpid(), signal.SIGKILL),
+    "freeze": lambda _: os.kill(os.getpid(), signal.SIGSTOP),
+    "hang": lambda _: time.sleep(FOREVER),
+    "trap": lambda _: on_gpu("__trap();"),
+    "spin": lambda _: on_gpu(SPIN),
+    **{fate.__name__: fate for fate in (crawl, spoil, exhaust, bug)},
+}
+
+
+def install():
+    from gpusort_worker.attempt import Attempt
+    from gpusort_worker.tasks import JobRunner
+
+    met = set()
+
+    def meet(job, phase, notice=None):
+        fate, *when = job.inputs[0].name.removesuffix(".npy").split("@")
+        is_due = when[:1] == [phase] and job.attempts <= int(when[1] if when[1:] else 1)
+        if is_due and (job.id, job.attempts) not in met:
+            met.add((job.id, job.attempts))
+            FATES[fate](notice)
+
+    run, sort, tidy, note = JobRunner.run, JobRunner._sort, JobRunner._tidy, Attempt.note_progress
+
+    def sabotaged_run(self, job_id):
+        job = self.store.get(job_id)
+        if job and self.store.queue.connection.setnx(f"taken:{job_id}", 1):
+            meet(job, "taken")
+        run(self, job_id)
+
+    def sabotaged_sort(self, attempt):
+        outcome = sort(self, attempt)
+        meet(attempt.job, "synced")
+        return outcome
+
+    def sabotaged_tidy(self, job, stored):
+        meet(job, "ended")
+        tidy(self, job, stored)
+
+    def sabotaged_note(self, phase, fraction):
+        note(self, phase, fraction)
+        meet(self.job, phase, lambda: note(self, phase, fraction))
+
+    JobRunner.run, JobRunner._sort, JobRunner._tidy = sabotaged_run, sabotaged_sort, sabotaged_tidy
+    Attempt.note_progress = sabotaged_note
+
+
+if {"worker", "gpusort_worker"} & set(sys.orig_argv):
+    install()
