@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticSerializationError
 
 from gpusort.by import SortKey
 from gpusort.errors import InputError, OptionError
@@ -193,7 +193,11 @@ def parse_spec(options: Mapping[str, object]) -> SortSpec:
 def parse_options(model: type[Options], options: Mapping[str, object]) -> Options:
     """Check options that came from a user. Raises OptionError."""
     try:
-        return model.model_validate(options)
+        parsed = model.model_validate(options)
+        parsed.model_dump_json()
+        return parsed
+    except PydanticSerializationError:
+        raise OptionError("An option holds half a surrogate pair. Send valid Unicode.") from None
     except ValidationError as error:
         faults = (_explain(fault, list(model.model_fields)) for fault in error.errors())
         raise OptionError(" ".join(faults)) from None

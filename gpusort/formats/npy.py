@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from pathlib import Path
 from tokenize import TokenError
 from typing import BinaryIO
@@ -28,6 +29,8 @@ def read_layout(path: Path, name: str) -> Layout:
             f"{name!r} holds an array of dtype {dtype}, which cannot be sorted. "
             "Convert the data to numbers, times or fixed-size strings."
         )
+    if any(re.search("[\ud800-\udfff]", field) for field in dtype.names or ()):
+        raise InputError(f"{name!r} has a field whose name is not valid Unicode. Rename it.")
     if not 1 <= len(shape) <= (2 if dtype.names is None else 1) or min(shape) < 0:
         raise InputError(
             f"{name!r} holds an array of shape {shape}, but only 1-D arrays and the rows of plain "

@@ -1,6 +1,7 @@
 """Removing what is no longer wanted: expired results, old records, and what crashes left behind."""
 
 import contextlib
+import logging
 import os
 import time
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from gpusort.jobs.data_dir import DataDir, entries, remove
 from gpusort.jobs.periodic import every
 from gpusort.jobs.record import JOB_ID, now
 from gpusort.jobs.store import REVIEW_DELAY, JobStore
+
+log = logging.getLogger(__name__)
 
 RECORD_AFTERLIFE = timedelta(days=1)  # for so long an expired job can still say that it has expired
 ABANDONED_SECONDS = 60  # for which an upload's folder has not been touched
@@ -47,7 +50,11 @@ class Housekeeping:
             self._store.review_at(job_id, now() + REVIEW_DELAY)
             self.doubtful_jobs.discard(job_id)
         for job_id in self._store.due_for_review(_MOST_REVIEWS):
-            self._review(job_id)
+            try:
+                self._review(job_id)
+            except (OSError, ValueError) as error:  # it must not hold up the others
+                log.warning("Could not tidy job %s: %r", job_id, error)
+                self._store.review_at(job_id, now() + timedelta(seconds=_SCAN_SECONDS))
         if time.monotonic() >= self._next_scan:
             self._remove_orphans()
             self._next_scan = time.monotonic() + min(self._retention, _SCAN_SECONDS)
@@ -56,15 +63,18 @@ class Housekeeping:
         job = self._store.get(job_id)
         if job is None:
             self._data_dir.remove_job(job_id)
-        if job is None or job.expires_at is None:  # a doubtful one may be running after all
-            self._store.review_at(job_id, now() + REVIEW_DELAY if job else None)
-            return
-        is_expired, forgotten_at = job.is_expired, job.expires_at + RECORD_AFTERLIFE
-        self._data_dir.tidy(job)
-        if now() >= forgotten_at:
-            self._store.delete(job)
+            self._store.review_at(job_id, None)
+        elif job.expires_at is None:  # a doubtful one that was accepted after all
+            self._store.review_at(job_id, now() + REVIEW_DELAY)
+        elif not job.is_expired:
+            self._data_dir.tidy(job)
+            self._store.review_at(job_id, job.expires_at)
+        elif now() < (forgotten_at := job.expires_at + RECORD_AFTERLIFE):
+            self._data_dir.remove_job(job_id)
+            self._store.review_at(job_id, forgotten_at)
         else:
-            self._store.review_at(job_id, forgotten_at if is_expired else job.expires_at)
+            self._data_dir.remove_job(job_id)
+            self._store.delete(job)
 
     def _remove_orphans(self) -> None:
         """Not at once: their records may be in a Redis that the operator has yet to point us at."""

@@ -28,16 +28,18 @@ class Recovery:
 
     def look(self) -> None:
         """Call this every LOOK_SECONDS."""
-        # If Redis is away, the workers cannot reach it either, so the count starts again.
+        # While Redis is away or takes no writes, no heartbeat arrives, so the count starts again.
         earlier, self._suspects = self._suspects, {}
+        self._store.check_writable()
         suspects = {}
         for job in self._unattended():
             seen, looks = earlier.get(job.id, (None, 0))
-            suspects[job.id] = job, (looks + 1 if seen == job else 0)
-        for job, looks in suspects.values():
-            if looks >= STILL_LOOKS:
+            looks = looks + 1 if seen == job else 0
+            if looks < STILL_LOOKS:
+                suspects[job.id] = job, looks
+            else:
                 self._recover(job)
-        self._suspects = {id: own for id, own in suspects.items() if own[1] < STILL_LOOKS}
+        self._suspects = suspects
 
     def _unattended(self) -> Sequence[JobRecord]:
         queued = self._store.oldest("queued", _MOST_TAKEN)
@@ -46,6 +48,14 @@ class Recovery:
         return self._store.oldest("running", _MOST_RUNNING) + taken
 
     def _recover(self, seen: JobRecord) -> None:
-        outcome = seen if seen.status == "queued" else seen.lost("its worker died or froze")
-        if self._store.change(seen.id, lambda job: outcome if job == seen else None) is outcome:
-            log.warning("Job %s was left %s, and is now %s", seen.id, seen.status, outcome.status)
+        def recovered(job: JobRecord) -> JobRecord | None:
+            if job != seen:
+                return None
+            return (
+                job.handed_back()
+                if job.status == "queued"
+                else job.lost("its worker died or froze")
+            )
+
+        if job := self._store.change(seen.id, recovered):
+            log.warning("Job %s was left %s, and is now %s", job.id, seen.status, job.status)

@@ -125,6 +125,9 @@ class JobStore:
         if record.status == "queued":
             self.queue.drop(record.id, transaction)
 
+    def check_writable(self) -> None:
+        self._redis.set("gpusort:never", 0, xx=True)  # it is refused like a write, but makes none
+
     def get(self, job_id: str) -> JobRecord | None:
         return _read(self._redis, job_id)
 

@@ -19,7 +19,7 @@ class WaitingRoom:
 
     def __init__(self, store: JobStore, redis_url: str) -> None:
         self._store = store
-        self._redis_url = redis_url
+        self._redis_url, self._is_closed = redis_url, False
         # Each waiter's mailbox gets the ended job, or None when it must look for itself.
         self._mailboxes: dict[str, set[asyncio.Queue[JobRecord | None]]] = {}
 
@@ -38,7 +38,7 @@ class WaitingRoom:
         mailboxes.add(mailbox)
         try:
             record = await self._look_up(owner, job_id)
-            while record is not None and not record.ended:
+            while record is not None and not (record.ended or self._is_closed):
                 record = await mailbox.get() or await self._look_up(owner, job_id)
             return record
         finally:
@@ -69,5 +69,13 @@ class WaitingRoom:
                     for mailbox in self._mailboxes.get(job_id, ()):
                         mailbox.put_nowait(JobRecord.model_validate_json(message["data"]))
                 else:  # just subscribed, and endings until now went unheard
-                    for mailbox in itertools.chain(*self._mailboxes.values()):
-                        mailbox.put_nowait(None)
+                    self._wake_all()
+
+    def close(self) -> None:
+        """End all waits, with the jobs as they are."""
+        self._is_closed = True
+        self._wake_all()
+
+    def _wake_all(self) -> None:
+        for mailbox in itertools.chain(*self._mailboxes.values()):
+            mailbox.put_nowait(None)

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 from clients import Client
@@ -38,7 +39,7 @@ class Load:
         return sum(job.done() for job in self._jobs)
 
     def outcomes(self) -> Counter[str]:
-        with self._client, self._clients:
+        with closing(self._client), self._clients:
             return Counter(job.result() for job in self._jobs)
 
 

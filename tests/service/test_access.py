@@ -102,7 +102,7 @@ def test_our_own_pages_and_links_to_them_are_let_in(service):
 
 
 def test_names_that_the_operator_allows(processes):
-    api = processes.api_only("--allow-hosts", "a.example,Sort.Example")
+    api = processes.api_only("--allow-hosts", "a.example,Sort.Example:8000")
     assert api.get("/jobs", headers={"Host": "sort.example:8000"}).is_success
     assert "--allow-hosts" in detail_of(api.get("/jobs", headers={"Host": "b.example"}), 403)
 

@@ -5,8 +5,10 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from processes import GPUSORT, SABOTAGE, detail_of, eventually, to_npy
 
@@ -165,6 +167,40 @@ def test_redis_killed_while_jobs_run_and_wait(stack):
     api.rightly_sorted(queued)
 
 
+def test_a_worker_starts_afresh_while_redis_is_away(stack):
+    worker, api = stack.add_worker("--job-timeout", "2s", **SABOTAGE), stack.api
+    job_id = api.submit_named("hang@runs")
+    eventually(lambda: is_in(api, job_id, "runs"))
+    stack.redis_process.kill()
+    eventually(lambda: "_GPUSORT_RESTARTED" in psutil.Process(worker.pid).environ())
+    time.sleep(3)
+    stack.start_redis()
+    assert api.rightly_sorted(job_id)["attempts"] == 2
+
+
+def test_a_frozen_redis_holds_no_request_up(stack):
+    def is_refused_at_once():
+        return stack.api.get("/jobs", timeout=1).status_code == 503
+
+    stack.redis_process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(is_refused_at_once, 10)
+    finally:
+        stack.redis_process.send_signal(signal.SIGCONT)
+    eventually(lambda: stack.api.get("/jobs").is_success)
+
+
+def test_those_who_wait_learn_of_their_jobs_when_serve_stops(processes):
+    api, body = processes.api_only(), to_npy([1])
+    with ThreadPoolExecutor() as clients:
+        download = clients.submit(api.post, "/sort?download=true", content=body)
+        patient = clients.submit(api.post, "/sort", content=body, headers={"Prefer": "wait=50"})
+        eventually(lambda: len(api.get("/jobs").json()["jobs"]) == 2)
+        api.process.terminate()
+        assert download.result().headers["Gpusort-Job"] in detail_of(download.result(), 503)
+        assert (patient.result().status_code, patient.result().json()["status"]) == (202, "queued")
+
+
 def test_a_redis_that_may_forget_is_warned_of(capfd, processes):
     processes.api_only()
     assert "may lose" not in capfd.readouterr().err
@@ -191,3 +227,12 @@ def test_a_full_disk(processes):
         eventually(lambda: service.post("/sort?dtype=uint8&limit=0", content=b"1").is_success)
     keys = np.arange(2**21)
     assert service.wait_for("/readyz").sort(keys[::-1]) == keys.tolist()
+
+    # Another program takes all that is left, and a job must go to make room.
+    (job,) = service.get("/jobs?limit=1").json()["jobs"]
+    filler = Path(f"/proc/{service.process.pid}/root{processes.data_dir}/filler")
+    with filler.open("wb", buffering=0) as file:
+        file.write(bytes(2**26))
+    assert "full" in detail_of(service.post("/sort", content=to_npy([1])), 507)
+    time.sleep(3)
+    eventually(lambda: service.delete(f"/jobs/{job['id']}").is_success)

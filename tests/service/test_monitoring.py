@@ -40,6 +40,7 @@ def test_each_job_is_counted_once(processes):
     assert {total.labels["status"]: total.value for total in totals} == {
         "succeeded": 2,
         "failed": 1,
+        "canceled": 0,
     }
     assert samples(service, "gpusort_job_scaling_efficiency_count", basis="measured")
     for name, figure in FIGURES.items():

@@ -102,3 +102,21 @@ def test_progress_is_live(service):
         fractions.append(job["progress"]["fraction"])
     assert fractions == sorted(fractions)
     assert any(0 < fraction < 1 for fraction in fractions)
+
+
+@pytest.mark.parametrize("rows", [3, 2**19])
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_an_offer_of_http_2_is_passed_over(service, rows, is_chunked):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    data = to_npy(np.arange(rows)[::-1])
+    body = iter([data]) if is_chunked else data
+    answer = service.post("/sort?download=true", content=body, headers=offer)
+    assert answer.content == to_npy(np.arange(rows))
+    assert service.get("/jobs", headers=offer).is_success
+
+
+def test_names_that_are_not_unicode(service):
+    files = {"file": ("a.csv", b"k\n"), "spec": (None, rb'{"date_format": "%d\ud800"}')}
+    array = to_npy(np.zeros(1, [("abcdef", "i1")])).replace(b"abcdef", rb"\ud800")
+    for request in ({"files": files}, {"content": array}):
+        assert "Unicode" in service.post("/sort?download=true", **request).json()["detail"]

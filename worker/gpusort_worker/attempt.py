@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import logging
 import time
 from collections.abc import Callable, Iterator
 
@@ -10,6 +11,8 @@ from gpusort.jobs.periodic import every
 from gpusort.jobs.problem import Problem
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import JobStore
+
+log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 0.25
 STOP_SECONDS = 1.25  # for the sort to notice that the job is gone
@@ -44,15 +47,16 @@ class Attempt:
 
     @contextlib.contextmanager
     def watched(
-        self, must_leave: Callable[[], bool], on_stuck: Callable[[], None]
+        self, must_leave: Callable[[], bool], replace_process: Callable[[], None]
     ) -> Iterator[None]:
-        """Once the job is gone, the block gets a JobGoneError, or else `on_stuck` is called."""
+        """Once the job is gone, the block gets a JobGoneError, or else the process must go."""
 
         def heartbeat() -> None:
             if self._gone_at is None:
                 self._beat(must_leave())
             elif time.monotonic() - self._gone_at >= STOP_SECONDS:
-                on_stuck()
+                log.warning("Job %s is gone but does not stop: starting afresh", self.job.id)
+                replace_process()
 
         faulthandler.dump_traceback_later(self._time_limit + _WATCHDOG_SECONDS, exit=True, file=2)
         try:

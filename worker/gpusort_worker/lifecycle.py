@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from gpusort.devices import open_devices
 from gpusort.engine import warm_up
-from gpusort.jobs.connection import REDIS_AWAY, client_for
+from gpusort.jobs.connection import REDIS_AWAY, client_for, connect
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.periodic import every
 from gpusort.jobs.settings import WorkerSettings
@@ -25,17 +25,25 @@ from gpusort_worker.tasks import JobRunner, current_runner
 
 log = logging.getLogger(__name__)
 
+_AGAIN = "_GPUSORT_RESTARTED"
 
-def start_afresh() -> NoReturn:
-    """Run the same command in this process, without its threads and its CUDA context."""
-    os.execv(sys.executable, sys.orig_argv)
+
+def run_alone(settings: WorkerSettings) -> None:
+    """With no `serve` above it, a worker replaces its process by running its command again."""
+
+    def run_again() -> NoReturn:
+        os.execve(sys.executable, sys.orig_argv, os.environ | {_AGAIN: "1"})
+
+    if _AGAIN not in os.environ:  # a wrong address is told at once, and later outages are sat out
+        connect(settings.redis_url).close()
+    run_worker(settings, (0, 1), lambda: None, run_again)
 
 
 def run_worker(
     settings: WorkerSettings,
-    share: tuple[int, int] = (0, 1),
-    on_ready: Callable[[], None] = lambda: None,
-    replace_process: Callable[[], NoReturn] = start_afresh,
+    share: tuple[int, int],
+    on_ready: Callable[[], None],
+    restart: Callable[[], NoReturn],
 ) -> None:
     """Work on the i-th of n parts of the devices, until SIGTERM."""
     redis, data_dir = client_for(settings.redis_url), DataDir(settings.data_dir)
@@ -52,14 +60,20 @@ def run_worker(
         )
         presence, stop_signal = _Presence(WorkerRegistry(redis), info), StopSignal()
 
-        def leave_at_once() -> NoReturn:
+        def replace_process() -> NoReturn:
             presence.end()
             if stop_signal.seconds_since() is not None:
                 os._exit(0)
-            replace_process()
+            restart()
 
         runner = JobRunner(
-            name, JobStore(redis), data_dir, group, settings.job_timeout, stop_signal, leave_at_once
+            name,
+            JobStore(redis),
+            data_dir,
+            group,
+            settings.job_timeout,
+            stop_signal,
+            replace_process,
         )
         current_runner.set(runner)
         on_ready()

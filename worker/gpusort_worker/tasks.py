@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
 from typing import NoReturn, TypeVar
 
 from gpusort import engine
@@ -47,7 +46,7 @@ class JobRunner:
         if job is None or (job.status, job.worker) != ("running", self.worker_name):
             return
         attempt = Attempt(job, self.store, self.time_limit)
-        with attempt.watched(self._must_leave, partial(self._abandon, job)):
+        with attempt.watched(self._must_leave, self.replace_process):
             outcome, is_sound = self._outcome(attempt)
         stored = self._patiently(lambda: attempt.update(outcome))
         _log(job_id, stored)
@@ -103,10 +102,6 @@ class JobRunner:
             return False
         return True
 
-    def _abandon(self, job: JobRecord) -> None:
-        log.warning("Job %s is gone but does not stop, so the worker starts afresh", job.id)
-        self.replace_process()
-
     def _tidy(self, job: JobRecord, stored: JobRecord | None) -> None:
         if stored is None:
             self.data_dir.remove_job(job.id)
@@ -131,8 +126,8 @@ class JobRunner:
 
 
 def _log(job_id: str, job: JobRecord | None) -> None:
-    cause = f": {job.error.detail!r}" if job and job.error else ""
-    log.info("Job %s is %s%s", job_id, job.status if job else "deleted", cause)
+    cause = f", with {job.error.detail!r}" if job and job.error else ""
+    log.info("Job %s: %s%s", job_id, job.status if job else "deleted", cause)
 
 
 # RQ finds a task by its name and passes it only JSON, so the runner must come this way.

@@ -14,9 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = WorkerSettings.load(**given_flags(arguments, WorkerSettings))
-    from gpusort.jobs.connection import connect
-    from gpusort_worker.lifecycle import run_worker
+    from gpusort_worker.lifecycle import run_alone
 
-    connect(settings.redis_url).close()  # a wrong address is told now; later outages are sat out
     log_to_stderr()
-    run_worker(settings)
+    run_alone(settings)

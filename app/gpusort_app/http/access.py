@@ -43,7 +43,7 @@ class OwnSite:
     """A browser sends another site's requests with its visitor's place in the network."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = {name.lower() for name in (*names, socket.gethostname())}
+        self._names = {name.lower().partition(":")[0] for name in (*names, socket.gethostname())}
 
     def owner(self, request: Request) -> str:
         headers = request.headers

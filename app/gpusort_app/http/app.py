@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import FastAPI
 
@@ -29,7 +30,13 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         listening = asyncio.create_task(backend.waiting_room.listen())
-        with every(LOOK_SECONDS, backend.recovery.look), backend.housekeeping.running():
+        # The default pool is sized for computing, and ours wait for disks and for Redis.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
+        with (
+            every(LOOK_SECONDS, backend.recovery.look),
+            every(0.5, backend.pulse.ask),
+            backend.housekeeping.running(),
+        ):
             yield
         listening.cancel()
 

@@ -17,6 +17,7 @@ from gpusort.jobs.store import JobStore
 from gpusort.jobs.waiting import WaitingRoom
 from gpusort.jobs.workers import WorkerRegistry
 from gpusort_app.http.access import Keys, OwnSite
+from gpusort_app.http.pulse import Pulse
 
 
 class Backend:
@@ -24,7 +25,7 @@ class Backend:
         redis = connect(redis_url)
         warn_unless_durable(redis)
         self.settings, self.data_dir = settings, data_dir
-        self.store = JobStore(redis)
+        self.store, self.pulse = JobStore(redis), Pulse(redis)
         self.waiting_room = WaitingRoom(self.store, redis_url)
         self.recovery = Recovery(self.store)
         self.housekeeping = Housekeeping(self.store, data_dir, settings.retention)
@@ -48,6 +49,7 @@ def no_job(job_id: str) -> HTTPException:
 
 async def _backend(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
+    backend.pulse.check()
     return backend
 
 

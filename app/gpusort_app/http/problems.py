@@ -17,15 +17,11 @@ from gpusort.jobs.problem import Problem
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+RETRY_SOON = {"Retry-After": "2"}
 
 
 def problem_response(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
-
-
-def redis_away(headers: Mapping[str, str]) -> Response:
-    problem = Problem.of(503, "The service cannot reach Redis, or write to it. Try again shortly.")
-    return problem_response(problem, {"Retry-After": "2", **headers})
 
 
 def documented(examples: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
@@ -59,7 +55,11 @@ async def _answer(request: Request, error: Exception) -> Response:
         case ClientDisconnect():
             return problem_response(Problem.of(400, "The upload broke off. Send it again."))
     if isinstance(error, REDIS_AWAY):
-        return redis_away({})
+        detail = (
+            "The service cannot reach Redis, or write to it. Try again shortly. "
+            "If this lasts, check that Redis runs and that its disk is not full."
+        )
+        return problem_response(Problem.of(503, detail), RETRY_SOON)
     if isinstance(error, OSError):
         log.error("Could not use the data dir: %s", error)
     return problem_response(Problem.from_error(error))

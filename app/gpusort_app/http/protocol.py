@@ -1,5 +1,9 @@
-"""uvicorn's fast HTTP parser, with the limit on a request's head that it lacks."""
+"""uvicorn's fast HTTP parser, mended where it would take any amount or lose a body."""
 
+from types import SimpleNamespace
+from typing import Any
+
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from gpusort.jobs.problem import Problem
@@ -8,19 +12,20 @@ from gpusort_app.http.problems import MEDIA_TYPE
 MAX_HEAD_BYTES = 64 << 10
 
 _PROBLEM = Problem.of(
-    431,
-    f"The request's address and headers are over {MAX_HEAD_BYTES} bytes. Send fewer.",
+    431, f"The request's address and headers are over {MAX_HEAD_BYTES} bytes. Send fewer."
 ).model_dump_json()
 _REFUSAL = (
     f"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Type: {MEDIA_TYPE}\r\n"
     f"Content-Length: {len(_PROBLEM)}\r\nConnection: close\r\n\r\n{_PROBLEM}"
 ).encode()
+_FRAMING = (b"content-length", b"transfer-encoding")
 
 
-class BoundedProtocol(HttpToolsProtocol):
-    """Counts the bytes since the parser last had a head or a piece of body, so trailers too."""
-
-    _pending = 0
+class MendedProtocol(HttpToolsProtocol):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.parser = _Parser(self)
+        self._pending = 0  # bytes since the last head or piece of body, so trailers count too
 
     def data_received(self, data: bytes) -> None:
         self._pending += len(data)
@@ -36,3 +41,36 @@ class BoundedProtocol(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._pending = 0
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+
+    def parser_for_body(self) -> httptools.HttpRequestParser:
+        """One that has read the current request's head, less its offer to upgrade."""
+        self.cycle.keep_alive = False
+        ends = SimpleNamespace(
+            on_body=self.on_body, on_message_complete=super().on_message_complete
+        )
+        parser = httptools.HttpRequestParser(ends)
+        framing = [b"%s: %s\r\n" % header for header in self.headers if header[0] in _FRAMING]
+        parser.feed_data(b"POST / HTTP/1.1\r\nConnection: close\r\n%s\r\n" % b"".join(framing))
+        return parser
+
+
+class _Parser(httptools.HttpRequestParser):
+    """httptools takes a request that offers HTTP/2 for one with no body, and we would sort nothing.
+    Java's client and `curl --http2` make that offer."""
+
+    def __init__(self, protocol: MendedProtocol) -> None:
+        super().__init__(protocol)
+        self._protocol = protocol
+        self._for_body: httptools.HttpRequestParser | None = None
+
+    def feed_data(self, data: Any) -> None:
+        if self._for_body is None:
+            try:
+                return super().feed_data(data)
+            except httptools.HttpParserUpgrade as offer:
+                self._for_body, data = self._protocol.parser_for_body(), data[offer.args[0] :]
+        return self._for_body.feed_data(data)

@@ -2,15 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 
 from gpusort.jobs.connection import REDIS_AWAY
-from gpusort.jobs.record import Job
+from gpusort.jobs.record import Job, JobRecord
 from gpusort_app.http import openapi
-from gpusort_app.http.backend import Owner, UsingBackend
+from gpusort_app.http.backend import Backend, Owner, UsingBackend
 from gpusort_app.http.download import send_result
 from gpusort_app.http.prefer import Prefer, seconds_to_wait
-from gpusort_app.http.problems import problem_response, redis_away
+from gpusort_app.http.problems import RETRY_SOON, problem_response
 from gpusort_app.http.submission import Submission
 
 _IdempotencyKey = Annotated[
@@ -49,17 +49,27 @@ async def sort(
         curl -X POST -T keys.bin 'http://localhost:8000/sort?dtype=uint64' -H 'Prefer: wait=60'
     """
     job = await Submission(request, backend, owner, idempotency_key).accept()
-    named = {"Gpusort-Job": job.id}
-    try:
-        if (seconds := None if download else seconds_to_wait(prefer)) != 0:
-            job = await backend.job(owner, job.id, seconds)
-    except REDIS_AWAY:  # the job is safe, and the client must learn of it
-        if download:
-            return redis_away(named)
-    if download and job.error:
-        return problem_response(job.error, named)
     if download:
-        return await send_result(request, backend.data_dir, job)
-    response.status_code = 200 if job.ended and seconds else 202
+        return await _result(request, backend, await _awaited(backend, job, None))
     response.headers["Location"] = f"/jobs/{job.id}"
+    if seconds := seconds_to_wait(prefer):
+        job = await _awaited(backend, job, seconds)
+        response.status_code = 200 if job.ended else 202
     return job
+
+
+async def _awaited(backend: Backend, job: JobRecord, seconds: float | None) -> JobRecord:
+    try:
+        return await backend.job(job.owner, job.id, seconds)
+    except REDIS_AWAY:
+        return job  # it is safe, and the client must learn of it
+
+
+async def _result(request: Request, backend: Backend, job: JobRecord) -> Response:
+    named = {"Gpusort-Job": job.id}
+    if job.error:
+        return problem_response(job.error, named)
+    if not job.ended:
+        detail = f"The job goes on, but the service cannot wait for it. Follow /jobs/{job.id}."
+        raise HTTPException(503, detail, named | RETRY_SOON)
+    return await send_result(request, backend.data_dir, job)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from gpusort.jobs.workers import WorkerInfo
 from gpusort_app.http import openapi
 from gpusort_app.http.backend import Owner, UsingBackend
-from gpusort_app.http.problems import documented
+from gpusort_app.http.problems import RETRY_SOON, documented
 
 router = APIRouter(tags=["Service"], responses=documented({}))
 
@@ -51,7 +51,7 @@ async def healthz() -> Health:
 def readyz(backend: UsingBackend) -> Health:
     """Redis answers, and at least one worker is warm."""
     if not backend.workers.alive():
-        raise HTTPException(503, NO_WORKER, {"Retry-After": "2"})
+        raise HTTPException(503, NO_WORKER, RETRY_SOON)
     return Health()
 
 

@@ -12,6 +12,7 @@ from gpusort.jobs.record import JobInput, JobRecord
 from gpusort.jobs.store import QueueFullError
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.bodies import open_body
+from gpusort_app.http.problems import RETRY_SOON
 from gpusort_app.http.upload import BATCH_BYTES, Upload, pump, too_large
 
 
@@ -36,16 +37,20 @@ class Submission:
         backend.housekeeping.own_uploads.add(upload.folder)
         try:
             last_chunks = await pump(self._request.stream(), self._body.write, limit)
-        except BaseException:
+        except BaseException as error:
             await asyncio.to_thread(self._clean_up)
+            if isinstance(error, asyncio.CancelledError):
+                raise HTTPException(
+                    503, "The service is stopping. Send it again.", RETRY_SOON
+                ) from None
             raise
         # From here on the thread decides about the files, even if this task is cancelled.
         return await asyncio.to_thread(self._finish, last_chunks)
 
     def _refuse_early(self, length: int) -> None:
         """Now, not gigabytes later."""
-        self._check_queue()
         self._upload.ensure_room(length)
+        self._check_queue()
 
     def _check_queue(self) -> None:
         backend = self._backend

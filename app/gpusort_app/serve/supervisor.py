@@ -9,14 +9,16 @@ import socket
 import sys
 import threading
 from concurrent.futures import Future
+from typing import cast
 
 import uvicorn
+from fastapi import FastAPI
 
 from gpusort.errors import GpusortError, OptionError
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.settings import ServeSettings
 from gpusort_app.http.app import create_app
-from gpusort_app.http.protocol import BoundedProtocol
+from gpusort_app.http.protocol import MendedProtocol
 from gpusort_app.serve.children import Children
 from gpusort_app.serve.embedded_redis import embedded_redis
 
@@ -36,10 +38,11 @@ def serve(settings: ServeSettings) -> None:
             redis_url = stack.enter_context(embedded_redis(data_dir))
             log.info("Embedded Redis is at %s", redis_url)
         listener = stack.enter_context(_listen(family, address))
-        server = uvicorn.Server(
+        server = _Server(
             uvicorn.Config(
                 create_app(settings, redis_url, data_dir),
-                http=BoundedProtocol,
+                http=MendedProtocol,
+                ws="none",
                 log_config=None,
                 access_log=False,
                 timeout_graceful_shutdown=3,
@@ -60,6 +63,13 @@ def serve(settings: ServeSettings) -> None:
         server.run([listener])
         if hopeless.is_set():
             raise GpusortError("A worker could not start, for the reason above.")
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Those who wait for a job are answered first, so that they learn of it."""
+        cast(FastAPI, self.config.app).state.backend.waiting_room.close()
+        await super().shutdown(sockets)
 
 
 def _keep_worker(
