@@ -109,7 +109,7 @@ class Service(httpx.Client):
 
     def rightly_sorted(self, job_id):
         job = self.job(job_id, wait=55)
-        assert job["status"] == "succeeded", job
+        assert job["status"] == "succeeded", (job["status"], job["error"])
         assert self.get(job["result"]["url"]).content == to_npy(np.sort(NAMED_KEYS))
         return job
 

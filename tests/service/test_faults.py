@@ -92,19 +92,22 @@ def test_a_bug_fails_the_job_and_shows_no_internals(capfd, processes):
 
 
 @pytest.mark.parametrize(
-    ("devices", "spoil", "hang"),
-    [("cpu:2", "spoil", "hang"), pytest.param("cuda:0/2", "trap", "spin", marks=pytest.mark.gpu)],
+    ("devices", "spoil", "hang", "limit"),
+    [
+        ("cpu:2", "spoil", "hang", 3),
+        pytest.param("cuda:0/2", "trap", "spin", 10, marks=pytest.mark.gpu),
+    ],
 )
-def test_devices_that_fail_or_hang(stack, devices, spoil, hang):
-    worker = stack.add_worker("--devices", devices, "--job-timeout", "3s", **SABOTAGE)
+def test_devices_that_fail_or_hang(stack, devices, spoil, hang, limit):
+    worker = stack.add_worker("--devices", devices, "--job-timeout", limit, **SABOTAGE)
     api = stack.api.wait_for("/readyz")
     first = api.workers()[0]["name"]
     retried = api.rightly_sorted(api.submit_named(f"{spoil}@runs"))
     assert retried["attempts"] == 2
 
     hung, next_up = api.submit_named(f"{hang}@merge"), api.submit_named("harmless")
-    error = api.job(hung, wait=3 + SLACK)["error"]
-    assert "time limit of 3 s, in the phase 'merge'" in error["detail"]
+    error = api.job(hung, wait=limit + SLACK)["error"]
+    assert f"time limit of {limit} s, in the phase 'merge'" in error["detail"]
     assert len({first, retried["worker"], api.rightly_sorted(next_up)["worker"]}) == 3
     assert worker.poll() is None
 
