@@ -1,7 +1,7 @@
 """What a sort says of itself: plain dictionaries that turn into JSON as they are."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
 
@@ -23,20 +23,22 @@ class DeviceInfo(TypedDict):
     memory_bytes: int
 
 
-class DeviceShare(TypedDict):
-    """The rows of the result that one device produced."""
-
-    name: str
-    uuid: str | None
-    rows: int
-
-
 class Phase(TypedDict):
-    """The busiest device's time in a phase, and the bytes that all devices moved in it."""
+    """The time spent in a phase, and the bytes moved in it. For several devices, the time is the
+    busiest one's and the bytes are those of all."""
 
     name: str
     seconds: float
     bytes: int
+
+
+class DeviceShare(TypedDict):
+    """The rows of the result that one device produced, and where its time went."""
+
+    name: str
+    uuid: str | None
+    rows: int
+    phases: NotRequired[list[Phase]]
 
 
 class Metrics(TypedDict):
@@ -53,6 +55,7 @@ class Metrics(TypedDict):
     scaling_efficiency: float
     scaling_basis: ScalingBasis
     baseline_device_count: int
+    exchanged_bytes: NotRequired[int]
     phases: list[Phase]
 
 

@@ -18,11 +18,12 @@ class Ledger:
     """Times phases by the host's clock. A GPU's ledger replaces the clock with its own."""
 
     def __init__(self) -> None:
-        self._is_open = False
+        self.is_open = False
         self._phase: str | None = None
         self._began: Any = None
         self._spans: list[tuple[str, Any, Any]] = []
         self._bytes: Counter[str] = Counter()
+        self.received_bytes = 0  # from other devices
 
     def _now(self) -> Any:
         return time.perf_counter()
@@ -32,7 +33,7 @@ class Ledger:
 
     def phase(self, name: str | None) -> AbstractContextManager[None]:
         """Book the block under `name`. None stops the clock, for work such as compiling."""
-        return self._booked(name) if self._is_open else _UNBOOKED
+        return self._booked(name) if self.is_open else _UNBOOKED
 
     @contextmanager
     def _booked(self, name: str | None) -> Iterator[None]:
@@ -58,9 +59,10 @@ class Ledger:
 
     def reset(self, *, is_open: bool) -> None:
         """Forget all costs. A closed ledger books none, and so costs no time itself."""
-        self._is_open = is_open
+        self.is_open = is_open
         self._spans.clear()
         self._bytes.clear()
+        self.received_bytes = 0
 
     def costs(self) -> dict[str, Cost]:
         seconds: defaultdict[str, float] = defaultdict(float)

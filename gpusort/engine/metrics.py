@@ -1,6 +1,6 @@
 """From the devices' ledgers to the figures that a job reports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from gpusort.devices import Device, DeviceGroup
@@ -17,7 +17,8 @@ class Costs:
     """What the last sort on `devices` cost."""
 
     def __init__(self, devices: Sequence[Device]) -> None:
-        ledgers = [device.ledger.costs() for device in devices]
+        self.by_device = ledgers = [device.ledger.costs() for device in devices]
+        self.exchanged_bytes = sum(device.ledger.received_bytes for device in devices)
         booked = {name: [costs[name] for costs in ledgers if name in costs] for name in _PHASES}
         self.phases = {
             name: Cost(max(cost.seconds for cost in costs), sum(cost.bytes for cost in costs))
@@ -43,13 +44,13 @@ def summarise(
     else:
         efficiency, basis = costs.serial_seconds / device_seconds, "estimated"
     bandwidth = costs.sort_bytes / costs.sort_seconds
-    shares = pairwise(equal_shares(rows, plan.count))
+    shares = [stop - start for start, stop in pairwise(equal_shares(rows, plan.count))]
     return Metrics(
         device_kind=group.kind,
         device_count=plan.count,
         devices=[
-            DeviceShare(name=device.name, uuid=device.info["uuid"], rows=stop - start)
-            for device, (start, stop) in zip(group.devices[: plan.count], shares, strict=True)
+            DeviceShare(name=device.name, uuid=device.info["uuid"], rows=share, phases=_listed(own))
+            for device, share, own in zip(group.devices, shares, costs.by_device, strict=False)
         ],
         total_seconds=seconds,
         sort_seconds=costs.sort_seconds,
@@ -59,11 +60,25 @@ def summarise(
         scaling_efficiency=efficiency,
         scaling_basis=basis,
         baseline_device_count=plan.fewest,
-        phases=[
-            Phase(name=name, seconds=cost.seconds, bytes=cost.bytes)
-            for name, cost in costs.phases.items()
-        ],
+        exchanged_bytes=costs.exchanged_bytes,
+        phases=_listed(costs.phases),
     )
+
+
+def _listed(costs: Mapping[str, Cost]) -> list[Phase]:
+    return [
+        Phase(name=name, seconds=costs[name].seconds, bytes=costs[name].bytes)
+        for name in _PHASES
+        if name in costs
+    ]
+
+
+def _added(phases: Iterable[Phase]) -> dict[str, Cost]:
+    total: dict[str, Cost] = {}
+    for phase in phases:
+        seconds, moved = total.get(phase["name"], Cost())
+        total[phase["name"]] = Cost(seconds + phase["seconds"], moved + phase["bytes"])
+    return total
 
 
 def lone_work(group: DeviceGroup, rows: int) -> Metrics:
@@ -83,17 +98,17 @@ def combine(
         weights = [each["sort_seconds"] / sort_seconds for each in rounds]
         return sum(figure * weight for figure, weight in zip(figures, weights, strict=True))
 
-    booked = [phase for each in rounds for phase in each["phases"]]
-    phases = []
-    for name in _PHASES:
-        own = [phase for phase in booked if phase["name"] == name]
-        if own or name in files:
-            host_seconds, moved = files.get(name, (0, sum(phase["bytes"] for phase in own)))
-            spent = host_seconds + sum(phase["seconds"] for phase in own)
-            phases.append(Phase(name=name, seconds=spent, bytes=moved))
+    phases = _added(phase for each in rounds for phase in each["phases"])
+    for name, (host_seconds, size) in files.items():
+        phases[name] = Cost(host_seconds + phases.get(name, Cost()).seconds, size)
     metrics = rounds[0].copy()
+    metrics["devices"] = [device.copy() for device in metrics["devices"]]
+    for index, device in enumerate(metrics["devices"]):
+        own = [each["devices"][index] for each in rounds if index < each["device_count"]]
+        device["phases"] = _listed(_added(phase for part in own for phase in part["phases"]))
+    metrics["exchanged_bytes"] = sum(each["exchanged_bytes"] for each in rounds)
     metrics["total_seconds"], metrics["sort_seconds"] = seconds, sort_seconds
-    metrics["rows_per_second"], metrics["phases"] = rows / sort_seconds, phases
+    metrics["rows_per_second"], metrics["phases"] = rows / sort_seconds, _listed(phases)
     bandwidths = [each["bandwidth_bytes_per_second"] for each in rounds]
     metrics["bandwidth_bytes_per_second"] = mean(bandwidths)
     metrics["bandwidth_fraction"] = mean([each["bandwidth_fraction"] for each in rounds])

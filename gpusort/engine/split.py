@@ -39,6 +39,24 @@ def split(group: DeviceGroup, runs: Sequence[Run], parts: int) -> Array:
     return low
 
 
+def cuts_behind(group: DeviceGroup, runs: Sequence[Run], shares: Sequence[Run]) -> Array:
+    """What `split` would give, in one round, now that each device has merged its share."""
+    count = len(runs)
+    if not all(share.size for share in shares):
+        return split(group, runs, count)
+    start = np.zeros(1, np.int64)
+    firsts = np.concatenate(
+        group.on_each(count, lambda i, own: own.words_at(shares[i].words, start))
+    )
+    ranked = group.on_each(count, lambda j, own: own.rank(runs[j].words, firsts))
+    below, not_above = (np.stack(side, axis=1) for side in zip(*ranked, strict=True))
+    # The rows that tie with a share's first go to the share before it, earlier runs first.
+    ties = not_above - below
+    wanted = np.cumsum([0, *(share.size for share in shares[:-1])]) - below.sum(axis=1)
+    taken = np.clip(wanted[:, None] - (ties.cumsum(axis=1) - ties), 0, ties)
+    return np.vstack([below + taken, [run.size for run in runs]])
+
+
 def _rows_before(group: DeviceGroup, runs: Sequence[Run], home: Array, position: Array) -> Array:
     """How many rows of run j come before row position[p] of run home[p], at [p, j]."""
     count = len(runs)

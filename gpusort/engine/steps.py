@@ -12,9 +12,9 @@ from gpusort.devices import Audit, Buffer, Device, DeviceGroup, Run
 from gpusort.engine.ends import Sink, Source
 from gpusort.engine.plan import Request, equal_shares
 from gpusort.engine.progress import Tracker
-from gpusort.engine.split import split
+from gpusort.engine.split import cuts_behind, split
 from gpusort.engine.verify import verify, verify_sizes
-from gpusort.keys import Codec, Survey
+from gpusort.keys import Array, Codec, Survey
 
 T = TypeVar("T")
 
@@ -104,6 +104,8 @@ class MergeSort:
         # can verify its share while others still read its run.
         needs_memory = None in windows
         shares = self.each("merge", merge, barrier=needs_memory)
+        if self.group.devices[0].ledger.is_open:
+            self._book_exchange(runs, cuts_behind(self.group, runs, shares))
         if needs_memory:
             runs.clear()
         return shares
@@ -113,12 +115,19 @@ class MergeSort:
         self.tracker.begin("split")
         lead = self.group.devices[0]
         with lead.active(), lead.ledger.phase("split"):
-            cuts = split(self.group, runs, self.count).tolist()
-        pieces = [list(map(Run.part, runs, starts, stops)) for starts, stops in pairwise(cuts)]
+            cuts = split(self.group, runs, self.count)
+        self._book_exchange(runs, cuts)
+        pieces = [list(map(Run.part, runs, *ends)) for ends in pairwise(cuts.tolist())]
         runs.clear()
         if self.group.all_reach(self.count):
             return pieces
         return self.each("exchange", lambda i, device: _fetched(device, pieces[i]))
+
+    def _book_exchange(self, runs: list[Run], cuts: Array) -> None:
+        row_bytes = sum(dtype.itemsize for dtype in runs[0].dtypes if dtype is not None)
+        for i, (starts, stops) in enumerate(pairwise(cuts)):
+            taken = stops - starts
+            self.group.devices[i].ledger.received_bytes = int(taken.sum() - taken[i]) * row_bytes
 
     def _decode(
         self, runs: list[Run], codec: Codec, windows: list[Buffer | None]

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from sorting import SHAPES
 
+from gpusort import engine
 from gpusort.devices import Buffer, Run, open_devices
-from gpusort.engine.split import split
+from gpusort.engine.split import cuts_behind, split
 
 
 @pytest.mark.parametrize("shape", ["uniform", "all equal", "few values", "sorted", "reversed"])
@@ -21,6 +22,27 @@ def test_cuts_are_those_of_a_stable_merge(group, shape):
     ranks = [words.size * part // parts for part in range(parts + 1)]
     expected = [np.bincount(merged[:rank], minlength=count).tolist() for rank in ranks]
     assert split(group, runs, parts).tolist() == expected
+
+
+@pytest.mark.parametrize("rows", [2, 5_000])
+@pytest.mark.parametrize("shape", ["uniform", "all equal", "few values"])
+def test_the_cuts_can_be_told_from_the_shares(group, shape, rows):
+    count, words = len(group.devices), SHAPES[shape](np.random.default_rng(4), rows)
+    borders = [rows * index // count for index in range(1, count)]
+
+    def spread(parts):
+        return group.on_each(count, lambda i, device: Run(device.from_host(np.sort(parts[i]))))
+
+    runs, shares = spread(np.split(words, borders)), spread(np.split(np.sort(words), borders))
+    assert cuts_behind(group, runs, shares).tolist() == split(group, runs, count).tolist()
+
+
+@pytest.mark.parametrize(("descending", "rows_that_move"), [(False, 0), (True, 2_000)])
+def test_only_rows_that_change_devices_are_exchanged(trio, descending, rows_that_move):
+    keys = np.sort(SHAPES["uniform"](np.random.default_rng(5), 3_000))
+    request = engine.Request(descending, device_count=3)
+    metrics = engine.measured_sort(trio, engine.HostSource.of(keys), engine.NullSink(), request)
+    assert metrics["exchanged_bytes"] == rows_that_move * keys.itemsize
 
 
 def test_cuts_past_four_billion_rows():

@@ -55,10 +55,25 @@ def test_the_public_fields_are_plain_json(group, measure, rows):
 
 
 def test_shares_are_equal_even_when_all_keys_are(group, measure):
-    assert measure(group, np.zeros(ROWS), device_count=3)["devices"] == [
-        {"name": f"cpu#{index}", "uuid": None, "rows": rows}
-        for index, rows in enumerate([3_333, 3_333, 3_334])
+    devices = measure(group, np.zeros(ROWS), device_count=3)["devices"]
+    assert [(device["name"], device["uuid"], device["rows"]) for device in devices] == [
+        (f"cpu#{index}", None, rows) for index, rows in enumerate([3_333, 3_333, 3_334])
     ]
+
+
+def test_a_phase_is_as_long_as_on_its_busiest_device(group, measure):
+    metrics = measure(group, device_count=3)
+    for figure, over_devices in [("seconds", max), ("bytes", sum)]:
+        own = [by_phase(device, figure) for device in metrics["devices"]]
+        for name, value in by_phase(metrics, figure).items():
+            assert value == over_devices(phases.get(name, 0) for phases in own)
+
+
+def test_the_rounds_of_a_wide_key_add_up_on_each_device(group, measure):
+    rows = np.stack([KEYS % 2 * np.uint64(2**64 - 1), KEYS], axis=1)
+    metrics = measure(group, rows, device_count=2)
+    moved = [by_phase(device, "bytes")["runs"] for device in metrics["devices"]]
+    assert sum(moved) == by_phase(metrics, "bytes")["runs"] > 2 * 12 * ROWS
 
 
 @pytest.mark.parametrize(
