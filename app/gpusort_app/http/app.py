@@ -11,7 +11,7 @@ from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.periodic import every
 from gpusort.jobs.recovery import LOOK_SECONDS
 from gpusort.jobs.settings import ServeSettings
-from gpusort_app.http import job_routes, problems, sort_route, status_routes
+from gpusort_app.http import job_routes, page_routes, problems, sort_route, status_routes
 from gpusort_app.http.backend import Backend
 
 DESCRIPTION = """\
@@ -51,6 +51,6 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
     )
     app.state.backend = backend
     problems.answer_errors_as_problems(app)
-    for routes in (sort_route, job_routes, status_routes):
+    for routes in (sort_route, job_routes, status_routes, page_routes):
         app.include_router(routes.router)
     return app
