@@ -10,6 +10,7 @@ from gpusort.jobs.connection import connect, warn_unless_durable
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.housekeeping import Housekeeping
 from gpusort.jobs.metrics import JobMetrics
+from gpusort.jobs.pulse import Pulse
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.recovery import Recovery
 from gpusort.jobs.settings import ServeSettings
@@ -17,7 +18,6 @@ from gpusort.jobs.store import JobStore
 from gpusort.jobs.waiting import WaitingRoom
 from gpusort.jobs.workers import WorkerRegistry
 from gpusort_app.http.access import Keys, OwnSite
-from gpusort_app.http.pulse import Pulse
 
 
 class Backend:
