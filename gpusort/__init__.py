@@ -1,5 +1,6 @@
 """Sort datasets on GPUs. Only the names exported here are public."""
 
+import importlib
 import os
 from typing import TYPE_CHECKING
 
@@ -9,18 +10,22 @@ from gpusort.errors import (
     GpusortError,
     InputError,
     OptionError,
+    ServiceError,
     VerificationError,
 )
 
 if TYPE_CHECKING:
     from gpusort.api import argsort, sort, sort_file
+    from gpusort.client import Client
 
 __all__ = [
     "CapacityError",
+    "Client",
     "DeviceError",
     "GpusortError",
     "InputError",
     "OptionError",
+    "ServiceError",
     "VerificationError",
     "argsort",
     "sort",
@@ -32,9 +37,8 @@ os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
 
 
 def __getattr__(name: str) -> object:
-    # The engine loads on first use, so that the API process and `--help` do without it.
+    # The engine loads on first use, so that the API process, clients and `--help` do without it.
     if name in __all__:
-        from gpusort import api
-
-        return globals().setdefault(name, getattr(api, name))
+        module = importlib.import_module("gpusort.client" if name == "Client" else "gpusort.api")
+        return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module 'gpusort' has no attribute {name!r}")

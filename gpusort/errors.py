@@ -23,3 +23,11 @@ class DeviceError(GpusortError):
 
 class VerificationError(GpusortError):
     """The result failed its check and was thrown away."""
+
+
+class ServiceError(GpusortError):
+    """A service refused a request, could not do a job, or did not answer: then `status` is None."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status

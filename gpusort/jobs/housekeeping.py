@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from gpusort.jobs.data_dir import DataDir, entries, remove
+from gpusort.jobs.logs import about_job
 from gpusort.jobs.periodic import every
 from gpusort.jobs.record import JOB_ID, now
 from gpusort.jobs.store import REVIEW_DELAY, JobStore
@@ -53,7 +54,8 @@ class Housekeeping:
             try:
                 self._review(job_id)
             except (OSError, ValueError) as error:  # it must not hold up the others
-                log.warning("Could not tidy job %s: %r", job_id, error)
+                with about_job(job_id):
+                    log.warning("Could not tidy its files: %r", error)
                 self._store.review_at(job_id, now() + timedelta(seconds=_SCAN_SECONDS))
         if time.monotonic() >= self._next_scan:
             self._remove_orphans()

@@ -9,6 +9,7 @@ and a change holds only if the record is still the one that it saw.
 import logging
 from collections.abc import Sequence
 
+from gpusort.jobs.logs import about_job
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import JobStore
 
@@ -58,4 +59,5 @@ class Recovery:
             )
 
         if job := self._store.change(seen.id, recovered):
-            log.warning("Job %s was left %s, and is now %s", job.id, seen.status, job.status)
+            with about_job(job.id):
+                log.warning("It was left %s, and is now %s", seen.status, job.status)

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationErro
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gpusort.errors import OptionError
+from gpusort.jobs.logs import LogFormat
 
 ENV_PREFIX = "GPUSORT_"
 
@@ -53,6 +54,9 @@ class _Settings(BaseSettings):
     )
     job_timeout: _Duration = Field(
         default=3600, description="How long a job may run, such as 30m. Default: 1h."
+    )
+    log_format: LogFormat = Field(
+        default="text", description="text, or json for one object on each line."
     )
 
     @classmethod

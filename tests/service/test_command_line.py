@@ -1,6 +1,8 @@
+import json
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -23,7 +25,22 @@ def modules_loaded_by(code):
 
 def test_help_loads_nothing_heavy():
     loaded = modules_loaded_by("from gpusort_app.cli import main; main(['--help'])")
-    assert not loaded & {"numpy", "pydantic", "fastapi", "redis", "rich"}
+    assert not loaded & {"numpy", "pydantic", "fastapi", "redis", "rich", "httpx"}
+
+
+def test_help_answers_within_300_ms():
+    def seconds():
+        began = time.monotonic()
+        assert b"Sort files" in gpusort("--help").stdout
+        return time.monotonic() - began
+
+    assert any(seconds() < 0.3 for _ in range(20))  # other tests may be taking the cores
+
+
+def test_the_client_loads_no_device_code():
+    loaded = modules_loaded_by("import gpusort; gpusort.Client")
+    assert "httpx" in loaded
+    assert not loaded & {"cuda", "cupy", "gpusort.devices", "gpusort.engine", "redis"}
 
 
 def test_serve_loads_no_device_code():
@@ -37,13 +54,11 @@ def test_every_job_option_is_a_flag():
 
 
 def test_sort(keys, tmp_path):
-    flags = ("--descending", "--devices", "cpu:2", "--device-count", "2", "--baseline")
+    flags = ("--descending", "--devices", "cpu:2", "--device-count", "2", "--baseline", "--json")
     outcome = gpusort("sort", keys, keys, "-o", tmp_path / "out.npy", *flags)
-    assert (outcome.returncode, outcome.stdout) == (0, b"")
+    assert (outcome.returncode, outcome.stderr) == (0, b"")
     assert np.load(tmp_path / "out.npy").tolist() == [3, 3, 2, 2, 1, 1]
-    (summary,) = outcome.stderr.decode().splitlines()
-    assert "6 rows" in summary
-    assert "measured" in summary
+    assert json.loads(outcome.stdout)["scaling_basis"] == "measured"
 
 
 def test_sort_to_standard_output(keys):
@@ -57,6 +72,10 @@ def test_sort_to_standard_output(keys):
         (["--dtype", "int33"], 2, "int33"),
         (["--dtype", "datetime64[s]", "--format", "npy"], 2, "dtype"),
         (["--devices", "cuda:99"], 1, "GPU"),
+        (["-", "-"], 2, "only once"),
+        (["--api-key", "k"], 2, "Add --server"),
+        (["--server", "ftp://127.0.0.1"], 2, "not one for HTTP"),
+        (["--server", "ftp://127.0.0.1", "--devices", "cpu"], 2, "its own devices"),
         (["missing.npy", "--devices", "cpu"], 1, "missing.npy"),
     ],
 )
@@ -71,13 +90,14 @@ def test_sort_fails_in_one_line_and_writes_nothing(keys, tmp_path, words, status
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_sort_that_is_stopped_leaves_nothing(keys, tmp_path, stop):
     stopped_midway = f"""if True:
-        import functools, signal, sys
+        import signal, sys
         from gpusort import files
         from gpusort_app.cli import main
 
         signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
         stop = lambda *_: signal.raise_signal({stop.value})
-        files.sort_files = functools.partial(files.sort_files, progress=stop)
+        sort = files.sort_files
+        files.sort_files = lambda *given, **named: sort(*given, **named | dict(progress=stop))
         sys.exit(main())
     """
     words = ["sort", keys, "-o", tmp_path / "out.npy", "--devices", "cpu:1"]

@@ -16,10 +16,11 @@ from gpusort_worker.lifecycle import run_worker
 
 def main() -> None:
     index, count = map(int, sys.argv[1:])
-    log_to_stderr()
+    settings = WorkerSettings.load()
+    log_to_stderr(settings.log_format)
     ready = threading.Event()
     try:
-        run_worker(WorkerSettings.load(), (index, count), ready.set, lambda: os._exit(1))
+        run_worker(settings, (index, count), ready.set, lambda: os._exit(1))
     except Exception as error:
         if ready.is_set():
             raise

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from gpusort import parallel
+from gpusort.jobs.logs import about_job
 from gpusort.jobs.periodic import every
 from gpusort.jobs.problem import Problem
 from gpusort.jobs.record import JobRecord
@@ -55,7 +56,8 @@ class Attempt:
             if self._gone_at is None:
                 self._beat(must_leave())
             elif time.monotonic() - self._gone_at >= STOP_SECONDS:
-                log.warning("Job %s is gone but does not stop: starting afresh", self.job.id)
+                with about_job(self.job.id):
+                    log.warning("It is gone but does not stop, so the worker starts afresh")
                 replace_process()
 
         faulthandler.dump_traceback_later(self._time_limit + _WATCHDOG_SECONDS, exit=True, file=2)

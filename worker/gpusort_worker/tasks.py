@@ -15,6 +15,7 @@ from gpusort.files import sort_files
 from gpusort.formats import result_suffix
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.data_dir import DataDir, remove, sync
+from gpusort.jobs.logs import about_job
 from gpusort.jobs.problem import Problem
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import JobStore
@@ -45,11 +46,12 @@ class JobRunner:
         # It may have been canceled meanwhile, or have been in the queue twice.
         if job is None or (job.status, job.worker) != ("running", self.worker_name):
             return
+        log.info("Attempt %d started on %s", job.attempts, self.worker_name)
         attempt = Attempt(job, self.store, self.time_limit)
         with attempt.watched(self._must_leave, self.replace_process):
             outcome, is_sound = self._outcome(attempt)
         stored = self._patiently(lambda: attempt.update(outcome))
-        _log(job_id, stored)
+        log.info("%s", _fate(stored))
         # Only now, because freeing gigabytes takes time that the client need not wait for.
         self._tidy(job, stored)
         if not is_sound:
@@ -69,7 +71,7 @@ class JobRunner:
         except Exception as error:
             problem = Problem.from_error(error)
             if problem.status >= 500:
-                log.exception("Job %s raised an error", attempt.job.id)
+                log.exception("The sort raised an error")
         if problem.status == 500 and not self._devices_work():
             return lambda job: job.lost("a device failed"), False
         return lambda job: job.failed(problem), True
@@ -125,9 +127,14 @@ class JobRunner:
         return (self.stop_signal.seconds_since() or 0) > FINISH_SECONDS
 
 
-def _log(job_id: str, job: JobRecord | None) -> None:
-    cause = f", with {job.error.detail!r}" if job and job.error else ""
-    log.info("Job %s: %s%s", job_id, job.status if job else "deleted", cause)
+def _fate(job: JobRecord | None) -> str:
+    if job is None:
+        return "Deleted"
+    if job.error:
+        return f"Failed, with {job.error.detail!r}"  # quoted, since it may hold the user's text
+    if job.metrics:
+        return f"Succeeded: {job.input.rows:,} rows in {job.metrics['total_seconds']:.3f} s"
+    return "Canceled" if job.ended else f"Given up here, and now {job.status}"
 
 
 # RQ finds a task by its name and passes it only JSON, so the runner must come this way.
@@ -135,4 +142,5 @@ current_runner: ContextVar[JobRunner] = ContextVar("current_runner")
 
 
 def run_job(job_id: str) -> None:
-    current_runner.get().run(job_id)
+    with about_job(job_id):
+        current_runner.get().run(job_id)

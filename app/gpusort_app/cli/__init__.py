@@ -6,6 +6,7 @@ that is asked for is imported, so `--help` answers at once and `serve` never loa
 
 import argparse
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -15,14 +16,31 @@ from gpusort.errors import GpusortError, OptionError
 COMMANDS = {
     "serve": "Run the HTTP API, with its queue and workers.",
     "worker": "Run one more worker for a service.",
-    "sort": "Sort files here, without a service.",
+    "sort": "Sort files, here or through a service.",
     "devices": "List the devices, and which reach each other directly.",
     "bench": "Measure this machine's bandwidth and scaling: a table, JSON and plots.",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else list(argv)
+    try:
+        arguments = _parse(sys.argv[1:] if argv is None else list(argv))
+        arguments.run(arguments)
+    except GpusortError as error:
+        return _fail(str(error), 2 if isinstance(error, OptionError) else 1)
+    except BrokenPipeError:
+        # Or else Python would complain, when it flushes the stream at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}.", 1)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="gpusort", description="Sort datasets on GPUs.")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -34,19 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = importlib.import_module(f"{__name__}.{name}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
-    arguments = parser.parse_args(words or ["--help"])
-
     try:
-        arguments.run(arguments)
-    except GpusortError as error:
-        return _fail(str(error), 2 if isinstance(error, OptionError) else 1)
-    except BrokenPipeError:
-        return 128 + signal.SIGPIPE
-    except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    return 0
+        return parser.parse_args(words or ["--help"])
+    finally:
+        sys.stdout.flush()  # the help, whose reader may have gone
 
 
 def _fail(message: str, exit_code: int) -> int:

@@ -19,5 +19,5 @@ def run(arguments: argparse.Namespace) -> None:
     settings = ServeSettings.load(**given_flags(arguments, ServeSettings))
     from gpusort_app.serve.supervisor import serve
 
-    log_to_stderr()
+    log_to_stderr(settings.log_format)
     serve(settings)

@@ -1,58 +1,132 @@
 """`gpusort sort`"""
 
 import argparse
-import shutil
+import json
+import os
 import signal
 import sys
-import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from gpusort.errors import OptionError
 from gpusort.formats import format_of
-from gpusort.report import FileReport
+from gpusort.formats.dataset import Input
+from gpusort.report import FileReport, Progress
 from gpusort.spec import TEXT_FORMATS, SortSpec, parse_spec
 from gpusort_app.cli.flags import add_device_flags, add_flags, given_flags
+from gpusort_app.cli.streams import STANDARD, inputs_as_files, output_as_file
+
+_Sorter: TypeAlias = Callable[[Sequence[Input], Path, SortSpec, Progress | None], FileReport]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s IN... -o OUT [--by KEYS] [--server URL] [options]"
     parser.add_argument(
-        "sources", nargs="+", type=Path, metavar="IN", help="Several sort as their concatenation."
+        "sources",
+        nargs="+",
+        metavar="IN",
+        help="Several sort as their concatenation; - is standard input.",
     )
     parser.add_argument(
         "-o", dest="out", required=True, metavar="OUT", help="The result; - is standard output."
+    )
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="Print the job's metrics: to standard output or, if the result goes there, to "
+        "standard error.",
+    )
+    parser.add_argument("--server", metavar="URL", help="Sort through this service, not here.")
+    parser.add_argument(
+        "--api-key", metavar="KEY", help="For --server. Default: the variable GPUSORT_API_KEY."
     )
     add_flags(parser, SortSpec)
     add_device_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    # As an exit, it removes the partial output, which is hidden and as large as the result.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    spec = parse_spec(given_flags(arguments, SortSpec))
-    if arguments.out != "-":
-        report = _sort(arguments, spec, Path(arguments.out))
-    elif sys.stdout.isatty() and _is_binary(arguments.sources[0], spec):
-        raise OptionError("The result is binary. Redirect standard output, or name a file with -o.")
-    else:
-        # Through a file, so that nothing is written until the whole result is verified.
-        with tempfile.TemporaryDirectory(prefix="gpusort-") as folder:
-            result = Path(folder) / "result"
-            report = _sort(arguments, spec, result)
-            with result.open("rb") as file, open(sys.stdout.fileno(), "wb", closefd=False) as out:
-                shutil.copyfileobj(file, out, 1 << 20)
-    print(_summary(report), file=sys.stderr)
+    # As exits, they cancel the job, and remove the partial output, which is hidden and large.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    spec, sort = parse_spec(given_flags(arguments, SortSpec)), _sorter(arguments)
+    is_piping = arguments.out == STANDARD
+    with inputs_as_files(arguments.sources) as inputs, output_as_file(arguments.out) as out:
+        if is_piping and sys.stdout.isatty() and _is_binary(inputs[0], spec):
+            raise OptionError(
+                "The result is binary. Redirect standard output, or name a file with -o."
+            )
+        with _watcher() as progress:
+            report = sort(inputs, out, spec, progress)
+    if arguments.json:
+        print(json.dumps(report["metrics"]), file=sys.stderr if is_piping else None, flush=True)
+    elif sys.stderr.isatty():
+        print(_summary(report), file=sys.stderr)
 
 
-def _is_binary(source: Path, spec: SortSpec) -> bool:
-    return spec.output == "indices" or format_of(spec, source, str(source)) not in TEXT_FORMATS
+def _sorter(arguments: argparse.Namespace) -> _Sorter:
+    if arguments.server is None:
+        if arguments.api_key is not None:
+            raise OptionError("--api-key is for a service. Add --server, or leave it out.")
+        return partial(_sort_here, arguments)
+    if arguments.devices != "auto" or arguments.no_peer_access:
+        raise OptionError(
+            "A service has its own devices, so --devices and --no-peer-access do not go with "
+            "--server. To use fewer of them, give --device-count."
+        )
+    return partial(_sort_there, arguments)
 
 
-def _sort(arguments: argparse.Namespace, spec: SortSpec, destination: Path) -> FileReport:
+def _sort_here(
+    arguments: argparse.Namespace,
+    inputs: Sequence[Input],
+    out: Path,
+    spec: SortSpec,
+    progress: Progress | None,
+) -> FileReport:
     from gpusort.devices import open_devices
     from gpusort.files import sort_files
 
+    if progress:
+        progress("start", 0)  # a GPU may have kernels to compile
+    paths, names = [each.path for each in inputs], [each.name for each in inputs]
     with open_devices(arguments.devices, peer_access=not arguments.no_peer_access) as group:
-        return sort_files(arguments.sources, destination, spec, group)
+        return sort_files(paths, out, spec, group, progress=progress, names=names)
+
+
+def _sort_there(
+    arguments: argparse.Namespace,
+    inputs: Sequence[Input],
+    out: Path,
+    spec: SortSpec,
+    progress: Progress | None,
+) -> FileReport:
+    from gpusort.client import Client
+
+    options = spec.model_dump(mode="json", exclude_unset=True)
+    with Client(arguments.server, arguments.api_key or os.getenv("GPUSORT_API_KEY")) as client:
+        job = client.sort([each.path for each in inputs], out, progress=progress, **options)
+    return FileReport(
+        input=job["input"],
+        result_bytes=job["result"]["bytes"],
+        result_rows=job["result"]["rows"],
+        metrics=job["metrics"],
+    )
+
+
+def _watcher() -> AbstractContextManager[Progress | None]:
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from gpusort_app.cli.bars import progress_bars
+
+    return progress_bars()
+
+
+def _is_binary(source: Input, spec: SortSpec) -> bool:
+    return spec.output == "indices" or format_of(spec, *source) not in TEXT_FORMATS
 
 
 def _summary(report: FileReport) -> str:

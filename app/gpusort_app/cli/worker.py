@@ -16,5 +16,5 @@ def run(arguments: argparse.Namespace) -> None:
     settings = WorkerSettings.load(**given_flags(arguments, WorkerSettings))
     from gpusort_worker.lifecycle import run_alone
 
-    log_to_stderr()
+    log_to_stderr(settings.log_format)
     run_alone(settings)

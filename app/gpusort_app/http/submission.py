@@ -1,6 +1,7 @@
 """From a request to a job that is safe on disk, or to nothing at all."""
 
 import asyncio
+import logging
 import uuid
 
 from fastapi import HTTPException, Request
@@ -8,12 +9,15 @@ from fastapi import HTTPException, Request
 from gpusort.errors import OptionError
 from gpusort.formats import format_of
 from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.logs import about_job
 from gpusort.jobs.record import JobInput, JobRecord
 from gpusort.jobs.store import QueueFullError
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.bodies import open_body
 from gpusort_app.http.problems import RETRY_SOON
 from gpusort_app.http.upload import BATCH_BYTES, Upload, pump, too_large
+
+log = logging.getLogger(__name__)
 
 
 class Submission:
@@ -73,6 +77,9 @@ class Submission:
                 f"That Idempotency-Key belongs to job {stored.id}, whose data or options differ. "
                 "Use a new key for each new request."
             )
+        with about_job(stored.id):
+            event = "Accepted" if stored.id == record.id else "Submitted again"
+            log.info("%s: %s bytes of %s", event, f"{record.input.bytes:,}", record.input.format)
         return stored
 
     def _record(self) -> JobRecord:
