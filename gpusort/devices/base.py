@@ -96,8 +96,12 @@ class Device(ABC):
     # Memory
 
     @abstractmethod
+    def total_bytes(self) -> int:
+        """The size of the memory that this device uses, which devices of one uuid share."""
+
+    @abstractmethod
     def free_bytes(self) -> int:
-        """Free in the memory that this device uses, which devices of one uuid share."""
+        """Free in that memory. Any thread may ask."""
 
     @abstractmethod
     def allocate(self, size: int, dtype: DType) -> Buffer: ...

@@ -53,6 +53,9 @@ class CpuDevice(Device):
     def close(self) -> None:
         self._thread.shutdown()
 
+    def total_bytes(self) -> int:
+        return self.info["memory_bytes"]
+
     def free_bytes(self) -> int:
         return psutil.virtual_memory().available
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from redis import Redis
 from redis.client import Pipeline
 
-from gpusort.jobs import metrics
+from gpusort.jobs.metrics.jobs import count_change, count_submission
 from gpusort.jobs.queue import SortQueue
 from gpusort.jobs.record import JobRecord, Status, now
 
@@ -57,6 +57,7 @@ class JobStore:
                 transaction.set(claim, record.id)
             transaction.zadd(_index(record.owner, None), {_position(record): 0})
             self._enter(transaction, record, at_front=False)
+            count_submission(transaction)
             return record
 
         return self._transact(claim or _key(record.id), attempt)
@@ -82,6 +83,7 @@ class JobStore:
             else:
                 self._leave(transaction, old)
                 self._enter(transaction, new, at_front=True)
+                count_change(transaction, old, new)
             return new
 
         return self._transact(_key(job_id), attempt)
@@ -114,7 +116,6 @@ class JobStore:
         if record.status == "queued":
             self.queue.add(record.id, transaction, at_front=at_front)
         if record.expires_at:
-            metrics.count(transaction, record)
             review = min(now() + REVIEW_DELAY, record.expires_at)
             transaction.zadd(_REVIEWS, {record.id: review.timestamp()})
             transaction.publish(ENDED_CHANNEL + record.id, text)
@@ -142,6 +143,10 @@ class JobStore:
             self._at(positions[:limit], status),
             positions[limit - 1].decode() if len(positions) > limit else None,
         )
+
+    def count(self, status: Status) -> int:
+        """Of everyone's jobs that are queued, or running."""
+        return self._redis.zcard(_index(_EVERYONE, status))
 
     def oldest(self, status: Status, limit: int) -> list[JobRecord]:
         """Of everyone's jobs that are queued, or running."""

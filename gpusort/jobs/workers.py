@@ -1,5 +1,6 @@
 """Which workers are alive. Each holds a short lease, which it renews even in the midst of a job."""
 
+import secrets
 from datetime import datetime
 from typing import cast
 
@@ -22,11 +23,32 @@ class WorkerInfo(BaseModel):
     devices: list[DeviceInfo]
 
 
+class Memory(BaseModel):
+    """The memory that a device works in. A GPU's slices share theirs, and so do CPU threads."""
+
+    size_bytes: int
+    free_bytes: int
+
+
+class Lease(WorkerInfo):
+    """A worker, with what only the metrics show."""
+
+    memory: dict[str, Memory] = {}  # by the device's name
+
+
+def new_worker_name(host: str) -> str:
+    return f"{host}-{secrets.token_hex(4)}"
+
+
+def host_of(worker_name: str) -> str:
+    return worker_name.rpartition("-")[0]
+
+
 class WorkerRegistry:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 
-    def renew(self, worker: WorkerInfo) -> None:
+    def renew(self, worker: Lease) -> None:
         with self._redis.pipeline() as transaction:
             transaction.set(_lease(worker.name), worker.model_dump_json(), ex=LEASE_SECONDS)
             transaction.sadd(_NAMES, worker.name)
@@ -35,12 +57,12 @@ class WorkerRegistry:
     def leave(self, worker: WorkerInfo) -> None:
         self._redis.delete(_lease(worker.name))
 
-    def alive(self) -> list[WorkerInfo]:
+    def alive(self) -> list[Lease]:
         names = sorted(name.decode() for name in cast(set[bytes], self._redis.smembers(_NAMES)))
         leases = self._redis.mget([_lease(name) for name in names])
         if gone := [name for name, lease in zip(names, leases, strict=True) if lease is None]:
             self._redis.srem(_NAMES, *gone)
-        return [WorkerInfo.model_validate_json(lease) for lease in leases if lease is not None]
+        return [Lease.model_validate_json(lease) for lease in leases if lease is not None]
 
 
 def _lease(name: str) -> str:

@@ -37,7 +37,6 @@ def failure_of(*flags, data_dir):
 def test_no_child_outlives_it_and_jobs_do(processes, stop, status):
     service = processes.serve("--devices", "cpu")
     job = service.run(to_npy([2, 1]))
-    metrics = service.get("/metrics").text
     children = children_of(service)
     assert len(children) == 2
 
@@ -48,7 +47,7 @@ def test_no_child_outlives_it_and_jobs_do(processes, stop, status):
     again = processes.api_only()
     assert again.job(job["id"]) == job
     assert from_npy(again.get(job["result"]["url"]).content).tolist() == [1, 2]
-    assert again.get("/metrics").text == metrics
+    assert 'gpusort_jobs_total{status="succeeded"} 1.0' in again.get("/metrics").text
 
 
 def test_the_embedded_redis_is_for_this_user_alone(service):

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 import socket
 import sys
 import threading
@@ -11,14 +10,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NoReturn
 
-from gpusort.devices import open_devices
+from gpusort.devices import DeviceGroup, open_devices
 from gpusort.engine import warm_up
 from gpusort.jobs.connection import REDIS_AWAY, client_for, connect
 from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.metrics.jobs import announce
 from gpusort.jobs.periodic import every
 from gpusort.jobs.settings import WorkerSettings
 from gpusort.jobs.store import JobStore
-from gpusort.jobs.workers import LEASE_SECONDS, WorkerInfo, WorkerRegistry
+from gpusort.jobs.workers import LEASE_SECONDS, Lease, Memory, WorkerRegistry, new_worker_name
 from gpusort_worker.rq_worker import work
 from gpusort_worker.stop_signal import StopSignal
 from gpusort_worker.tasks import JobRunner, current_runner
@@ -51,14 +51,17 @@ def run_worker(
     with open_devices(settings.devices, peer_access=peer_access, share=share) as group:
         devices = group.describe()
         log.info("Warming up %s", ", ".join(device["name"] for device in devices))
+        with suppress(*REDIS_AWAY):  # now, so that Prometheus sees zeros before the first job
+            announce(redis, group.kind, len(devices))
         warm_up(group)
 
         host = socket.gethostname()
-        name = f"{host}-{secrets.token_hex(4)}"
-        info = WorkerInfo(
+        name = new_worker_name(host)
+        lease = Lease(
             name=name, host=host, pid=os.getpid(), ready_at=datetime.now(UTC), devices=devices
         )
-        presence, stop_signal = _Presence(WorkerRegistry(redis), info), StopSignal()
+        presence, stop_signal = _Presence(WorkerRegistry(redis), lease, group), StopSignal()
+        presence.read_memory()
 
         def replace_process() -> NoReturn:
             presence.end()
@@ -80,7 +83,8 @@ def run_worker(
         with suppress(*REDIS_AWAY):
             presence.renew()
         log.info("Worker %s is ready", name)
-        with every(LEASE_SECONDS / 5, presence.renew):
+        # Apart, so that a device that hangs or fails does not cost the worker its lease.
+        with every(LEASE_SECONDS / 5, presence.renew), every(1, presence.read_memory):
             work(runner)
         presence.end()
 
@@ -88,16 +92,25 @@ def run_worker(
 class _Presence:
     """A worker's entry in the registry."""
 
-    def __init__(self, registry: WorkerRegistry, info: WorkerInfo) -> None:
-        self._registry, self._info = registry, info
+    def __init__(self, registry: WorkerRegistry, lease: Lease, group: DeviceGroup) -> None:
+        self._registry, self._lease, self._group = registry, lease, group
         self._lock, self._has_ended = threading.Lock(), False
+
+    def read_memory(self) -> None:
+        devices = self._group.devices
+        one_of_each = {device.info["uuid"]: device for device in devices}
+        memories = {
+            uuid: Memory(size_bytes=device.total_bytes(), free_bytes=device.free_bytes())
+            for uuid, device in one_of_each.items()
+        }
+        self._lease.memory = {device.name: memories[device.info["uuid"]] for device in devices}
 
     def renew(self) -> None:
         with self._lock:
             if not self._has_ended:
-                self._registry.renew(self._info)
+                self._registry.renew(self._lease)
 
     def end(self) -> None:
         with self._lock, suppress(*REDIS_AWAY):
             self._has_ended = True
-            self._registry.leave(self._info)
+            self._registry.leave(self._lease)

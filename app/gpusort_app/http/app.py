@@ -7,12 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import FastAPI
 
+from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.metrics.requests import SEND_SECONDS
 from gpusort.jobs.periodic import every
 from gpusort.jobs.recovery import LOOK_SECONDS
 from gpusort.jobs.settings import ServeSettings
 from gpusort_app.http import job_routes, page_routes, problems, sort_route, status_routes
 from gpusort_app.http.backend import Backend
+from gpusort_app.http.counting import CountRequests, operations
 
 DESCRIPTION = """\
 Sorts datasets on GPUs. Send a file to `POST /sort`, then follow the job, or get the sorted file
@@ -25,8 +28,6 @@ Errors are `application/problem+json`. Their `detail` names the cause and the cu
 
 
 def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> FastAPI:
-    backend = Backend(settings, redis_url, data_dir)
-
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         listening = asyncio.create_task(backend.waiting_room.listen())
@@ -35,10 +36,14 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
         with (
             every(LOOK_SECONDS, backend.recovery.look),
             every(0.5, backend.pulse.ask),
+            every(SEND_SECONDS, backend.requests.send),
             backend.housekeeping.running(),
         ):
             yield
         listening.cancel()
+        with contextlib.suppress(*REDIS_AWAY):
+            backend.pulse.check()
+            backend.requests.send()
 
     app = FastAPI(
         title="gpusort",
@@ -49,8 +54,11 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.backend = backend
     problems.answer_errors_as_problems(app)
+    served = operations(app.routes)
     for routes in (sort_route, job_routes, status_routes, page_routes):
         app.include_router(routes.router)
+        served |= operations(routes.router.routes)
+    backend = app.state.backend = Backend(settings, redis_url, data_dir, served)
+    app.add_middleware(CountRequests, backend.requests)
     return app

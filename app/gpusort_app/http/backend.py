@@ -9,7 +9,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from gpusort.jobs.connection import connect, warn_unless_durable
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.housekeeping import Housekeeping
-from gpusort.jobs.metrics import JobMetrics
+from gpusort.jobs.metrics.requests import RequestTally
+from gpusort.jobs.metrics.scrape import ServiceMetrics
 from gpusort.jobs.pulse import Pulse
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.recovery import Recovery
@@ -21,7 +22,13 @@ from gpusort_app.http.access import Keys, OwnSite
 
 
 class Backend:
-    def __init__(self, settings: ServeSettings, redis_url: str, data_dir: DataDir) -> None:
+    def __init__(
+        self,
+        settings: ServeSettings,
+        redis_url: str,
+        data_dir: DataDir,
+        operations: set[tuple[str, str]],
+    ) -> None:
         redis = connect(redis_url)
         warn_unless_durable(redis)
         self.settings, self.data_dir = settings, data_dir
@@ -30,7 +37,8 @@ class Backend:
         self.recovery = Recovery(self.store)
         self.housekeeping = Housekeeping(self.store, data_dir, settings.retention)
         self.workers = WorkerRegistry(redis)
-        self.metrics = JobMetrics(redis)
+        self.requests = RequestTally(redis, operations)
+        self.metrics = ServiceMetrics(redis, data_dir, self.requests)
         self.keys = Keys(settings.key_list) if settings.key_list else None
         self.site = OwnSite([settings.http_host, *settings.host_names])
         self.submitting = threading.Lock()  # so that a burst cannot overfill the queue

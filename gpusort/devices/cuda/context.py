@@ -115,6 +115,9 @@ class CudaContext(Device):
         with self.gpu.current():
             cupy.get_default_memory_pool().free_all_blocks(self.stream)
 
+    def total_bytes(self) -> int:
+        return self.gpu.memory_bytes
+
     def free_bytes(self) -> int:
         with self.gpu.current():
             return int(runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
