@@ -84,6 +84,7 @@ services:
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro
       - prometheus:/prometheus
     healthcheck:
       <<: *often
@@ -97,6 +98,7 @@ services:
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"  # as a viewer
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/sorting.json
+      GPUSORT_PAGE_URL: ${GPUSORT_PAGE_URL:-http://localhost:8000}  # where exemplars lead
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - ./deploy/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro

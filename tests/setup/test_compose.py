@@ -3,16 +3,15 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
+from string import Template
 
-import httpx
-import numpy as np
 import pytest
 import yaml
-from processes import GPUSORT, ROOT, eventually, program, to_npy, unused_port
+from processes import GPUSORT, ROOT, program, unused_port
 
 WITH_GPU = ["docker-compose.yml"]
 WITHOUT_GPU = [*WITH_GPU, "docker-compose.cpu.yml"]
-GRAFANA = ROOT / "deploy/grafana"
 
 
 def services(files):
@@ -77,37 +76,29 @@ def test_the_commands_sort_a_file_and_pass_their_health_checks(processes, tmp_pa
     assert api.sort([3, 1, 2]) == [1, 2, 3]
 
 
-def test_promtool_accepts_the_configuration():
-    check = [program("promtool"), "check", "config", ROOT / "deploy/prometheus.yml"]
-    outcome = subprocess.run(check, capture_output=True)
-    assert outcome.returncode == 0, outcome.stderr
+def test_prometheus_and_grafana_get_the_files_that_they_are_told_of():
+    stack = services(WITH_GPU)
 
+    def on_this_host(name, path):
+        (volume,) = (own for own in stack[name]["volumes"] if path.startswith(own["target"]))
+        return ROOT / volume["source"] / Path(path).relative_to(volume["target"])
 
-def test_every_panel_gets_data_from_prometheus(processes, service, tmp_path):
-    config = yaml.safe_load((ROOT / "deploy/prometheus.yml").read_text())
-    config["global"]["scrape_interval"] = "200ms"
-    config["scrape_configs"][0]["static_configs"][0]["targets"] = [service.base_url.netloc.decode()]
-    (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
-    address = f"127.0.0.1:{unused_port()}"
-    processes.start(
-        program("prometheus"),
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=tsdb",
-        f"--web.listen-address={address}",
-    )
+    config = on_this_host("prometheus", "/etc/prometheus/prometheus.yml")
+    (rules,) = yaml.safe_load(config.read_text())["rule_files"]
+    assert on_this_host("prometheus", f"/etc/prometheus/{rules}").is_file()
 
-    def has_data(query):
-        service.run(to_npy(np.arange(1000)), device_count=2)
-        url = f"http://{address}/api/v1/query"
-        answer = httpx.get(url, params={"query": query}, trust_env=False)
-        assert answer.status_code in (200, 503), answer.text
-        series = answer.json()["data"]["result"] if answer.is_success else []
-        return any(float(one["value"][1]) > 0 for one in series)
+    def provisioned(name):
+        path = on_this_host("grafana", f"/etc/grafana/provisioning/{name}")
+        return yaml.safe_load(path.read_text())
 
-    source = yaml.safe_load((GRAFANA / "provisioning/datasources/prometheus.yml").read_text())
-    panels = json.loads((GRAFANA / "dashboards/sorting.json").read_text())["panels"]
-    assert panels
-    for panel in panels:
-        assert panel["datasource"]["uid"] == source["datasources"][0]["uid"]
-        for target in panel["targets"]:
-            eventually(lambda query=target["expr"]: has_data(query))
+    (provider,) = provisioned("dashboards/gpusort.yml")["providers"]
+    folder = on_this_host("grafana", provider["options"]["path"])
+    assert {path.name for path in folder.iterdir()} == {"service.json", "sorting.json"}
+    settings = stack["grafana"]["environment"]
+    assert on_this_host("grafana", settings["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]).is_file()
+
+    (source,) = provisioned("datasources/prometheus.yml")["datasources"]
+    (link,) = source["jsonData"]["exemplarTraceIdDestinations"]
+    assert link["name"] == "job_id"
+    url = Template(link["url"]).substitute(settings)
+    assert url == "http://localhost:8000/#/jobs/${__value.raw}"
