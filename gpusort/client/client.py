@@ -45,13 +45,7 @@ class Client:
     `progress` is called with a step (upload, the job's phases, download) and its fraction.
     """
 
-    def __init__(
-        self,
-        url: str = "http://localhost:8000",
-        api_key: str | None = None,
-        *,
-        retry_seconds: float = 60,
-    ) -> None:
+    def __init__(self, url: str, api_key: str | None = None, *, retry_seconds: float = 60) -> None:
         self._session = Session(url, api_key, retry_seconds)
 
     @overload

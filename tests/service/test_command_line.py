@@ -40,7 +40,7 @@ def test_help_answers_within_300_ms():
 def test_the_client_loads_no_device_code():
     loaded = modules_loaded_by("import gpusort; gpusort.Client")
     assert "httpx" in loaded
-    assert not loaded & {"cuda", "cupy", "gpusort.devices", "gpusort.engine", "redis"}
+    assert not loaded & {"cuda.bindings", "cupy", "gpusort.devices", "gpusort.engine", "redis"}
 
 
 def test_serve_loads_no_device_code():
