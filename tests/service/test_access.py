@@ -1,7 +1,12 @@
 """Each key sees its own jobs, and without keys other web sites see none."""
 
+import hashlib
+import time
+
 import pytest
 from processes import Processes, detail_of, eventually, to_npy
+
+from gpusort_app.http.access import Keys
 
 KEYS = to_npy([3, 1, 2])
 FIRST, SECOND = "first-secret", "second-secret"
@@ -20,7 +25,7 @@ def guarded(tmp_path_factory):
 @pytest.mark.parametrize(
     "headers", [{}, bearing("first"), bearing(f"{FIRST},{SECOND}"), {"Authorization": FIRST}]
 )
-def test_all_but_health_and_metrics_need_a_key(guarded, headers):
+def test_all_but_the_page_health_and_metrics_need_a_key(guarded, headers):
     paths = guarded.get("/openapi.json").json()["paths"]
     opened = set()
     for path, methods in paths.items():
@@ -31,7 +36,7 @@ def test_all_but_health_and_metrics_need_a_key(guarded, headers):
                 continue
             assert "API key" in detail_of(answer, 401)
             assert answer.headers["WWW-Authenticate"] == "Bearer"
-    assert opened == {"/healthz", "/readyz", "/metrics"}
+    assert opened == {"/", "/healthz", "/readyz", "/metrics"}
 
 
 def test_a_key_sees_only_its_own_jobs(guarded):
@@ -40,13 +45,42 @@ def test_a_key_sees_only_its_own_jobs(guarded):
         return guarded.post("/sort", files={"file": ("private.npy", KEYS)}, headers=headers).json()
 
     own, other = submit(FIRST), submit(SECOND)
-    for method, path in [("GET", ""), ("GET", "/result"), ("POST", "/cancel"), ("DELETE", "")]:
+    posts = [("POST", "/cancel"), ("POST", "/ticket")]
+    for method, path in [("GET", ""), ("GET", "/result"), *posts, ("DELETE", "")]:
         answer = guarded.request(method, f"/jobs/{other['id']}{path}", headers=bearing(FIRST))
         assert detail_of(answer, 404).startswith("There is no job")
     for key, job in ((FIRST, own), (SECOND, other)):
         assert guarded.get("/jobs", headers=bearing(key)).json()["jobs"] == [job]
         assert guarded.get(job["result"]["url"], headers=bearing(key)).is_success
     assert "private" not in guarded.get("/metrics").text
+
+
+def test_a_ticket_opens_one_result_for_a_while(processes):
+    service = processes.serve("--devices", "cpu", "--api-keys", f"{FIRST},{SECOND}")
+    service.headers.update(bearing(SECOND))
+    own, other, failed = (service.run(data)["id"] for data in (KEYS, KEYS, KEYS[:-1]))
+    url = service.post(f"/jobs/{own}/ticket").json()["url"]
+    assert "truncated" in detail_of(service.post(f"/jobs/{failed}/ticket"), 409)
+    del service.headers["Authorization"]
+
+    assert service.get(url).content == to_npy([1, 2, 3])
+    expiry, signature = url.partition("ticket=")[2].split("-")
+    keys = Keys([SECOND])
+    assert keys.ticket(keys.owner(SECOND), own, int(expiry)) == f"{expiry}-{signature}"
+    expired = keys.ticket(keys.owner(SECOND), own, int(time.time()) - 1)
+    for refused in (
+        url.replace(own, other),
+        url.replace("/result", ""),
+        url.replace(expiry, str(int(expiry) + 1)),
+        f"/jobs/{own}/result?ticket={expired}",
+        f"/jobs/{own}/result?ticket=é",
+    ):
+        assert "API key" in detail_of(service.get(refused), 401)
+
+
+def test_an_owner_is_spelt_as_stored_records_have_it():
+    stored = hashlib.pbkdf2_hmac("sha256", FIRST.encode(), b"gpusort owner", 50_000, 16).hex()
+    assert Keys([FIRST]).owner(FIRST) == stored
 
 
 def test_a_running_job_is_hidden_and_safe_from_other_keys(processes):

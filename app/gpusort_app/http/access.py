@@ -3,20 +3,32 @@
 import hashlib
 import hmac
 import ipaddress
+import re
 import socket
+import time
 from collections.abc import Sequence
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import HTTPException, Request
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from gpusort.jobs.record import ANONYMOUS
 
+TICKET_SECONDS = 300
+
 _OWNER_ROUNDS = 50_000
+_TICKET = re.compile(r"([0-9]{1,12})-[0-9a-f]{64}")
+_BEARER = HTTPBearer(auto_error=False, description="Only if the service has `--api-keys`.")
+
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
 
 
 class Keys:
     def __init__(self, keys: Sequence[str]) -> None:
-        self._owners = [(_digest(key), _owner_of(key)) for key in keys]
+        derived = [(_digest(key), *_owner_and_secret(key)) for key in keys]
+        self._owners = [(digest, owner) for digest, owner, _ in derived]
+        self._secrets = {owner: secret for _, owner, secret in derived}
 
     def owner(self, presented: str | None) -> str:
         # Digests are all as long, and each is compared, so the time taken tells nothing.
@@ -28,15 +40,35 @@ class Keys:
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
         return found[0]
 
+    def ticket(self, owner: str, job_id: str, expiry: int) -> str:
+        """Stands in for the key, for one job's result, until the Unix time `expiry`.
+
+        Nothing is stored: any process that has the key can check it, and none can without.
+        """
+        signature = hmac.digest(self._secrets[owner], f"{expiry} {job_id}".encode(), "sha256")
+        return f"{expiry}-{signature.hex()}"
+
+    def ticket_owner(self, ticket: str, job_id: str) -> str:
+        if (match := _TICKET.fullmatch(ticket)) and (expiry := int(match[1])) > time.time():
+            for owner in self._secrets:
+                if hmac.compare_digest(self.ticket(owner, job_id, expiry), ticket):
+                    return owner
+        detail = (
+            "That ticket has expired, or is not for this job. "
+            "Send an API key, or get a new ticket from POST /jobs/{id}/ticket."
+        )
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
 
 def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode()).digest()
 
 
-def _owner_of(key: str) -> str:
-    """What job records hold in the key's place. It is slow, to hinder guessing, and is stored, so
-    it must never change."""
-    return hashlib.pbkdf2_hmac("sha256", key.encode(), b"gpusort owner", _OWNER_ROUNDS, 16).hex()
+def _owner_and_secret(key: str) -> tuple[str, bytes]:
+    """What job records hold in the key's place, and what signs its tickets. The hash is slow, to
+    hinder guessing from either. The owner is stored, so it must never change."""
+    hashed = hashlib.pbkdf2_hmac("sha256", key.encode(), b"gpusort owner", _OWNER_ROUNDS, 32)
+    return hashed[:16].hex(), hashed[16:]
 
 
 class OwnSite:

@@ -3,8 +3,7 @@
 import threading
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import Depends, HTTPException, Query, Request
 
 from gpusort.jobs.connection import connect, warn_unless_durable
 from gpusort.jobs.data_dir import DataDir
@@ -18,7 +17,7 @@ from gpusort.jobs.settings import ServeSettings
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.waiting import WaitingRoom
 from gpusort.jobs.workers import WorkerRegistry
-from gpusort_app.http.access import Keys, OwnSite
+from gpusort_app.http.access import Bearer, Keys, OwnSite
 
 
 class Backend:
@@ -63,14 +62,8 @@ async def _backend(request: Request) -> Backend:
 
 UsingBackend = Annotated[Backend, Depends(_backend)]
 
-_BEARER = HTTPBearer(auto_error=False, description="Only if the service has `--api-keys`.")
 
-
-async def _owner(
-    request: Request,
-    backend: UsingBackend,
-    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
-) -> str:
+async def _owner(request: Request, backend: UsingBackend, bearer: Bearer) -> str:
     if backend.keys:
         return backend.keys.owner(bearer.credentials if bearer else None)
     return backend.site.owner(request)
@@ -78,3 +71,20 @@ async def _owner(
 
 # Whose jobs a request makes and sees. Routes without it are open to all.
 Owner = Annotated[str, Depends(_owner)]
+
+
+async def _owner_or_ticket(
+    request: Request,
+    backend: UsingBackend,
+    job_id: str,
+    bearer: Bearer,
+    ticket: Annotated[
+        str | None, Query(description="From `POST /jobs/{id}/ticket`, in place of an API key.")
+    ] = None,
+) -> str:
+    if backend.keys and ticket and not bearer:
+        return backend.keys.ticket_owner(ticket, job_id)
+    return await _owner(request, backend, bearer)
+
+
+ResultOwner = Annotated[str, Depends(_owner_or_ticket)]

@@ -19,7 +19,8 @@ WINDOW_BYTES = 8 << 20
 _ONE_RANGE = re.compile(r"bytes=(\d{1,20})?-(\d{1,20})?", re.I | re.ASCII)
 
 
-async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Response:
+def stored_result(job: JobRecord) -> tuple[str, int]:
+    """Its path in the data dir and its size, or else the error that says why there is none."""
     if not (job.result and job.result_path):
         raise HTTPException(409, _why_no_result(job), {"Gpusort-Job": job.id})
     if job.is_expired:
@@ -27,7 +28,12 @@ async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Re
             410,
             f"The result expired at {job.expires_at:%Y-%m-%d %H:%M:%S} UTC. Submit the job again.",
         )
-    path, size = data_dir / job.result_path, job.result.bytes
+    return job.result_path, job.result.bytes
+
+
+async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Response:
+    stored_path, size = stored_result(job)
+    path = data_dir / stored_path
     headers = {
         "Accept-Ranges": "bytes",
         "Content-Disposition": f'attachment; filename="sorted-{job.id[:8]}{path.suffix}"',

@@ -1,5 +1,7 @@
 """Jobs: the list, one job, its result, and stopping it."""
 
+import time
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -8,8 +10,9 @@ from pydantic import BaseModel, Field
 from gpusort.jobs.record import Job, JobRecord, Status
 from gpusort.jobs.store import CURSOR_PATTERN
 from gpusort_app.http import openapi
-from gpusort_app.http.backend import Backend, Owner, UsingBackend, no_job
-from gpusort_app.http.download import send_result
+from gpusort_app.http.access import TICKET_SECONDS
+from gpusort_app.http.backend import Backend, Owner, ResultOwner, UsingBackend, no_job
+from gpusort_app.http.download import send_result, stored_result
 from gpusort_app.http.prefer import Prefer, seconds_to_wait
 
 router = APIRouter(tags=["Jobs"])
@@ -18,6 +21,11 @@ router = APIRouter(tags=["Jobs"])
 class JobList(BaseModel):
     jobs: list[Job]
     next: str | None = Field(description="The `cursor` of the next page, if there is one.")
+
+
+class Ticket(BaseModel):
+    url: str = Field(description="Gives the job's result to whoever has it, without an API key.")
+    expires_at: datetime = Field(description="A download must begin before this.")
 
 
 @router.get("/jobs", summary="List jobs, newest first", responses=openapi.LIST_ANSWERS)
@@ -47,10 +55,24 @@ async def get_job(backend: UsingBackend, owner: Owner, job_id: str, prefer: Pref
     responses=openapi.RESULT_ANSWERS,
 )
 async def get_result(
-    request: Request, backend: UsingBackend, owner: Owner, job_id: str
+    request: Request, backend: UsingBackend, owner: ResultOwner, job_id: str
 ) -> Response:
     """Honours one `Range`, so `curl -C -` resumes a download."""
     return await send_result(request, backend.data_dir, await backend.job(owner, job_id))
+
+
+@router.post(
+    "/jobs/{job_id}/ticket", summary="Get a link to the result", responses=openapi.TICKET_ANSWERS
+)
+async def make_ticket(backend: UsingBackend, owner: Owner, job_id: str) -> Ticket:
+    """For a client that cannot send a header, such as a browser that saves a file. The link holds
+    for five minutes. Where there are no API keys, it is the result's plain address."""
+    job = await backend.job(owner, job_id)
+    stored_result(job)  # a browser would hide the reason for a failed download
+    url, expiry = f"/jobs/{job.id}/result", int(time.time()) + TICKET_SECONDS
+    if backend.keys:
+        url += f"?ticket={backend.keys.ticket(owner, job.id, expiry)}"
+    return Ticket(url=url, expires_at=datetime.fromtimestamp(expiry, UTC))
 
 
 @router.post("/jobs/{job_id}/cancel", summary="Cancel a job", responses=openapi.CANCEL_ANSWERS)

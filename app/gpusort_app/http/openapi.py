@@ -128,18 +128,28 @@ JOB_ANSWERS = DELETE_ANSWERS | {
     200: {"description": "The job", "content": {"application/json": {"example": _SUCCEEDED_JOB}}}
 }
 
+_NO_RESULT = DELETE_ANSWERS | documented(
+    {
+        409: f"The job is running. Wait for it: GET /jobs/{_ID} with Prefer: wait=60.",
+        410: "The result expired at 2026-01-16 09:30:00 UTC. Submit the job again.",
+    }
+)
+
 RESULT_ANSWERS = (
-    GUARDED
+    _NO_RESULT
     | documented(
-        {
-            404: _NO_JOB,
-            409: f"The job is running. Wait for it: GET /jobs/{_ID} with Prefer: wait=60.",
-            410: "The result expired at 2026-01-16 09:30:00 UTC. Submit the job again.",
-            416: "The result has 8000128 bytes, none of them in that range. Ask for one within it.",
-        }
+        {416: "The result has 8000128 bytes, none of them in that range. Ask for one within it."}
     )
     | {
         200: {"description": "The sorted file", "content": _FILE},
         206: {"description": "The range that was asked for", "content": _FILE},
     }
 )
+
+_TICKET = {
+    "url": f"/jobs/{_ID}/result?ticket=1768469700-{'9c41e07a' * 8}",
+    "expires_at": "2026-01-15T09:35:00Z",
+}
+TICKET_ANSWERS = _NO_RESULT | {
+    200: {"description": "The link", "content": {"application/json": {"example": _TICKET}}}
+}
