@@ -151,9 +151,9 @@ function addressed(columns) {
   const trimmed = new Set(columns.map(({ name }) => name.trim()));
   return columns.map(({ name, sample }, position) => {
     const isSound = name.trim() && name.isWellFormed() && !name.includes("\ufffd");
-    if (isSound && uses.get(name) === 1) return { column: name, label: name, sample };
+    if (isSound && uses.get(name) === 1) return { name, column: name, label: name, sample };
     let column = `${position}`;
     while (trimmed.has(column)) column = `0${column}`; // a name would win over the position
-    return { column, label: `${name} (column ${position})`.trim(), sample };
+    return { name, column, label: `${name} (column ${position})`.trim(), sample };
   });
 }
