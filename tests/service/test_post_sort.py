@@ -73,7 +73,8 @@ def test_a_file_name_is_shown_but_never_used_as_a_path(service):
     name = "../../größe <b>.npy"
     answer = service.post("/sort", params=DOWNLOAD, files={"file": (name, KEYS[:-1])})
     assert name in detail_of(answer, 422)
-    assert not list(service.data_dir.parent.rglob("größe*"))
+    # Unlike rglob, this does not mind that the job's folder goes meanwhile.
+    assert "größe" not in str(list(os.walk(service.data_dir.parent)))
 
 
 def test_bad_data_fails_the_job_and_spares_the_worker(service):

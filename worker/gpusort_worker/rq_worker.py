@@ -33,7 +33,7 @@ class SortWorker(SimpleWorker):
         queue = runner.store.queue
         super().__init__(
             [queue],
-            name=f"{runner.worker_name}-{secrets.token_hex(2)}",  # RQ takes no name twice
+            name=f"{runner.worker_name}-{secrets.token_hex(8)}",  # RQ takes no name twice
             connection=queue.connection,
             serializer=queue.serializer,
         )
