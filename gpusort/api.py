@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -12,8 +13,9 @@ import numpy as np
 
 from gpusort import engine
 from gpusort.devices import DeviceGroup, open_devices
-from gpusort.errors import InputError
+from gpusort.errors import CapacityError, InputError
 from gpusort.files import sort_files
+from gpusort.limits import Limits
 from gpusort.report import Metrics
 from gpusort.spec import parse_spec
 
@@ -57,17 +59,22 @@ def sort_file(
     destination: StrPath,
     *,
     devices: str = "auto",
+    memory_limit: int | str | None = None,
+    gpu_memory_limit: int | str | None = None,
+    spill_dir: StrPath | None = None,
     **options: object,
 ) -> Metrics:
     """Sort a file, or several as their concatenation, and return the job's metrics.
 
     `options` are those of `POST /sort`. The destination appears whole or not at all, and may be
-    the source itself.
+    the source itself. What does not fit in the limits, such as "4GiB", waits in `spill_dir`.
     """
     spec = parse_spec(options)
     sources = [source] if isinstance(source, str | os.PathLike) else source
     paths = [Path(path) for path in sources]
-    return sort_files(paths, Path(destination), spec, _group(devices))["metrics"]
+    limits, group = Limits.parse(memory_limit, gpu_memory_limit, spill_dir), _group(devices)
+    with group.within(limits):
+        return sort_files(paths, Path(destination), spec, group)["metrics"]
 
 
 def _group(devices: str) -> DeviceGroup:
@@ -116,9 +123,14 @@ def sort_array(array: Any, request: engine.Request, group: DeviceGroup) -> Any:
 def _sort_on_host(group: DeviceGroup, array: Any, dtype: Any, request: engine.Request) -> Any:
     source = engine.HostSource.of(array)
     with group.lock:
-        count = engine.make_plan(group, source, request).count
         sink = engine.ArraySink(source.rows, dtype)
-        engine.sort(group, count, source, sink, request)
+        if engine.fits_at_once(group, source, request):
+            with suppress(CapacityError):  # something else may have taken the devices' memory
+                engine.sort(
+                    group, engine.make_plan(group, source, request).count, source, sink, request
+                )
+                return sink.array
+        engine.SortInRuns(group, source, request).run(sink.write)
     return sink.array
 
 

@@ -1,12 +1,14 @@
 """Host work in batches, on all cores. NumPy and Arrow release the GIL while they work."""
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,6 +16,11 @@ R = TypeVar("R")
 BATCH_ROWS = 2**18
 
 _check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
+
+
+class Task(NamedTuple, Generic[R]):
+    cost: int  # such as the memory that it needs, until its result is taken
+    work: Callable[[], R]
 
 
 @contextmanager
@@ -38,25 +45,41 @@ def spans(size: int, step: int | None = None) -> list[slice]:
 def streamed(work: Callable[[T], R], items: Sequence[T], lead: int | None = None) -> Iterator[R]:
     """The results in order, at most `lead` ahead of whoever takes them: by default a few."""
     if len(items) <= 1:
-        yield from map(work, items)
-        return
+        return map(work, items)
     cores = usable_cores()
-    pool = ThreadPoolExecutor(cores, "host")
-    under_way: deque[Future[R]] = deque()
+    tasks = (Task(1, partial(work, item)) for item in items)
+    return within(lead or cores + cores // 2 + 1, tasks, cores)
+
+
+def within(room: int, tasks: Iterable[Task[R]], threads: int) -> Iterator[R]:
+    """The results in order. The tasks under way cost at most `room`, unless one alone does."""
+    pool, taker = ThreadPoolExecutor(threads, "host"), threading.get_ident()
+    under_way: deque[tuple[int, Future[R]]] = deque()
 
     def next_result() -> R:
+        nonlocal room
         _check.get()()
-        return under_way.popleft().result()
+        cost, outcome = under_way.popleft()
+        room += cost
+        return outcome.result()
 
     try:
-        for item in items:
-            under_way.append(pool.submit(work, item))
-            if len(under_way) > (lead or cores + cores // 2):
+        for task in tasks:
+            while under_way and task.cost > room:
+                yield next_result()
+            under_way.append((task.cost, pool.submit(task.work)))
+            room -= task.cost
+            del task  # it may hold much
+            if room < 0:
                 yield next_result()
         while under_way:
             yield next_result()
+        pool.shutdown()
     finally:
-        pool.shutdown(cancel_futures=True)
+        # The garbage collector may get here on any thread, where to wait could be for ever.
+        pool.shutdown(wait=False, cancel_futures=True)
+        if threading.get_ident() == taker:
+            wait(outcome for _, outcome in under_way if not outcome.cancelled())
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:

@@ -56,6 +56,7 @@ class Metrics(TypedDict):
     scaling_basis: ScalingBasis
     baseline_device_count: int
     exchanged_bytes: NotRequired[int]
+    spilled_bytes: NotRequired[int]
     phases: list[Phase]
 
 

@@ -58,6 +58,12 @@ class SortSpec(BaseModel):
     output: Literal["sorted", "indices"] = Field(
         "sorted", description="The sorted data, or the permutation as an int64 .npy."
     )
+    part_rows: int | None = Field(
+        None,
+        ge=1,
+        description="Make the destination a folder of files part-00000.EXT and so on, in order, "
+        "each of at most so many rows.",
+    )
     device_count: int | None = Field(
         None,
         ge=1,

@@ -1,5 +1,6 @@
 """Where a job's rows lie while the devices find their order."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -8,20 +9,26 @@ import numpy as np
 from gpusort import engine
 from gpusort.devices import DeviceGroup
 from gpusort.engine.host_ties import HostOrder
-from gpusort.engine.ranking import Ties, settle
-from gpusort.formats.dataset import Dataset, Input, Order, ensure_room
+from gpusort.engine.metrics import Rounds, lone_work
+from gpusort.engine.ranking import settle
+from gpusort.engine.verify import failure
+from gpusort.formats.dataset import Dataset, Input, Order
 from gpusort.formats.readers import read_dataset
 from gpusort.keys import Array
+from gpusort.keys.fields import Field, all_fields
+from gpusort.keys.table import Columns, compare, fields_of, key_at, key_columns
+from gpusort.parallel import in_parallel, spans
 from gpusort.report import Metrics
 from gpusort.spec import FormatName, SortSpec
 
-_ORDER_BYTES = 24  # for each row, at least: its word, and its place before and after a round
+_ROWS_FOR_EACH_KEPT = 64  # with fewer, choosing the candidates for a `limit` does not pay
 
 
 class Workspace(ABC):
     def __init__(self, group: DeviceGroup, spec: SortSpec) -> None:
-        self.group, self.spec = group, spec
-        self.rounds: list[Metrics] = []
+        self.group, self.spec, self.rounds = group, spec, Rounds()
+        self._request = engine.Request(indices=True, device_count=spec.device_count)
+        self._produces = True  # whether the next round's rows are those of the result
 
     @abstractmethod
     def read(self, format_name: FormatName, inputs: Sequence[Input]) -> Dataset: ...
@@ -30,30 +37,79 @@ class Workspace(ABC):
     def order(self, dataset: Dataset) -> Order:
         """The rows of the result, after `unique` and `limit`."""
 
-    def _settle(self, ties: Ties, dataset: Dataset) -> None:
-        fields = [field for key in dataset.keys for field in key.fields]
-        settle(ties, fields, finds_ties=self.spec.unique)
+    @abstractmethod
+    def part(self, order: Order, span: slice) -> Order: ...
 
-    def _argsort_into(self, source: engine.Source, sink: engine.Sink) -> None:
-        request = engine.Request(indices=True, device_count=self.spec.device_count)
-        self.rounds.append(
-            engine.measured_sort(self.group, source, sink, request, baseline=self.spec.baseline)
-        )
+    def _add_round(self, metrics: Metrics) -> None:
+        self.rounds.add(metrics, produces=self._produces)
+        self._produces = False
 
 
 class HostWorkspace(Workspace):
     """The devices get only words, and give back row numbers."""
 
+    seconds = 0.0  # spent on finding orders
+
     def read(self, format_name: FormatName, inputs: Sequence[Input]) -> Dataset:
         return read_dataset(format_name, inputs, self.spec)
 
     def order(self, dataset: Dataset) -> Order:
-        ensure_room(_ORDER_BYTES * dataset.rows, "The order of the rows")
-        order = HostOrder(dataset.rows, self._argsort)
-        self._settle(order.all_tied(), dataset)
+        if self._keeps_few(dataset.rows):
+            return self.order_by_columns(key_columns(dataset.keys, dataset.rows), produces=True)
+        return self._order(dataset.rows, all_fields(dataset.keys), produces=True)
+
+    def part(self, order: Order, span: slice) -> Order:
+        return order[span]
+
+    def order_by_columns(self, keys: Columns, *, produces: bool) -> Array:
+        rows, limit = len(keys[0]), self.spec.limit
+        if limit and self._keeps_few(rows):
+            # A sample's best rows are worse than the best of all, so its last kept one is a bound.
+            sample = np.arange(0, rows, int((rows / limit) ** 0.5))
+            if (best := self._order_of(sample, keys, produces=False)).size == limit:
+                candidates = self._up_to(int(best[-1]), keys)
+                order = self._order_of(candidates, keys, produces=produces)
+                if order.size < limit or key_at(keys, best[-1]) < key_at(keys, order[-1]):
+                    raise failure("a row that was dropped belongs before one that was kept")
+                return order
+        return self._order(rows, fields_of(keys), produces=produces)
+
+    def _keeps_few(self, rows: int) -> bool:
+        return 0 < _ROWS_FOR_EACH_KEPT * (self.spec.limit or 0) <= rows
+
+    def _up_to(self, pivot: int, keys: Columns) -> Array:
+        """The rows that do not come after this one. The time is booked as the first device's."""
+
+        def choose(span: slice) -> Array:
+            before, ties = compare([own[span] for own in keys], [own[pivot:] for own in keys])
+            ties[max(0, pivot + 1 - span.start) :] = False
+            chosen: Array = np.flatnonzero(before | ties) + span.start
+            return chosen
+
+        device = self.group.devices[0]
+        with self.group.lock, device.active():
+            device.ledger.reset(is_open=True)
+            with device.ledger.phase("split"):
+                candidates = np.concatenate(in_parallel(choose, spans(len(keys[0]))))
+            self.rounds.add(lone_work(self.group))
+        return candidates
+
+    def _order_of(self, rows: Array, keys: Columns, *, produces: bool) -> Array:
+        fields = fields_of([column.take(rows) for column in keys])
+        return rows[self._order(rows.size, fields, produces=produces)]
+
+    def _order(self, rows: int, fields: Sequence[Field], *, produces: bool) -> Array:
+        began = time.perf_counter()
+        order, self._produces = HostOrder(rows, self._argsort), produces
+        settle(order.all_tied(), fields, finds_ties=self.spec.unique)
+        self.seconds += time.perf_counter() - began
         return order.result(unique=self.spec.unique, limit=self.spec.limit)
 
     def _argsort(self, words: Array) -> Array:
-        sink = engine.ArraySink(words.size, np.dtype(np.int64))
-        self._argsort_into(engine.HostSource.of(words), sink)
+        source, sink = engine.HostSource.of(words), engine.ArraySink(words.size, np.dtype(np.int64))
+        self._add_round(
+            engine.sort_within_limits(
+                self.group, source, sink, self._request, baseline=self.spec.baseline
+            )
+        )
         return sink.array

@@ -1,8 +1,9 @@
 import pytest
 from processes import Processes, Stack
 
-from gpusort import DeviceError
+from gpusort import DeviceError, row_files
 from gpusort.devices.cuda import count_gpus
+from gpusort.streaming.budget import Budget
 
 
 def pytest_addoption(parser):
@@ -39,6 +40,19 @@ def _refuse_skip(config, report):
     if report.skipped and config.getoption("--no-skips") and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
         report.longrepr = f"--no-skips: {report.longrepr[2]}"
+
+
+@pytest.fixture
+def streaming(monkeypatch):
+    """Rows never fit in memory, and pass through it in a few dozen pieces, however few they are."""
+    sort_stream = row_files.sort_stream
+
+    def in_pieces(job, inputs, results):
+        size = sum(source.path.stat().st_size for source in inputs)
+        monkeypatch.setattr(row_files, "Budget", lambda _, folder: Budget(16 * size + 999, folder))
+        return sort_stream(job, inputs, results)
+
+    monkeypatch.setattr(row_files, "sort_rows", in_pieces)
 
 
 @pytest.fixture

@@ -16,11 +16,12 @@ from typing import Any, Self, TypeAlias, overload
 import httpx
 import numpy as np
 
-from gpusort.client.download import array_from, output_path, result_chunks
+from gpusort.client.download import array_from, result_chunks
 from gpusort.client.session import Retries, Session
 from gpusort.client.upload import Data, Upload, datasets_in
 from gpusort.errors import InputError, OptionError, ServiceError
 from gpusort.formats.output import whole_file
+from gpusort.formats.results import output_path
 from gpusort.keys import Array
 from gpusort.report import Progress
 

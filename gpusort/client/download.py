@@ -3,13 +3,11 @@
 import io
 from collections.abc import Iterator
 from http import HTTPStatus
-from pathlib import Path
 
 import httpx
 from numpy.lib.format import read_array
 
 from gpusort.client.session import Retries, Session
-from gpusort.errors import OptionError
 from gpusort.keys import Array
 from gpusort.report import Progress
 
@@ -50,13 +48,3 @@ class _Reader:
             return data
         self._chunk = io.BytesIO(next(self._chunks, b""))
         return self._chunk.read(size)
-
-
-def output_path(out: Path) -> Path:
-    """The file to replace: a link's target, and never a folder or a device such as /dev/null."""
-    path = out.resolve()
-    if path.exists() and not path.is_file():
-        raise OptionError(f"The output {str(out)!r} is not a regular file. Name a file.")
-    if not path.parent.is_dir():
-        raise OptionError(f"There is no folder {str(path.parent)!r} for the output. Create it.")
-    return path

@@ -2,13 +2,15 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Self, TypeVar
 
 from gpusort.devices.base import Device
 from gpusort.devices.buffers import Buffer
 from gpusort.keys import unsigned
+from gpusort.limits import Limits
 from gpusort.report import DeviceInfo, DeviceKind
 from gpusort.tuning import Tuning
 
@@ -28,7 +30,18 @@ class DeviceGroup:
         self.tuning = tuning
         self.kind: DeviceKind = devices[0].info["kind"]
         self.lock = threading.RLock()  # held for the length of a sort
-        self._copy_rates: dict[int, float] = {}
+        self.limits = Limits()
+        self._copy_rates: dict[tuple[int, int], float] = {}
+
+    @contextmanager
+    def within(self, limits: Limits) -> Iterator[None]:
+        """Hold the devices for sorts that keep to other limits."""
+        with self.lock:
+            usual, self.limits = self.limits, limits
+            try:
+                yield
+            finally:
+                self.limits = usual
 
     def describe(self) -> list[DeviceInfo]:
         return [device.info for device in self.devices]
@@ -72,12 +85,22 @@ class DeviceGroup:
     def copy_rate(self, count: int) -> float:
         """Bytes read and written per second while the first `count` devices all copy."""
         with self.lock:
-            if count not in self._copy_rates:
-                self._copy_rates[count] = self._measure_copy_rate(count)
-            return self._copy_rates[count]
+            probe = count, self._probe_bytes(count)
+            if probe not in self._copy_rates:
+                self._copy_rates[probe] = self._measure_copy_rate(*probe)
+            return self._copy_rates[probe]
 
-    def _measure_copy_rate(self, count: int) -> float:
-        size, repeats = _COPY_PROBES[self.kind]
+    def _probe_bytes(self, count: int) -> int:
+        """The probes keep to the limits too, beside whatever a job holds."""
+        size, _ = _COPY_PROBES[self.kind]
+        if self.limits.device:
+            size = min(size, self.limits.device // 2)
+        if self.limits.host and self.kind == "cpu":
+            size = min(size, self.limits.host // (8 * count))
+        return max(1, size)
+
+    def _measure_copy_rate(self, count: int, size: int) -> float:
+        _, repeats = _COPY_PROBES[self.kind]
 
         def touched_pair(_: int, device: Device) -> tuple[Buffer, Buffer]:
             source, target = (device.allocate(size, unsigned(1)) for _ in range(2))

@@ -9,8 +9,9 @@ from gpusort.engine.ends import (
     Sink,
     Source,
 )
+from gpusort.engine.in_runs import SortInRuns, sort_within_limits
 from gpusort.engine.job import measured_sort, prove, sort, warm_up
-from gpusort.engine.plan import Request, count_that_pays, make_plan, most_rows
+from gpusort.engine.plan import Request, count_that_pays, fits_at_once, make_plan, most_rows
 
 __all__ = [
     "ArraySink",
@@ -20,12 +21,15 @@ __all__ = [
     "RandomSource",
     "Request",
     "Sink",
+    "SortInRuns",
     "Source",
     "count_that_pays",
+    "fits_at_once",
     "make_plan",
     "measured_sort",
     "most_rows",
     "prove",
     "sort",
+    "sort_within_limits",
     "warm_up",
 ]

@@ -64,10 +64,10 @@ class RandomSource:
 
 class HostSink(Sink):
     def __init__(self, write: Writer) -> None:
-        self._write = write
+        self.write = write
 
     def store(self, device: Device, start: int, share: Buffer, tick: Tick) -> None:
-        device.download(share, _from_row(start, self._write, tick))
+        device.download(share, _from_row(start, self.write, tick))
         device.ledger.moved(share.nbytes)
 
 

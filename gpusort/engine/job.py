@@ -14,6 +14,7 @@ from gpusort.engine.plan import Request, make_plan, out_of_memory
 from gpusort.engine.progress import Tracker
 from gpusort.engine.steps import MergeSort
 from gpusort.errors import CapacityError
+from gpusort.keys import Survey
 from gpusort.report import Metrics, Progress
 
 
@@ -24,7 +25,7 @@ def sort(
     sink: Sink,
     request: Request,
     tracker: Tracker | None = None,
-) -> None:
+) -> Survey:
     """Sort and verify on the first `count` devices. The sink gets nothing that failed.
 
     With a tracker, the devices' ledgers book the costs.
@@ -34,8 +35,7 @@ def sort(
         for device in group.devices[:count]:
             device.ledger.reset(is_open=tracker is not None)
         try:
-            algorithm(group, count, source, request, tracker or Tracker(None, 0)).run(sink)
-            return
+            return algorithm(group, count, source, request, tracker or Tracker(None, 0)).run(sink)
         except BaseException as error:
             # The traceback keeps the buffers alive until no queued work uses them.
             group.on_each(count, lambda _, device: None)
@@ -55,10 +55,22 @@ def measured_sort(
     progress: Progress | None = None,
 ) -> Metrics:
     """Plan, sort and report. With `baseline`, sort again on the fewest devices, to compare."""
+    return surveyed_sort(group, source, sink, request, baseline=baseline, progress=progress)[0]
+
+
+def surveyed_sort(
+    group: DeviceGroup,
+    source: Source,
+    sink: Sink,
+    request: Request,
+    *,
+    baseline: bool = False,
+    progress: Progress | None = None,
+) -> tuple[Metrics, Survey]:
     with group.lock:
         began, tracker = time.perf_counter(), Tracker(progress, source.rows)
         plan = make_plan(group, source, request)
-        sort(group, plan.count, source, sink, request, tracker)
+        survey = sort(group, plan.count, source, sink, request, tracker)
         costs = Costs(group.devices[: plan.count])
         reference = costs if baseline else None
         if baseline and plan.fewest < plan.count:
@@ -67,7 +79,8 @@ def measured_sort(
             with suppress(CapacityError):
                 sort(group, plan.fewest, source, NullSink(), request, Tracker(None, 0))
                 reference = Costs(group.devices[: plan.fewest])
-        return summarise(group, plan, source.rows, costs, reference, time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        return summarise(group, plan, source.rows, costs, reference, seconds), survey
 
 
 def warm_up(group: DeviceGroup) -> None:

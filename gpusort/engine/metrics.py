@@ -9,7 +9,8 @@ from gpusort.engine.plan import Plan, equal_shares
 from gpusort.report import DeviceShare, Metrics, Phase, ScalingBasis
 
 _SORT_PHASES = ("encode", "runs", "split", "exchange", "merge")
-_PHASES = ("read", *_SORT_PHASES, "verify", "write")
+_PHASES = ("read", *_SORT_PHASES, "verify", "spill", "write")
+_ROUNDS_KEPT = 64  # more are folded into one
 _CLOCK_TICK = 1e-9  # a GPU's clock may see no time pass
 
 
@@ -61,6 +62,7 @@ def summarise(
         scaling_basis=basis,
         baseline_device_count=plan.fewest,
         exchanged_bytes=costs.exchanged_bytes,
+        spilled_bytes=0,
         phases=_listed(costs.phases),
     )
 
@@ -81,39 +83,56 @@ def _added(phases: Iterable[Phase]) -> dict[str, Cost]:
     return total
 
 
-def lone_work(group: DeviceGroup, rows: int) -> Metrics:
+def lone_work(group: DeviceGroup) -> Metrics:
     """What the first device has booked, as a round of its own."""
     costs = Costs(group.devices[:1])
-    return summarise(group, Plan(1, 1), rows, costs, None, costs.sort_seconds)
+    return summarise(group, Plan(1, 1), 0, costs, None, costs.sort_seconds)
 
 
-def combine(
-    rounds: Sequence[Metrics], rows: int, files: Mapping[str, tuple[float, int]], seconds: float
-) -> Metrics:
-    """The figures of a job that sorted several times. The first round, of all rows, sets the
-    devices. `files` are the seconds and bytes of the host's reading and writing."""
-    sort_seconds = sum(each["sort_seconds"] for each in rounds)
+class Rounds:
+    """The figures of a job that sorts several times."""
 
-    def mean(figures: Sequence[float]) -> float:
-        weights = [each["sort_seconds"] / sort_seconds for each in rounds]
-        return sum(figure * weight for figure, weight in zip(figures, weights, strict=True))
+    def __init__(self) -> None:
+        self._rounds: list[Metrics] = []
 
-    phases = _added(phase for each in rounds for phase in each["phases"])
-    for name, (host_seconds, size) in files.items():
-        phases[name] = Cost(host_seconds + phases.get(name, Cost()).seconds, size)
-    metrics = rounds[0].copy()
-    metrics["devices"] = [device.copy() for device in metrics["devices"]]
-    for index, device in enumerate(metrics["devices"]):
-        own = [each["devices"][index] for each in rounds if index < each["device_count"]]
-        device["phases"] = _listed(_added(phase for part in own for phase in part["phases"]))
-    metrics["exchanged_bytes"] = sum(each["exchanged_bytes"] for each in rounds)
-    metrics["total_seconds"], metrics["sort_seconds"] = seconds, sort_seconds
-    metrics["rows_per_second"], metrics["phases"] = rows / sort_seconds, _listed(phases)
-    bandwidths = [each["bandwidth_bytes_per_second"] for each in rounds]
-    metrics["bandwidth_bytes_per_second"] = mean(bandwidths)
-    metrics["bandwidth_fraction"] = mean([each["bandwidth_fraction"] for each in rounds])
-    if (count := metrics["device_count"]) > 1:
-        # A round on fewer devices leaves the others idle.
-        shares = [each["scaling_efficiency"] * each["device_count"] / count for each in rounds]
-        metrics["scaling_efficiency"] = mean(shares)
-    return metrics
+    def add(self, metrics: Metrics, *, produces: bool = False) -> None:
+        """Each row of the result counts for a device in one round: that which `produces` it."""
+        if not produces:
+            for device in metrics["devices"]:
+                device["rows"] = 0
+        self._rounds.append(metrics)
+        if len(self._rounds) > _ROUNDS_KEPT:
+            self._rounds = [self.combined(0, {}, 0)]
+
+    def combined(
+        self, rows: int, files: Mapping[str, tuple[float, int]], seconds: float
+    ) -> Metrics:
+        """`files` are the seconds and bytes of the host's own phases."""
+        rounds = self._rounds
+        sort_seconds = sum(each["sort_seconds"] for each in rounds)
+
+        def mean(figures: Sequence[float]) -> float:
+            weights = [each["sort_seconds"] / sort_seconds for each in rounds]
+            return sum(figure * weight for figure, weight in zip(figures, weights, strict=True))
+
+        phases = _added(phase for each in rounds for phase in each["phases"])
+        for name, (host_seconds, size) in files.items():
+            phases[name] = Cost(host_seconds + phases.get(name, Cost()).seconds, size)
+        metrics = max(rounds, key=lambda each: each["device_count"]).copy()
+        metrics["devices"] = [device.copy() for device in metrics["devices"]]
+        for index, device in enumerate(metrics["devices"]):
+            own = [each["devices"][index] for each in rounds if index < each["device_count"]]
+            device["rows"] = sum(part["rows"] for part in own)
+            device["phases"] = _listed(_added(phase for part in own for phase in part["phases"]))
+        metrics["exchanged_bytes"] = sum(each["exchanged_bytes"] for each in rounds)
+        metrics["spilled_bytes"] = sum(each["spilled_bytes"] for each in rounds)
+        metrics["total_seconds"], metrics["sort_seconds"] = seconds, sort_seconds
+        metrics["rows_per_second"], metrics["phases"] = rows / sort_seconds, _listed(phases)
+        bandwidths = [each["bandwidth_bytes_per_second"] for each in rounds]
+        metrics["bandwidth_bytes_per_second"] = mean(bandwidths)
+        metrics["bandwidth_fraction"] = mean([each["bandwidth_fraction"] for each in rounds])
+        if (count := metrics["device_count"]) > 1:
+            # A round on fewer devices leaves the others idle.
+            shares = [each["scaling_efficiency"] * each["device_count"] / count for each in rounds]
+            metrics["scaling_efficiency"] = mean(shares)
+        return metrics

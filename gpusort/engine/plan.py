@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from math import ceil
 
 from gpusort.devices import DeviceGroup
 from gpusort.engine.ends import Source
@@ -11,6 +12,9 @@ from gpusort.keys.codec import row_dtype
 
 _SCRATCH = 1.15  # histograms, cuts and the like, on top of the keys' buffers
 _SURELY_FITS = 64 * 2**20  # not worth asking the driver about
+_UNFRAGMENTED = 0.9  # of the free memory
+_WIDEST_ROW = 128  # bytes, whatever the keys and the devices
+_CHUNK_BYTES = 48  # for each row of the chunk that a CPU device works on
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,9 @@ def equal_shares(rows: int, count: int) -> list[int]:
 
 
 def make_plan(group: DeviceGroup, source: Source, request: Request) -> Plan:
-    available, needed = len(group.devices), _bytes_needed(group, source, request)
+    available, needed = len(group.devices), source.rows * _row_bytes(group, source, request)
     fewest = 1
-    if needed > _SURELY_FITS:
+    if needed > _surely_fits(group):
         capacities = _capacities(group)
         allowed = min(request.device_count or available, available)
         if needed > capacities[allowed - 1]:
@@ -66,7 +70,43 @@ def out_of_memory(rows: int) -> CapacityError:
 
 def most_rows(group: DeviceGroup, count: int, key_type: KeyType) -> int:
     """The largest plain sort that fits on `count` devices, with room for the memory to fragment."""
-    return int(0.9 * _capacities(group)[count - 1] / (2 * key_type.bits.itemsize * _SCRATCH))
+    return int(
+        _UNFRAGMENTED * _capacities(group)[count - 1] / (2 * key_type.bits.itemsize * _SCRATCH)
+    )
+
+
+def fits_at_once(group: DeviceGroup, source: Source, request: Request) -> bool:
+    if _WIDEST_ROW * source.rows <= min(group.limits.host or _SURELY_FITS, _surely_fits(group)):
+        return True
+    return source.rows <= rows_at_once(group, source, request, group.limits.host_bytes())
+
+
+def rows_at_once(
+    group: DeviceGroup, source: Source, request: Request, host_bytes: int, beside: int = 0
+) -> int:
+    """The most rows of this kind that one sort can take, within the devices' and the host's room.
+    The caller needs some bytes `beside` each row, on the host."""
+    allowed = min(request.device_count or len(group.devices), len(group.devices))
+    # Floats may have to carry their bits, which only the survey will tell.
+    carries = source.key_type.is_float and not request.indices
+    row = _row_bytes(group, source, request) * (1 + carries * (3 if group.kind == "cpu" else 1))
+    rows = _surely_fits(group) / row
+    if rows < source.rows:
+        rows = _UNFRAGMENTED * _capacities(group)[allowed - 1] / row
+    on_host = beside
+    if group.kind == "cpu":
+        on_host += ceil(row)
+        chunks = _CHUNK_BYTES * allowed * group.tuning.cpu_chunk_rows
+        rows = min(
+            rows, max(host_bytes / (on_host + _CHUNK_BYTES), (host_bytes - chunks) / on_host)
+        )
+    elif on_host:
+        rows = min(rows, host_bytes / on_host)
+    return int(rows)
+
+
+def _surely_fits(group: DeviceGroup) -> int:
+    return min(_SURELY_FITS, group.limits.device or _SURELY_FITS)
 
 
 def _rows_per_device(group: DeviceGroup) -> int:
@@ -75,13 +115,13 @@ def _rows_per_device(group: DeviceGroup) -> int:
     return by_kind.get(group.kind, tuning.rows_per_cpu)
 
 
-def _bytes_needed(group: DeviceGroup, source: Source, request: Request) -> float:
+def _row_bytes(group: DeviceGroup, source: Source, request: Request) -> float:
     """At the fullest moment: while sorting between two buffers, or widening row numbers."""
     key = source.key_type.bits.itemsize
     row = row_dtype(source.rows).itemsize if request.indices else 0
     widening = key + row + 8 if row == 4 else 0
     numpy_order = 16 if row and group.kind == "cpu" else 0
-    return source.rows * (max(2 * (key + row), widening) * _SCRATCH + numpy_order)
+    return max(2 * (key + row), widening) * _SCRATCH + numpy_order
 
 
 def _capacities(group: DeviceGroup) -> list[float]:
@@ -94,5 +134,6 @@ def _capacities(group: DeviceGroup) -> list[float]:
         if memory not in free:
             free[memory] = device.free_bytes()
         sharers[memory] += 1
-        capacities.append(count * min(free[uuid] / sharers[uuid] for uuid in free))
+        each = min(free[uuid] / sharers[uuid] for uuid in free)
+        capacities.append(count * min(each, group.limits.device or each))
     return capacities

@@ -29,7 +29,7 @@ class MergeSort:
         self.request, self.tracker = request, tracker
         self.borders = equal_shares(source.rows, count)
 
-    def run(self, sink: Sink) -> None:
+    def run(self, sink: Sink) -> Survey:
         windows = [
             sink.window(device, start, stop)
             for device, (start, stop) in zip(self.group.devices, pairwise(self.borders))  # noqa: B905
@@ -46,6 +46,7 @@ class MergeSort:
 
         if None in windows:
             self.each("write", write)
+        return survey
 
     def each(
         self, phase: str, step: Callable[[int, Device], T], *, barrier: bool = True

@@ -63,8 +63,8 @@ def choose_format(spec: SortSpec, head: bytes, name: str, media_type: str = "") 
 
 
 def check_belongs(format_name: FormatName, spec: SortSpec, path: Path, name: str) -> None:
-    """For an unpacked input after the first. Read as text, a binary file would only be shuffled."""
-    own = spec.implied_format or _by_magic(read_head(path))
+    """For an input after the first. Read as text, a binary file would only be shuffled."""
+    own = spec.implied_format or _by_magic(_unpacked_head(spec, path, name))
     if own not in (None, format_name):
         raise InputError(
             f"{name!r} is {own}, but the first input is {format_name}. "
@@ -89,10 +89,13 @@ def read_head(path: Path) -> bytes:
 
 
 def format_of(spec: SortSpec, path: Path, name: str, media_type: str = "") -> FormatName:
+    return choose_format(spec, _unpacked_head(spec, path, name), name, media_type)
+
+
+def _unpacked_head(spec: SortSpec, path: Path, name: str) -> bytes:
     head = read_head(path)
-    if codec := packing_of(spec, head, name):
-        head = next(packing.blocks(path, name, codec, HEAD_BYTES), b"")
-    return choose_format(spec, head, name, media_type)
+    codec = packing_of(spec, head, name)
+    return next(iter(packing.Blocks(path, name, codec, HEAD_BYTES)), b"") if codec else head
 
 
 def read_layouts(inputs: Sequence[Input], spec: SortSpec) -> list[Layout]:

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-import psutil
 
-from gpusort.errors import CapacityError, InputError
+from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.keys.fields import Key
 from gpusort.parallel import in_parallel, spans
@@ -44,20 +43,10 @@ class Dataset(Protocol):
         """A file of these rows, from its first byte to its last."""
 
 
-def ensure_room(size: float, what: str) -> None:
-    free = psutil.virtual_memory().available
-    if size > free:
-        raise CapacityError(
-            f"{what} is too large for the host: it needs about {size / 2**30:,.1f} GiB of "
-            f"memory, and {free / 2**30:,.1f} GiB are free. Sort it in parts."
-        )
-
-
 def read_bytes(source: Input, spare: int = 0) -> Array:
     """The whole file, and then `spare` bytes more."""
     with source.path.open("rb", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
-        ensure_room(2 * size, repr(source.name))
         data = np.empty(size + spare, np.uint8)
 
         def read(span: slice) -> None:

@@ -8,6 +8,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from gpusort.errors import InputError
 from gpusort.formats.dataset import shrunk
 from gpusort.keys import Array, DType
@@ -57,12 +59,25 @@ class Concatenation:
         while chunk.size:
             index = bisect_right(self._starts, start) - 1
             count = min(chunk.size, self._starts[index + 1] - start)
-            _read_rows(self._layouts[index], start - self._starts[index], chunk[:count])
+            layout, row = self._layouts[index], start - self._starts[index]
+            _read_at(layout, row * chunk.itemsize, chunk[:count])
             start, chunk = start + count, chunk[count:]
 
 
-def _read_rows(layout: Layout, start: int, chunk: Array) -> None:
+def read_rows(layout: Layout, span: slice) -> Array:
+    """A row of bytes for each."""
+    rows, size = span.stop - span.start, layout.dtype.itemsize
+    if not (layout.is_fortran and len(layout.shape) == 2):
+        block = np.empty(rows * layout.row_bytes, np.uint8)
+        _read_at(layout, span.start * layout.row_bytes, block)
+        return block.reshape(rows, layout.row_bytes)
+    columns = np.empty((layout.shape[1], rows, size), np.uint8)
+    for index, column in enumerate(columns):
+        _read_at(layout, (index * layout.rows + span.start) * size, column.ravel())
+    return columns.swapaxes(0, 1).ravel().reshape(rows, layout.row_bytes)
+
+
+def _read_at(layout: Layout, position: int, chunk: Array) -> None:
     with layout.path.open("rb", buffering=0) as file:
-        offset = layout.offset + start * chunk.itemsize
-        if os.preadv(file.fileno(), [chunk.data], offset) < chunk.nbytes:
+        if os.preadv(file.fileno(), [chunk.data], layout.offset + position) < chunk.nbytes:
             raise shrunk(layout.name)

@@ -28,6 +28,12 @@ class Transfer(NamedTuple):
     deliver: Callable[[Filler], None]
 
 
+class NewTop(NamedTuple):
+    """Takes the place of as many bytes at the top of the file."""
+
+    data: bytes
+
+
 class Output:
     """Writes to one file take turns in the kernel, but faults on its mapped pages do not. Space is
     reserved ahead of the writers, which makes those faults cheap and a full disk an ordinary error.
@@ -38,7 +44,12 @@ class Output:
         self._reserver, self._reserved = reserver, 0
         self._reservations: list[tuple[range, Future[None]]] = []
 
-    def reserve(self, size: int) -> None:
+    def expect(self, size: int) -> None:
+        """A guess at the file's size, which must not be what fills the disk."""
+        if 2 * size < shutil.disk_usage(self._path.parent).free:
+            self._reserve(size)
+
+    def _reserve(self, size: int) -> None:
         """Begin to make room for a file of this size. What is not used is given back."""
         for start in range(max(self._reserved, self.size), size, _RESERVATION_BYTES):
             room = range(start, min(start + _RESERVATION_BYTES, size))
@@ -47,24 +58,25 @@ class Output:
             self._reserved = room.stop
 
     def append(self, data: Any) -> None:
-        """Write a Transfer, or any contiguous buffer."""
+        """Write a Transfer, a NewTop, or any contiguous buffer."""
         if isinstance(data, Transfer):
             data.deliver(self.append_later(data.size))
-            return
-        rest = np.frombuffer(data, np.uint8)
-        with _blaming(self._path):
-            self._await_room(self.size, rest.size)
-            while rest.size:
-                written = os.pwrite(self._descriptor, rest.data, self.size)
-                rest, self.size = rest[written:], self.size + written
+        elif isinstance(data, NewTop):
+            self._write(0, data.data)
+        else:
+            self.size = self._write(self.size, data)
 
-    def append_later(self, size: int) -> Filler:
+    def append_later(self, size: int, *, maps: bool = True) -> Filler:
+        """Pages that it `maps` count as resident memory, while each writer is at its chunk."""
         first = self.size
-        self.reserve(first + size)
+        self._reserve(first + size)
         self.size += size
 
         def fill(position: int, chunk: Array) -> None:
             begin = first + position * chunk.itemsize
+            if not maps:
+                self._write(begin, chunk)
+                return
             lead = begin % mmap.ALLOCATIONGRANULARITY
             with _blaming(self._path):
                 self._await_room(begin, chunk.nbytes)
@@ -73,6 +85,15 @@ class Output:
             pages.close()
 
         return fill
+
+    def _write(self, position: int, data: Any) -> int:
+        rest = np.frombuffer(data, np.uint8)
+        with _blaming(self._path):
+            self._await_room(position, rest.size)
+            while rest.size:
+                written = os.pwrite(self._descriptor, rest.data, position)
+                rest, position = rest[written:], position + written
+        return position
 
     def _await_room(self, begin: int, size: int) -> None:
         first = bisect_right(self._reservations, begin, key=lambda each: each[0].stop)

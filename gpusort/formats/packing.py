@@ -1,20 +1,17 @@
-"""gzip and zstd: a packed input is unpacked into memory, and then read like any file."""
+"""gzip and zstd."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
-import psutil
-
-from gpusort.errors import CapacityError, InputError
+from gpusort.errors import InputError
 
 # pzstd begins with a skippable frame.
 _MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
 _OTHERS = {b"BZh91AY&": "bzip2", b"\xfd7zXZ\0": "xz", b"PK\3\4": "zip or Excel"}
 SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _BLOCK_BYTES = 4 * 2**20
-_MEMORY_SHARE = 4  # the sort needs the rest
 
 
 def packing_of(head: bytes, name: str) -> str | None:
@@ -26,29 +23,35 @@ def packing_of(head: bytes, name: str) -> str | None:
     return next((codec for magic, codec in _MAGIC.items() if head.startswith(magic)), None)
 
 
-def blocks(path: Path, name: str, codec: str, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
-    import pyarrow as pa  # not before it is needed: it would double the API's memory
+class Blocks:
+    """A file's bytes, unpacked if it has a `codec`."""
 
-    with pa.input_stream(path, compression=codec) as stream:
-        try:
-            yield from iter(lambda: stream.read(size), b"")
-        except (OSError, pa.ArrowInvalid) as error:
-            raise InputError(
-                f"{name!r} is truncated or damaged {codec} data ({error}). "
-                "Pack or send the whole file again."
-            ) from None
+    def __init__(self, path: Path, name: str, codec: str | None, size: int = _BLOCK_BYTES) -> None:
+        self._path, self._name, self._codec, self._size = path, name, codec, size
+        self.position = 0  # in the file as it is stored
+
+    def __iter__(self) -> Iterator[bytes]:
+        import pyarrow as pa  # not before it is needed: it would double the API's memory
+
+        with pa.OSFile(bytes(self._path)) as file, pa.input_stream(file, self._codec) as stream:
+            try:
+                for block in iter(lambda: stream.read(self._size), b""):
+                    self.position = file.tell()
+                    yield block
+            except (OSError, pa.ArrowInvalid) as error:
+                if getattr(error, "errno", None):  # the disk's fault, not the file's
+                    raise
+                raise InputError(
+                    f"{self._name!r} is truncated or damaged {self._codec} data ({error}). "
+                    "Pack or send the whole file again."
+                ) from None
 
 
-@contextmanager
-def unpacked(path: Path, name: str, codec: str) -> Iterator[Path]:
-    limit = psutil.virtual_memory().available // _MEMORY_SHARE
-    with os.fdopen(os.memfd_create("gpusort"), "wb") as file:
-        for block in blocks(path, name, codec):
-            if file.tell() + len(block) > limit:
-                raise CapacityError(
-                    f"{name!r} unpacks to more than {limit / 2**30:,.1f} GiB, a quarter of the "
-                    "free memory. Sort it in parts."
-                )
+def unpack_in_memory(path: Path, name: str, codec: str, most: int) -> BinaryIO | None:
+    """None if that takes more than `most` bytes."""
+    with os.fdopen(os.memfd_create("gpusort"), "w+b") as file:
+        for block in Blocks(path, name, codec):
+            if file.tell() + len(block) > most:
+                return None
             file.write(block)
-        file.flush()
-        yield Path(f"/proc/self/fd/{file.fileno()}")
+        return os.fdopen(os.dup(file.fileno()), "rb")

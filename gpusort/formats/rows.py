@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -10,15 +11,15 @@ import pyarrow.compute as pc
 
 from gpusort.by import SortKey, find_columns
 from gpusort.errors import InputError
-from gpusort.formats import npy
-from gpusort.formats.dataset import PIECE_BYTES, Input, Order, Piece, joined, read_bytes
-from gpusort.formats.layout import Layout
+from gpusort.formats import npy, read_layouts
+from gpusort.formats.dataset import PIECE_BYTES, Input, Order, Piece
+from gpusort.formats.layout import Layout, read_rows
 from gpusort.keys import Array
 from gpusort.keys.columns import from_parts, not_strings, string_fields
 from gpusort.keys.fields import Field, Key, Strings, number_fields
 from gpusort.keys.key_type import is_sortable
-from gpusort.parallel import spans, streamed
-from gpusort.spec import SortSpec
+from gpusort.parallel import in_parallel, spans, streamed
+from gpusort.spec import FormatName, SortSpec
 
 
 @dataclass(frozen=True)
@@ -38,33 +39,64 @@ class FixedRows:
             yield piece.ravel(), len(piece)
 
 
-def read_arrays(layouts: Sequence[Layout], spec: SortSpec, *, has_header: bool) -> FixedRows:
-    dtype, row_shape = layouts[0].dtype, layouts[0].shape[1:]
-    block = joined([_read_block(layout) for layout in layouts])
-    array: Array = np.ndarray((len(block), *row_shape), dtype, block)
-    if dtype.names is not None:
-        columns = {name: array[name] for name in dtype.names}
-    else:
-        columns = {str(i): column for i, column in enumerate(array.T if row_shape else [array])}
-    keys = [
-        Key(key.column, columns[key.column].dtype.name, _fields(columns[key.column], key))
-        for _, key in find_columns(spec.by, list(columns), spec.descending, layouts[0].name)
-    ]
-    header = partial(npy.header, dtype, row_shape=row_shape)
-    return FixedRows(block, keys, header if has_header else no_header)
+class RowFiles:
+    """Inputs of the formats npy, raw and records."""
+
+    def __init__(self, format_name: FormatName, inputs: Sequence[Input], spec: SortSpec) -> None:
+        self._spec, self._are_records = spec, format_name == "records"
+        if self._are_records:
+            self.layouts = [_records_layout(source, spec.record_layout[0]) for source in inputs]
+        else:
+            self.layouts = read_layouts(inputs, spec)
+        first = self.layouts[0]
+        self.rows, self.row_bytes = sum(own.rows for own in self.layouts), first.row_bytes
+        npy_header = partial(npy.header, first.dtype, row_shape=first.shape[1:])
+        self.header = npy_header if format_name == "npy" else no_header
+        names = list(self._columns(np.zeros((0, self.row_bytes), np.uint8)))
+        self.sort_keys = [
+            key for _, key in find_columns(spec.by, names, spec.descending, first.name)
+        ]
+
+    def read(self) -> FixedRows:
+        block, step = np.empty((self.rows, self.row_bytes), np.uint8), self.rows_in(PIECE_BYTES)
+        firsts = accumulate((layout.rows for layout in self.layouts), initial=0)
+        parts = [
+            (layout, span, block[first:][span])
+            for layout, first in zip(self.layouts, firsts, strict=False)
+            for span in spans(layout.rows, step)
+        ]
+        in_parallel(lambda part: np.copyto(part[2], read_rows(*part[:2])), parts)
+        return FixedRows(block, self.keys(block), self.header)
+
+    def rows_in(self, size: int) -> int:
+        return max(1, size // max(1, self.row_bytes))
+
+    def keys(self, block: Array) -> list[Key]:
+        if self._are_records:
+            _, offset, size = self._spec.record_layout
+            return [
+                Key("0", "bytes", _bytes_fields(block, offset, size, key)) for key in self.sort_keys
+            ]
+        columns = self._columns(block)
+        return [
+            Key(key.column, columns[key.column].dtype.name, _fields(columns[key.column], key))
+            for key in self.sort_keys
+        ]
+
+    def _columns(self, block: Array) -> dict[str, Array]:
+        dtype, row_shape = self.layouts[0].dtype, self.layouts[0].shape[1:]
+        if self._are_records:
+            return {"0": block}
+        array: Array = np.ndarray((len(block), *row_shape), dtype, block)
+        if dtype.names is not None:
+            return {name: array[name] for name in dtype.names}
+        return {str(i): column for i, column in enumerate(array.T if row_shape else [array])}
 
 
-def read_records(inputs: Sequence[Input], spec: SortSpec) -> FixedRows:
-    size, offset, key_size = spec.record_layout
-    blocks = [read_bytes(source) for source in inputs]
-    for source, data in zip(inputs, blocks, strict=True):
-        check_whole_records(source, data.size, size)
-    block = joined(blocks).reshape(-1, size)
-    keys = [
-        Key("0", "bytes", _bytes_fields(block, offset, key_size, key))
-        for _, key in find_columns(spec.by, ["0"], spec.descending, inputs[0].name)
-    ]
-    return FixedRows(block, keys, no_header)
+def _records_layout(source: Input, record_size: int) -> Layout:
+    size = source.path.stat().st_size
+    check_whole_records(source, size, record_size)
+    return Layout(*source, np.dtype(np.uint8), (size // record_size, record_size))
 
 
 def check_whole_records(source: Input, size: int, record_size: int) -> None:
@@ -77,13 +109,6 @@ def check_whole_records(source: Input, size: int, record_size: int) -> None:
 
 def no_header(_: int) -> bytes:
     return b""
-
-
-def _read_block(layout: Layout) -> Array:
-    data = read_bytes(Input(layout.path, layout.name))[layout.offset :]
-    if layout.is_fortran and len(layout.shape) == 2:
-        data = data.reshape(*layout.shape[::-1], layout.dtype.itemsize).swapaxes(0, 1).ravel()
-    return data.reshape(layout.rows, layout.row_bytes)
 
 
 def _fields(column: Array, key: SortKey) -> list[Field]:

@@ -1,5 +1,6 @@
 """An Arrow table whose rows can be taken in any order: what Parquet and Arrow files share."""
 
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
@@ -11,6 +12,7 @@ from gpusort.by import find_columns
 from gpusort.errors import InputError
 from gpusort.formats.columns import NewColumn, as_type, wide_field
 from gpusort.formats.dataset import Input, Order
+from gpusort.keys.columns import joined_chunks
 from gpusort.keys.fields import Key
 from gpusort.parallel import in_parallel, spans, streamed
 from gpusort.spec import SortSpec
@@ -18,7 +20,7 @@ from gpusort.spec import SortSpec
 T = TypeVar("T")
 
 BATCH_ROWS = 2**20  # in a row group or a record batch of the result
-_BATCH_BYTES = 2**27
+BATCH_BYTES = 2**27
 
 
 class Part(NamedTuple):
@@ -47,16 +49,16 @@ class Table:
         def put(task: tuple[Part, int, int]) -> int:
             part, row, index = task
             pieces = [as_type(piece, types[index]) for piece in part.read(index).chunks]
-            with self._joining(index):
-                chunk = pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
-            if index in key_indices and _has_nan(chunk):
+            with joining(self.schema[index]):
+                chunk = joined_chunks(pieces)
+            if index in key_indices and has_nan(chunk):
                 self.keys_with_nan.add(index)
             self.columns[index].put(row, chunk)
             # A dictionary counts for nothing, since a batch of any size has all of it.
             return int(getattr(chunk, "indices", chunk).nbytes)
 
         def seal(index: int) -> None:
-            with self._joining(index):
+            with joining(self.schema[index]):
                 self.columns[index].seal()
 
         self._row_bytes = sum(in_parallel(put, chunks)) // max(1, self.rows)
@@ -68,7 +70,7 @@ class Table:
 
     def in_batches(self, order: Order, work: Callable[[slice], T]) -> Iterator[tuple[T, int]]:
         """What `work` makes of each span of the result, on all cores, and the span's size."""
-        step = max(1, min(BATCH_ROWS, _BATCH_BYTES // max(1, self._row_bytes)))
+        step = batch_rows(self._row_bytes)
         return streamed(lambda span: (work(span), span.stop - span.start), spans(order.size, step))
 
     def batch(self, order: Order, span: slice, indices: Sequence[int]) -> pa.RecordBatch:
@@ -77,20 +79,24 @@ class Table:
         schema = pa.schema([self._wide_schema[index] for index in indices])
         return pa.RecordBatch.from_arrays(columns, schema=schema)
 
-    @contextmanager
-    def _joining(self, index: int) -> Iterator[None]:
-        try:
-            yield
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            field = self.schema[index]
-            raise InputError(
-                f"The parts of the column {field.name!r} cannot be joined as {field.type} "
-                f"({str(error)[:200]}). Save it with a wider type, or without a dictionary."
-            ) from None
+
+def batch_rows(row_bytes: int) -> int:
+    return max(1, min(BATCH_ROWS, BATCH_BYTES // max(1, row_bytes)))
 
 
-def _has_nan(chunk: pa.Array) -> bool:
+def has_nan(chunk: pa.Array) -> bool:
     return bool(pa.types.is_floating(chunk.type) and pc.any(pc.is_nan(chunk)).as_py())
+
+
+@contextmanager
+def joining(field: pa.Field) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(
+            f"The parts of the column {field.name!r} cannot be joined as {field.type} "
+            f"({str(error)[:200]}). Save it with a wider type, or without a dictionary."
+        ) from None
 
 
 @contextmanager
@@ -99,7 +105,7 @@ def reading(source: Input, kind: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeError, struct.error) as error:
         if getattr(error, "errno", None):  # the disk's fault, not the file's
             raise
         raise InputError(

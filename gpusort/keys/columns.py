@@ -1,6 +1,6 @@
 """Arrow columns as fields."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,13 @@ from gpusort.parallel import in_parallel, spans
 
 BYTES_TYPES = [pa.string(), pa.large_string(), pa.string_view()]
 BYTES_TYPES += [pa.binary(), pa.large_binary(), pa.binary_view()]
+
+_TAIL = r"[\x80-\xBF]"
+_UTF8 = (
+    rf"^(?:[\x00-\x7F]|[\xC2-\xDF]{_TAIL}"
+    rf"|(?:\xE0[\xA0-\xBF]|\xED[\x80-\x9F]|[\xE1-\xEC\xEE\xEF]{_TAIL}){_TAIL}"
+    rf"|(?:\xF0[\x90-\xBF]|\xF4[\x80-\x8F]|[\xF1-\xF3]{_TAIL}){_TAIL}{{2}})*$"
+)
 
 
 def column_fields(column: pa.Array, key: SortKey) -> list[Field]:
@@ -83,7 +90,7 @@ def string_fields(strings: pa.Array, key: SortKey) -> list[Field]:
     """For a large_binary array."""
     nulls = null_mask(strings)
     if "nocase" in key.modifiers:
-        strings = _in_batches(_lowering(strings), strings)
+        strings = _in_batches(_lowered, strings)
     if "natural" in key.modifiers:
         strings = _in_batches(_with_counted_digits, strings)
     return [*absences(key, nulls), as_strings(strings, key.descending)]
@@ -111,6 +118,20 @@ def from_parts(offsets: Array, data: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), offsets.size - 1, buffers)
 
 
+def stretches(data: Array, starts: Array, stops: Array) -> pa.Array:
+    """A copy of data[start:stop] for each pair, as a large_binary array."""
+    # Arrow sees each stretch, and what lies between it and the next, as a string; it reads only
+    # the offsets of those that it takes.
+    offsets = np.zeros(2 * starts.size + 1, np.int64)
+    offsets[0:-1:2], offsets[1::2], offsets[-1] = starts, stops, data.size
+    return pc.take(from_parts(offsets, data), np.arange(0, 2 * starts.size, 2), boundscheck=False)
+
+
+def joined_chunks(chunks: Sequence[pa.Array]) -> pa.Array:
+    """One chunk is not copied."""
+    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+
+
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> Array:
     array: Array = column.to_numpy(zero_copy_only=False)
     return array
@@ -132,14 +153,15 @@ def _in_batches(change: Callable[[pa.Array], pa.Array], strings: pa.Array) -> pa
     return pa.concat_arrays(changed) if changed else strings
 
 
-def _lowering(strings: pa.Array) -> Callable[[pa.Array], pa.Array]:
-    """Unicode's lower case for UTF-8. In other bytes only the ASCII letters are known."""
+def _lowered(strings: pa.Array) -> pa.Array:
+    """Unicode's lower case for UTF-8. In other strings only the ASCII letters are known."""
+    text = strings.view(pa.large_string())
     try:
-        strings.cast(pa.large_string())
-        lower = pc.utf8_lower
+        lower = pc.utf8_lower(strings.cast(text.type))
     except pa.ArrowInvalid:
-        lower = pc.ascii_lower
-    return lambda batch: lower(batch.view(pa.large_string())).cast(pa.large_binary())
+        valid = pc.if_else(pc.match_substring_regex(strings, _UTF8), text, None)
+        lower = pc.coalesce(pc.utf8_lower(valid), pc.ascii_lower(text))
+    return lower.cast(strings.type)
 
 
 def _with_counted_digits(strings: pa.Array) -> pa.Array:

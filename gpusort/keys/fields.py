@@ -3,6 +3,7 @@
 A field's arrays lie where the rows do. Those made here are NumPy's.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,22 +11,29 @@ import numpy as np
 from gpusort.by import SortKey
 from gpusort.keys.key_type import Array, KeyType
 
+PRESENT = 2  # among absences, the rank of a value: NaN and nulls lie on either side of it
+
 
 class Digits(NamedTuple):
     """An unsigned number for each row: the low `bits` of its word."""
 
     words: Any
     bits: int
+    origin: int = 0  # added to the words, it makes them compare with those of any other rows
 
     @classmethod
     def of(cls, ordinals: Array, descending: bool, present: Array | None = None) -> "Digits":
         """In as few bits as their range needs. Rows that are not `present` all tie."""
         counted = ordinals if present is None else ordinals[present]
-        low, high = (counted.min(), counted.max()) if counted.size else (0, 0)
+        low, high = (counted.min(), counted.max()) if counted.size else np.zeros(2, ordinals.dtype)
         words = high - ordinals if descending else ordinals - low
         if present is not None:
             words *= present
-        return cls(words, int(high - low).bit_length())
+        return cls(words, int(high - low).bit_length(), int(~high if descending else low))
+
+
+class Absences(Digits):
+    """Where a key has them, its first field. The rows that it sets apart tie in the others."""
 
 
 class Strings(NamedTuple):
@@ -48,10 +56,17 @@ class Key(NamedTuple):
     fields: list[Field]
 
 
+def all_fields(keys: Sequence[Key]) -> list[Field]:
+    return [field for key in keys for field in key.fields]
+
+
 def absences(key: SortKey, nulls: Array | None, nans: Array | None = None) -> list[Field]:
     """The field that puts values before NaN before nulls, or the reverse, if there are any."""
     ranks = [mask * np.uint8(rank) for rank, mask in ((1, nans), (2, nulls)) if mask is not None]
-    return [Digits.of(np.maximum(ranks[0], ranks[-1]), key.nulls_first)] if ranks else []
+    if not ranks:
+        return []
+    rank = np.maximum(ranks[0], ranks[-1])
+    return [Absences.of(PRESENT - rank if key.nulls_first else PRESENT + rank, False)]
 
 
 def number_fields(values: Array, key: SortKey, nulls: Array | None = None) -> list[Field]:

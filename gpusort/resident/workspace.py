@@ -11,6 +11,7 @@ from gpusort.devices import Buffer, Device, DeviceGroup
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.engine.ends import Tick
 from gpusort.engine.metrics import lone_work
+from gpusort.engine.ranking import settle
 from gpusort.formats import readers
 from gpusort.formats.arrow import ArrowFile
 from gpusort.formats.dataset import Dataset, Input, Order
@@ -18,14 +19,14 @@ from gpusort.formats.parquet.file import ParquetFile
 from gpusort.formats.rows import FixedRows
 from gpusort.formats.text.records import Records
 from gpusort.keys import KeyType
-from gpusort.report import Metrics
+from gpusort.keys.fields import all_fields
 from gpusort.resident import arrays, csv, json, lines
 from gpusort.resident.columns import new_column
 from gpusort.resident.columns.encoding import encode
 from gpusort.resident.fields import uploaded_key
 from gpusort.resident.records import ResidentRecords, ResidentRows, read_records
 from gpusort.resident.text import IrregularError, ResidentText
-from gpusort.resident.ties import GpuOrder
+from gpusort.resident.ties import GpuOrder, ResidentOrder
 from gpusort.spec import FormatName, SortSpec
 from gpusort.workspace import Workspace
 
@@ -68,7 +69,7 @@ class GpuWorkspace(Workspace):
         return replace(dataset, keys=[uploaded_key(self._gpu, key) for key in dataset.keys])
 
     def _read_text(self, format_name: FormatName, inputs: Sequence[Input]) -> Dataset:
-        spec, read_on_host = self.spec, readers.TEXT_READERS[format_name]
+        spec, read_on_host = self.spec, partial(readers.read_text, format_name)
         text = readers.load_text(format_name, inputs, spec)
         if spec.encoding:  # the result must pass through the host's codec
             return self._keeping_rows(read_on_host(text, spec))
@@ -79,7 +80,7 @@ class GpuWorkspace(Workspace):
 
     def order(self, dataset: Dataset) -> Order:
         """What the first device does between the argsorts counts as encoding."""
-        gpu, clock, between = self._gpu, ExitStack(), list[Metrics]()
+        gpu, clock = self._gpu, ExitStack()
 
         def start_clock() -> None:
             gpu.ledger.reset(is_open=True)
@@ -87,24 +88,33 @@ class GpuWorkspace(Workspace):
 
         def stop_clock() -> None:
             clock.close()
-            between.append(lone_work(self.group, dataset.rows))
+            self.rounds.add(lone_work(self.group))
 
         def argsort(words: Buffer) -> Buffer:
             moves = gpu.allocate(words.size, arrays.INDEX)
             stop_clock()
             gpu.synchronize()
-            self._argsort_into(_Source(words), _Sink(moves.viewed_as(words.dtype)))
+            ends, baseline = (
+                (_Source(words), _Sink(moves.viewed_as(words.dtype))),
+                self.spec.baseline,
+            )
+            self._add_round(
+                engine.measured_sort(self.group, *ends, self._request, baseline=baseline)
+            )
             start_clock()
             return moves
 
         with clock:
             start_clock()
             order = GpuOrder(gpu, dataset.rows, argsort)
-            self._settle(order.all_tied(), dataset)
+            settle(order.all_tied(), all_fields(dataset.keys), finds_ties=self.spec.unique)
             stop_clock()
         gpu.ledger.reset(is_open=False)
-        self.rounds += between
         return order.result(unique=self.spec.unique, limit=self.spec.limit)
+
+    def part(self, order: Order, span: slice) -> Order:
+        assert isinstance(order, ResidentOrder)
+        return ResidentOrder(order.rows.part(span.start, span.stop))
 
 
 @dataclass(frozen=True)

@@ -118,15 +118,6 @@ def test_an_input_that_shrinks_while_it_is_read(source, out, group):
     assert is_untouched(out)
 
 
-def test_data_too_large_for_the_devices(source, out, group, monkeypatch):
-    os.truncate(source, 2**30)  # sparse, and never read
-    for device in group.devices:
-        monkeypatch.setattr(device, "free_bytes", lambda: 2**29)
-    with pytest.raises(CapacityError, match=r"too large .* 0\.5 GiB are free .* in parts"):
-        sort_files([source], out, SortSpec(dtype="u8"), group)
-    assert is_untouched(out)
-
-
 def test_memory_that_runs_out_midway(source, out, group, monkeypatch):
     def exhausted(*_):
         raise MemoryError

@@ -28,6 +28,8 @@ PAYLOAD = {
     "nothing": pa.nulls(3),
 }
 TABLE = pa.table({**PAYLOAD, "k": [5, 9, 1]}, metadata={"owner": "x"})
+IN_MEMORY = ["cpu:2", pytest.param("cuda:0/2", marks=pytest.mark.gpu)]
+in_memory = pytest.mark.parametrize("sort", IN_MEMORY, indirect=True)
 
 
 @pytest.fixture
@@ -35,9 +37,12 @@ def paths(tmp_path):
     return tmp_path / "in", tmp_path / "out"
 
 
-@pytest.fixture(params=["cpu:2", pytest.param("cuda:0/2", marks=pytest.mark.gpu)])
+@pytest.fixture(params=[*IN_MEMORY, "streaming"])
 def sort(request):
-    return lambda paths, **options: gpusort.sort_file(*paths, devices=request.param, **options)
+    if (devices := request.param) == "streaming":
+        request.getfixturevalue("streaming")
+        devices = "cpu:2"
+    return lambda paths, **options: gpusort.sort_file(*paths, devices=devices, **options)
 
 
 def write_arrow(path, table, new=pa.ipc.new_file, **options):
@@ -81,6 +86,7 @@ def test_arrow_keeps_its_schema_and_its_nested_columns(sort, paths, new, reader)
     assert result.to_pylist() == in_order(table, ORDER)
 
 
+@in_memory
 def test_row_groups_written_apart_make_one_file(sort, paths, monkeypatch):
     monkeypatch.setattr(tables, "BATCH_ROWS", 50)
     keys = np.random.default_rng(0).permutation(1_000)
@@ -203,6 +209,7 @@ def test_indices(sort, paths):
 
 
 @pytest.mark.parametrize("kind", ["arrow", "parquet"])
+@in_memory
 def test_a_string_column_of_over_two_gibibytes(sort, paths, kind):
     chunk = pa.array([bytes([letter]) * 2**20 for letter in range(64)], pa.binary())
     table = pa.table({"k": np.arange(33 * 64)[::-1], "s": pa.chunked_array([chunk] * 33)})

@@ -19,8 +19,11 @@ def group_of():
         yield cache(lambda devices: stack.enter_context(open_devices(devices)))
 
 
-@pytest.fixture(params=["cpu:1", on_gpu("cuda:0")])
+@pytest.fixture(params=["cpu:1", "streaming", on_gpu("cuda:0")])
 def sort(request, group_of, tmp_path):
+    if request.param == "streaming":
+        request.getfixturevalue("streaming")
+        return Sorter(group_of("cpu:1"), tmp_path)
     return Sorter(group_of(request.param), tmp_path)
 
 

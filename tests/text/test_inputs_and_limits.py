@@ -4,13 +4,11 @@ import bz2
 import gzip
 import lzma
 import random
-from types import SimpleNamespace
 
-import psutil
 import pyarrow as pa
 import pytest
 
-from gpusort import CapacityError, OptionError
+from gpusort import OptionError
 from gpusort.formats.text import json_scan, source
 
 SAMPLES = {
@@ -158,10 +156,3 @@ def test_the_deepest_json(sort, suffix, template):
     for depth in (json_scan.MAX_DEPTH + 1, 100_000):
         assert "line 1: invalid JSON" in (message := sort.refusal(suffix, nested(depth), by="k"))
         assert "10,000 deep" in message
-
-
-@pytest.mark.parametrize("packing", PACKERS)
-def test_the_largest_unpacked_size(sort, monkeypatch, packing):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**20))
-    message = sort.refusal("txt", PACKERS[packing](b"\n" * 2**19), error=CapacityError)
-    assert "'a.txt' unpacks to more than" in message

@@ -97,7 +97,7 @@ def test_json_with_a_byte_changed(both, seed):
     ],
 )
 def test_usual_texts_need_no_host(group_of, tmp_path, monkeypatch, suffix, text, by, order):
-    monkeypatch.setattr(readers, "TEXT_READERS", dict.fromkeys(readers.TEXT_READERS))
+    monkeypatch.setattr(readers, "read_text", lambda *_: pytest.fail("the host read it"))
     monkeypatch.delattr(keys, "read_key")
     assert Sorter(group_of("cuda:0"), tmp_path).order(suffix, text, by=by) == order
 

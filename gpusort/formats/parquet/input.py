@@ -1,7 +1,7 @@
 """Reading one Parquet file."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpusort.formats import table
-from gpusort.formats.dataset import Input, ensure_room
-from gpusort.formats.table import Part, reading
+from gpusort.formats.dataset import Input
+from gpusort.formats.table import Part, common_schema, reading
 from gpusort.keys.columns import BYTES_TYPES
 
+_BUFFER_BYTES = 2**16  # for each column that is read by pages
 _NANOSECOND_SPAN_MS = 2**63 // 10**6
 _SMALL_DICTIONARY_BYTES = 2**11  # each row group of the result gets all of theirs, joined
 
@@ -23,9 +24,8 @@ class ParquetInput:
         self._source = source
         with reading(source, "a Parquet"):
             self.metadata = metadata = pq.read_metadata(source.path)
-            self._groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+            self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
             self._leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
-            ensure_room(2 * sum(group.total_byte_size for group in self._groups), repr(source.name))
             self._unit = self._int96_unit()
             self.schema = self.schema_with(())
 
@@ -50,7 +50,7 @@ class ParquetInput:
             for field in self.schema
             if field.type in BYTES_TYPES
             and names.count(field.name) == paths.count(field.name) == 1
-            and all(is_coded(group.column(paths.index(field.name))) for group in self._groups)
+            and all(is_coded(group.column(paths.index(field.name))) for group in self.groups)
         }
 
     def parts(self, coded: Sequence[str], own: threading.local) -> Iterator[Part]:
@@ -73,16 +73,39 @@ class ParquetInput:
                 return column
 
         first = rows = 0
-        for stop, group in enumerate(self._groups, 1):
+        for stop, group in enumerate(self.groups, 1):
             rows += group.num_rows
-            if rows >= table.BATCH_ROWS // 2 or stop == len(self._groups):
+            if rows >= table.BATCH_ROWS // 2 or stop == len(self.groups):
                 yield Part(rows, partial(read, range(first, stop), rows))
                 first, rows = stop, 0
 
-    def _open(self, unit: str, coded: Sequence[str] = ()) -> pq.ParquetFile:
-        options = {"read_dictionary": coded, "coerce_int96_timestamp_unit": unit}
+    def batches(
+        self, group: int, coded: Sequence[str], rows: Callable[[], int], *, threads: bool = False
+    ) -> Iterator[pa.RecordBatch]:
+        """A row group, read a page at a time. It asks anew for the `rows` of each batch."""
+        left = self.groups[group].num_rows
+        with (
+            reading(self._source, "a Parquet"),
+            self._open(self._unit, coded, _BUFFER_BYTES) as file,
+        ):
+            for batch in file.reader.iter_batches(rows(), [group], use_threads=threads):
+                for column in batch.columns:
+                    if pa.types.is_dictionary(column.type):  # the gather trusts the codes
+                        column.validate(full=True)
+                left -= batch.num_rows
+                yield batch
+                file.reader.set_batch_size(rows())
+            if left:
+                raise pa.ArrowInvalid(f"a row group lacks {left} of its rows")
+
+    def _open(self, unit: str, coded: Sequence[str] = (), buffer_size: int = 0) -> pq.ParquetFile:
         return pq.ParquetFile(
-            self._source.path, metadata=self.metadata, pre_buffer=False, **options
+            self._source.path,
+            metadata=self.metadata,
+            read_dictionary=coded,
+            coerce_int96_timestamp_unit=unit,
+            pre_buffer=False,
+            buffer_size=buffer_size,
         )
 
     def _int96_unit(self) -> str:
@@ -90,15 +113,22 @@ class ParquetInput:
         legacy = [i for i, leaf in enumerate(self._leaves) if leaf.physical_type == "INT96"]
         if not legacy:
             return "ns"
-        with self._open("ms") as file:
-            columns = file.reader.read_all(column_indices=legacy).columns
-        chunks = (chunk for column in columns for chunk in column.chunks)
-        for times in (leaf for chunk in chunks for leaf in _flattened(chunk)):
-            if pa.types.is_timestamp(times.type):
-                farthest = pc.max(pc.abs(times.cast(pa.int64()))).as_py() or 0
-                if farthest >= _NANOSECOND_SPAN_MS:
-                    return "us"
+        with self._open("ms", (), _BUFFER_BYTES) as file:
+            batches = file.reader.iter_batches(2**16, range(len(self.groups)), legacy)
+            columns = (column for batch in batches for column in batch.columns)
+            for times in (leaf for column in columns for leaf in _flattened(column)):
+                if pa.types.is_timestamp(times.type):
+                    farthest = pc.max(pc.abs(times.cast(pa.int64()))).as_py() or 0
+                    if farthest >= _NANOSECOND_SPAN_MS:
+                        return "us"
         return "ns"
+
+
+def open_inputs(inputs: Sequence[Input]) -> tuple[list[ParquetInput], list[str]]:
+    """The files, which share a schema, and the columns that are quickest read as dictionaries."""
+    files = [ParquetInput(source) for source in inputs]
+    common_schema(inputs, [file.schema for file in files])
+    return files, sorted(set.intersection(*(file.few_valued_columns() for file in files)))
 
 
 def count_leaves(kind: pa.DataType) -> int:

@@ -35,6 +35,11 @@ def struct(fields: Struct) -> Value:
     return Value(_STRUCT, fields)
 
 
+def frozen(fields: Struct) -> Value:
+    """A struct that takes little memory, and is not looked into again."""
+    return Value(_STRUCT, encode(fields))
+
+
 def list_of(items: list[Value]) -> Value:
     """An empty one is of structs."""
     return Value(_LIST, items, items[0].kind if items else _STRUCT)
@@ -81,7 +86,7 @@ def _read(stream: BytesIO, kind: int) -> Value:
 def _encoded(value: Value) -> bytes:
     if value.kind in (_I16, _I32, _I64):
         return _signed(value.content)
-    if value.kind == _STRUCT:
+    if isinstance(value.content, dict):
         return encode(value.content)
     if value.kind in (_LIST, _SET):
         size = len(value.content)

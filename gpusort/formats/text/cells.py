@@ -1,8 +1,8 @@
 """A column of text, and the tools that its readers share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,39 +13,75 @@ from gpusort.keys import Array
 from gpusort.keys.columns import to_numpy
 from gpusort.parallel import in_parallel
 
+T = TypeVar("T")
+
 _SHOWN_BYTES = 60
 
 
-@dataclass(frozen=True)
+class Tally(NamedTuple):
+    rows: int
+    first: int  # of them, if there are any
+
+
 class Cells:
-    column: str
-    chunks: list[pa.Array]  # of large_binary; at least one
-    place: Callable[[int], str]  # a row's file and line
+    """In memory. All but `collect` and `nulls` also suits a column that is not."""
 
-    def changed(self, change: Callable[[pa.Array], pa.Array]) -> Self:
-        return replace(self, chunks=in_parallel(change, self.chunks))
+    most_held = 2**62  # of the values that a reader may gather from all chunks
 
-    def collect(self, read: Callable[[pa.Array], Array]) -> Array:
+    def __init__(self, column: str, chunks: Sequence[Any], place: Callable[[int], str]) -> None:
+        """There is at least one chunk, of large_binary. `place` gives a row's file and line."""
+        self.column, self.chunks, self.place = column, chunks, place
+        self._changes: dict[Hashable, Cells] = {}
+
+    def each(self, read: Callable[[Any], T]) -> Iterable[T]:
+        return in_parallel(read, self.chunks)
+
+    def changed(self, change: Callable[..., Any], *arguments: Hashable) -> "Cells":
+        """Kept, since the choice of a key's type and the reading of its values ask for the same."""
+        if (change, arguments) not in self._changes:
+            chunks = list(self.each(lambda chunk: change(chunk, *arguments)))
+            self._changes[change, arguments] = Cells(self.column, chunks, self.place)
+        return self._changes[change, arguments]
+
+    def collect(self, read: Callable[[Any], Array]) -> Array:
         """One array of what `read` makes of each chunk. Its last axis is the rows."""
-        return np.concatenate(in_parallel(read, self.chunks), axis=-1)
+        return np.concatenate(list(self.each(read)), axis=-1)
 
-    def nulls(self) -> Array:
-        return self.collect(lambda chunk: to_numpy(chunk.is_null()))
+    def nulls(self) -> Array | None:
+        nulls = self.collect(lambda chunk: to_numpy(chunk.is_null()))
+        return nulls if nulls.any() else None
 
-    def misfits(self, pattern: str) -> Array:
-        """Which cells are not null, and do not match as a whole."""
+    def count_present(self) -> int:
+        return sum(self.each(lambda chunk: len(chunk) - chunk.null_count))
 
-        def read(chunk: pa.Array) -> Array:
-            return ~to_numpy(
-                pc.match_substring_regex(chunk, f"(?i)^(?:{pattern})$").fill_null(True)
-            )
+    def tally(self, mark: Callable[[Any], Array]) -> Tally:
+        def count(chunk: Any) -> tuple[int, Tally]:
+            marks = mark(chunk)
+            return marks.size, Tally(int(marks.sum()), int(marks.argmax()) if marks.size else 0)
 
-        return self.collect(read)
+        total, passed = Tally(0, 0), 0
+        for size, own in self.each(count):
+            total = Tally(total.rows + own.rows, total.first if total.rows else passed + own.first)
+            passed += size
+        return total
+
+    def misfits(self, pattern: str) -> Tally:
+        return self.tally(partial(misfitting, pattern=pattern))
 
     def fault(self, row: int, complaint: str) -> InputError:
-        cell = pa.chunked_array(self.chunks)[row].as_py()
+        rest = row
+        for chunk in self.each(lambda chunk: chunk):
+            if rest < len(chunk):
+                break
+            rest -= len(chunk)
+        cell = chunk[rest].as_py()
         shown = cell[:_SHOWN_BYTES].decode(errors="replace") + "..." * (len(cell) > _SHOWN_BYTES)
         return InputError(f"{self.place(row)}: {shown!r} in column {self.column!r} {complaint}")
+
+
+def misfitting(chunk: pa.Array, pattern: str) -> Array:
+    """Which cells are not null, and do not match as a whole."""
+    return ~to_numpy(pc.match_substring_regex(chunk, f"(?i)^(?:{pattern})$").fill_null(True))
 
 
 def as_text(chunk: pa.Array) -> pa.Array:
@@ -67,14 +103,3 @@ def integers(digits: pa.Array) -> Array:
 
 def lengths(strings: pa.Array) -> Array:
     return to_numpy(pc.binary_length(strings).fill_null(0))
-
-
-def disagreement(first: Array, second: Array) -> int | None:
-    """A row that two readings of a column put in different places, if there is one."""
-    rows = np.flatnonzero((first == first) & (second == second))
-    rows = rows[np.lexsort((second[rows], first[rows]))]
-    steps = [np.sign(np.diff(values[rows].clip(-1e300, 1e300))) for values in (first, second)]
-    if not (differs := steps[0] != steps[1]).any():
-        return None
-    pair = rows[differs.argmax() :][:2]
-    return int(pair[np.argmax(first[pair] != second[pair])])

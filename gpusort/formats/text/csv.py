@@ -1,6 +1,6 @@
 """CSV and TSV."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 from gpusort.by import SortKey, find_columns, loosely
 from gpusort.errors import InputError
 from gpusort.formats.text import source
-from gpusort.formats.text.cells import Cells
 from gpusort.formats.text.csv_scan import Quotes, Scan
-from gpusort.formats.text.csv_top import DELIMITERS, read_top
-from gpusort.formats.text.keys import read_key, wanted_type
-from gpusort.formats.text.records import Frame, Records, concatenated
+from gpusort.formats.text.csv_top import DELIMITERS, SAMPLE_BYTES, read_top
+from gpusort.formats.text.dialect import Dialect, Parsed, regrouped
+from gpusort.formats.text.records import Frame, concatenated
 from gpusort.formats.text.source import File, Text
 from gpusort.keys import Array
 from gpusort.parallel import in_parallel
@@ -61,22 +60,56 @@ def read_heading(text: Text, spec: SortSpec, delimiters: str) -> Heading:
     return Heading(top.delimiter, columns, bodies, Frame(mark.tobytes() + above.tobytes()))
 
 
-def read_csv(text: Text, spec: SortSpec, delimiters: str = DELIMITERS) -> Records:
-    delimiter, columns, bodies, frame = heading = read_heading(text, spec, delimiters)
-    batches = [
-        batch
-        for file, body in zip(text.files, bodies, strict=True)
-        for batch in _record_batches(text, file, body, delimiter)
-    ]
-    read = in_parallel(lambda batch: _read_batch(text, batch, delimiter, columns), batches)
-    starts = concatenated([batch.starts for batch in read])
+class Csv(Dialect):
+    def __init__(self, text: Text, spec: SortSpec, delimiters: str = DELIMITERS) -> None:
+        super().__init__(text, spec)
+        heading = read_heading(text, spec, delimiters)
+        self._delimiter, self._columns, self.bodies, self.frame = heading
+        self.trusts_point = heading.trusts_point
 
-    keys = []
-    for number, (_, key) in enumerate(columns):
-        chunks = [batch.cells[number] for batch in read] or [pa.nulls(0, pa.large_binary())]
-        cells = Cells(key.column, chunks, lambda row: text.place(starts[row]))
-        keys.append(read_key(cells, key, wanted_type(key), spec, trusts_point=heading.trusts_point))
-    return Records(text, starts, concatenated([batch.stops for batch in read]), keys, frame)
+    def parse(self, text: Text, bodies: Sequence[int]) -> Parsed:
+        delimiter, columns = self._delimiter, self._columns
+        batches = [
+            batch
+            for file, body in zip(text.files, bodies, strict=True)
+            for batch in _record_batches(text, file, body, delimiter)
+        ]
+        read = in_parallel(lambda batch: _read_batch(text, batch, delimiter, columns), batches)
+        starts = concatenated([batch.starts for batch in read])
+        stops = concatenated([batch.stops for batch in read])
+        cells = [batch.cells for batch in read]
+        return Parsed(text, starts, stops, lambda number, _: [own[number] for own in cells])
+
+    def sort_keys(self, names: Iterator[Sequence[str]]) -> list[SortKey]:
+        return [key for _, key in self._columns]
+
+    def knows_the_top(self, text: Text) -> bool:
+        file = text.files[-1]
+        sampled = text.after_line(min(self.bodies[-1] + SAMPLE_BYTES, file.stop), file)
+        if sampled == file.stop:
+            return False
+        top = read_top(text, file, self.spec, chr(self._delimiter))
+        return bool(top.names)
+
+    def excerpts(self, chunks: Iterable[bytes], most: int) -> Iterator[bytes]:
+        opening, is_inside = bytes([ord('"'), self.newline]), False
+
+        def last_end(lines: bytes) -> int:
+            nonlocal is_inside
+            if lines[-1] != self.newline:
+                return 0
+            if not is_inside and b'"' not in lines:
+                return len(lines)
+            lead = opening * is_inside
+            data = np.frombuffer(lead + lines, np.uint8)
+            quotes = Quotes(data, self._delimiter, self.newline)
+            ends, is_inside = (
+                quotes.outside(np.flatnonzero(data == self.newline)),
+                quotes.ends_inside(False),
+            )
+            return int(ends[-1]) + 1 - len(lead) if ends.size else 0
+
+        return regrouped(super().excerpts(chunks, most), last_end, most)
 
 
 def _key_columns(names: list[str], spec: SortSpec, file: File) -> list[tuple[int, SortKey]]:

@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusort.formats.text.records import stretches
 from gpusort.formats.text.source import CR, LF
 from gpusort.keys import Array
-from gpusort.keys.columns import to_numpy
+from gpusort.keys.columns import stretches, to_numpy
 
 _QUOTE, _SPACE = b'" '
 

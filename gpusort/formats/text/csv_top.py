@@ -15,7 +15,7 @@ DELIMITERS = "\t;,|"  # where two fit equally well, the earlier is less likely t
 
 _HEADER_ROWS = 20
 _SAMPLE_ROWS = 200
-_SAMPLE_BYTES = 2**18
+SAMPLE_BYTES = 2**18
 _COMMA_NUMBER = re.compile(rb"\s*(-?[\d.]+(,\d+)*)?\s*")
 
 
@@ -58,7 +58,7 @@ def _read_with(text: Text, file: File, start: int, spec: SortSpec, delimiter: in
 
 def _sample(text: Text, file: File, start: int, delimiter: int) -> Scan:
     """The top rows: at least one, if any ends within the limit."""
-    size = _SAMPLE_BYTES
+    size = SAMPLE_BYTES
     while True:
         stop = text.after_line(min(start + size, file.stop), file)
         scan = Scan(text.data[start:stop], delimiter, text.newline)

@@ -1,13 +1,16 @@
 """Dates and times as people write them, compared as instants."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.by import SortKey
-from gpusort.formats.text.cells import Cells, disagreement, groups_of, integers, lengths
+from gpusort.formats.text.ambiguity import disagreement
+from gpusort.formats.text.cells import Cells, groups_of, integers, lengths, misfitting
 from gpusort.formats.text.date_patterns import THREE_PARTS, USUAL, pattern_of
 from gpusort.keys import Array
 from gpusort.keys.columns import to_numpy
@@ -25,26 +28,37 @@ class Dates:
     def __init__(self, cells: Cells, date_format: str | None, tolerated: int) -> None:
         """With more than `tolerated` cells that look like no date, it reads no further."""
         self._cells = cells
-        pattern = pattern_of(date_format) if date_format else USUAL
-        present, self.misfits = ~cells.nulls(), cells.misfits(pattern)
-        if np.count_nonzero(self.misfits) > tolerated:
+        self._pattern = pattern_of(date_format) if date_format else USUAL
+        self.misfits = cells.misfits(self._pattern)
+        if self.misfits.rows > tolerated:
             return
-        *readings, self._nanoseconds = cells.collect(lambda chunk: _read_each_once(chunk, pattern))
-        misfits = [(seconds == _INVALID) & present | self.misfits for seconds in readings]
-        self.misfits = min(misfits, key=np.count_nonzero)
-        self._fitting = [s for s, rows in zip(readings, misfits, strict=True) if not rows.any()]
+        self._read = cells.changed(_read_each_once, self._pattern)
+        ways = range(1 if date_format else 2)
+        misfits = [self._read.tally(partial(_is_invalid, way=way)) for way in ways]
+        self.misfits = min(misfits, key=lambda tally: tally.rows)
+        self._fitting = [way for way in ways if not misfits[way].rows]
 
-    def fields(self, key: SortKey, nulls: Array | None) -> list[Field]:
-        seconds, other = self._fitting[0], self._fitting[-1]
-        if not np.array_equal(seconds, other):
-            row = disagreement(seconds.astype(float), other.astype(float))
-            if row is not None:
-                raise self._cells.fault(
-                    row,
-                    "reads two ways, day first or month first, which sort differently. "
-                    "Say which with date_format, such as %d/%m/%Y or %m/%d/%Y.",
-                )
-        return [*number_fields(seconds, key, nulls), *number_fields(self._nanoseconds, key)]
+    def reader(self, key: SortKey) -> Callable[[Cells], list[Field]]:
+        """For any part of the column, if it has no misfits."""
+        way, *other = self._fitting
+        if other and (row := disagreement(self._read, lambda own: (own[0], own[1]))) is not None:
+            raise self._cells.fault(
+                row,
+                "reads two ways, day first or month first, which sort differently. "
+                "Say which with date_format, such as %d/%m/%Y or %m/%d/%Y.",
+            )
+        return partial(_fields, key=key, pattern=self._pattern, way=way)
+
+
+def _fields(cells: Cells, key: SortKey, pattern: str, way: int) -> list[Field]:
+    read = cells.changed(_read_each_once, pattern)
+    seconds, nanoseconds = read.collect(lambda chunk: chunk[[way, -1]])
+    return [*number_fields(seconds, key, cells.nulls()), *number_fields(nanoseconds, key)]
+
+
+def _is_invalid(read: Array, way: int) -> Array:
+    is_invalid: Array = read[way] == _INVALID
+    return is_invalid
 
 
 def _read_each_once(chunk: pa.Array, pattern: str) -> Array:
@@ -58,8 +72,9 @@ def _read(chunk: pa.Array, pattern: str) -> Array:
     absent = pa.repeat(pa.scalar("", pa.large_string()), len(chunk))
     parts = defaultdict(lambda: absent, groups_of(chunk, pattern))
     seconds, is_time = _seconds(parts)
+    fits = is_time & ~misfitting(chunk, pattern)
     readings = [
-        np.where(is_time & exists, days * 86_400 + seconds, _INVALID)
+        np.where(fits & exists, days * 86_400 + seconds, _INVALID)
         for days, exists in (_either_way(parts["date"]) if pattern == USUAL else [_as_named(parts)])
     ]
     return np.stack([*readings, integers(pc.ascii_rpad(parts["fraction"], 9, "0"))])

@@ -5,9 +5,8 @@ import pyarrow as pa
 
 from gpusort.formats.text.json_scan import ARRAY, COLON, COMMA, LINE_END, STRING, Tokens
 from gpusort.formats.text.json_strings import unquoted
-from gpusort.formats.text.records import stretches
 from gpusort.keys import Array
-from gpusort.keys.columns import to_numpy
+from gpusort.keys.columns import stretches, to_numpy
 
 
 class Members:

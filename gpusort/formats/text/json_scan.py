@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from gpusort.errors import InputError
-from gpusort.formats.text.records import stretches
 from gpusort.formats.text.source import CR, LF
 from gpusort.keys import Array
-from gpusort.keys.columns import to_numpy
+from gpusort.keys.columns import stretches, to_numpy
 
 MAX_DEPTH = 10_000
 

@@ -1,6 +1,8 @@
 """A key from a column of text. Its type comes from the whole column, unless the key says."""
 
-import numpy as np
+from collections.abc import Callable
+from typing import NamedTuple
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,12 +11,22 @@ from gpusort.formats.text.cells import Cells, as_text
 from gpusort.formats.text.date_patterns import pattern_of
 from gpusort.formats.text.dates import Dates
 from gpusort.formats.text.numbers import Numbers
-from gpusort.keys.columns import string_fields
-from gpusort.keys.fields import Key
+from gpusort.keys.columns import joined_chunks, string_fields
+from gpusort.keys.fields import Field, Key
 from gpusort.spec import SortSpec
 
 _NULL = r"(?i)^(?:|na|n/a|null)$"
 _HINTS = {"number": "decimal", "date": "date_format"}
+
+
+class Reading(NamedTuple):
+    """How a column is read, which then holds for any part of it."""
+
+    type: str
+    fields: Callable[[Cells], list[Field]]
+
+    def key(self, cells: Cells) -> Key:
+        return Key(cells.column, self.type, self.fields(cells))
 
 
 def wanted_type(key: SortKey) -> TextType | None:
@@ -24,10 +36,17 @@ def wanted_type(key: SortKey) -> TextType | None:
 def read_key(
     cells: Cells, key: SortKey, kind: TextType | None, spec: SortSpec, *, trusts_point: bool
 ) -> Key:
+    return choose_reading(cells, key, kind, spec, trusts_point=trusts_point).key(cells)
+
+
+def choose_reading(
+    cells: Cells, key: SortKey, kind: TextType | None, spec: SortSpec, *, trusts_point: bool
+) -> Reading:
     """As `kind` or, if that is None, as what fits every cell. Text is compared as it stands."""
     if kind != "text" and (typed := _typed(cells.changed(_trimmed), key, kind, spec, trusts_point)):
-        return typed
-    return Key(key.column, "text", string_fields(pa.concat_arrays(cells.chunks), key))
+        name, fields = typed
+        return Reading(name, lambda own: fields(own.changed(_trimmed)))
+    return Reading("text", lambda own: string_fields(joined_chunks(own.chunks), key))
 
 
 def follows(cells: Cells, date_format: str | None) -> bool:
@@ -35,34 +54,31 @@ def follows(cells: Cells, date_format: str | None) -> bool:
     if date_format is None:
         return False
     values = cells.changed(_trimmed)
-    misfits = np.count_nonzero(values.misfits(pattern_of(date_format)))
-    return bool(2 * misfits < np.count_nonzero(~values.nulls()))
+    return 2 * values.misfits(pattern_of(date_format)).rows < values.count_present()
 
 
 def _typed(
     values: Cells, key: SortKey, kind: TextType | None, spec: SortSpec, trusts_point: bool
-) -> Key | None:
-    nulls = values.nulls()
-    present = nulls.size - int(np.count_nonzero(nulls))
+) -> Reading | None:
+    present = values.count_present()
     if not (kind or present):
         return None
     # Before numbers, since a date such as 31122024 is also one.
     kind = kind or ("date" if follows(values, spec.date_format) else None)
     for name in [kind] if kind else ["number", "date"]:
         if name == "number":
-            reading: Numbers | Dates = Numbers(
+            trial: Numbers | Dates = Numbers(
                 values, spec.decimal or ".,", trusts_point=trusts_point
             )
         elif kind:
-            reading = Dates(values, spec.date_format, tolerated=present)
+            trial = Dates(values, spec.date_format, tolerated=present)
         else:
-            reading = Dates(values, None, tolerated=present // 2)
-        misfits = np.flatnonzero(reading.misfits)
-        if not misfits.size:
-            return Key(key.column, name, reading.fields(key, nulls if nulls.any() else None))
-        if kind or 2 * misfits.size < present:
+            trial = Dates(values, None, tolerated=present // 2)
+        if not trial.misfits.rows:
+            return Reading(name, trial.reader(key))
+        if kind or 2 * trial.misfits.rows < present:
             raise values.fault(
-                int(misfits[0]),
+                trial.misfits.first,
                 f"is not a {name}{'' if kind else ', but most of the column is'}. Correct it, "
                 f"set {_HINTS[name]}, or sort the column as text with by={key.column}:text.",
             )

@@ -1,15 +1,18 @@
 """Numbers as people write them, compared exactly."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.by import SortKey
-from gpusort.formats.text.cells import Cells, as_text, disagreement, groups_of, integers, lengths
+from gpusort.formats.text.ambiguity import disagreement
+from gpusort.formats.text.cells import Cells, as_text, groups_of, integers, lengths, misfitting
 from gpusort.keys import Array
 from gpusort.keys.columns import as_strings, to_numpy
 from gpusort.keys.fields import Field, number_fields
-from gpusort.parallel import in_parallel
 
 # Patterns see bytes: these are in UTF-8, and in Windows-1252.
 _SPACE = r" |\xC2?\xA0|\xE2\x80\xAF"
@@ -43,35 +46,45 @@ class Numbers:
         self._cells = cells
         misfits = {marks[0]: cells.misfits(_pattern(marks[0]))}
         beyond_doubt = "[^,]*" if trusts_point else "[^,.]*"
-        if len(marks) > 1 and (misfits["."].any() or cells.misfits(beyond_doubt).any()):
+        if len(marks) > 1 and (misfits["."].rows or cells.misfits(beyond_doubt).rows):
             misfits[","] = cells.misfits(_pattern(","))
-        self.misfits = min(misfits.values(), key=np.count_nonzero)
-        self._fitting = [mark for mark, rows in misfits.items() if not rows.any()]
+        self.misfits = min(misfits.values(), key=lambda tally: tally.rows)
+        self._fitting = [mark for mark, tally in misfits.items() if not tally.rows]
 
-    def fields(self, key: SortKey, nulls: Array | None) -> list[Field]:
-        plain, *other = (self._in_plain(mark) for mark in self._fitting)
-        floats = plain.collect(_floats)
-        if other and (row := disagreement(floats, other[0].collect(_floats))) is not None:
-            raise self._cells.fault(
+    def reader(self, key: SortKey) -> Callable[[Cells], list[Field]]:
+        """For any part of the column, if it has no misfits."""
+        cells, (mark, *other) = self._cells, self._fitting
+        if other and (row := disagreement(cells, _both_floats)) is not None:
+            raise cells.fault(
                 row,
                 "reads two ways, which sort differently. Say which the decimal mark is, "
                 "with decimal=. or decimal=,",
             )
-        fields = number_fields(floats, key, nulls)
-        is_long = plain.collect(lambda chunk: lengths(chunk) > _FLOAT_DIGITS)
-        if is_long.any() or plain.misfits(r"[^e]*|.*e[-+]?\d\d?").any():
-            fields += _exact_fields(plain, floats, key)
-        return fields
+        is_exact = cells.changed(_plain, mark).tally(_outgrows_a_float).rows > 0
+        return partial(_fields, key=key, mark=mark, is_exact=is_exact)
 
-    def _in_plain(self, mark: str) -> Cells:
-        def plain(chunk: pa.Array) -> pa.Array:
-            if mark == "." and pc.all(pc.match_substring_regex(chunk, f"^{_PLAIN}$")).as_py():
-                return chunk
-            chunk = pc.replace_substring_regex(chunk, rf"{_MINUS}|\(", "-")
-            chunk = pc.replace_substring_regex(chunk, rf"[^-0-9a-zA-Z\{mark}]", "")
-            return pc.replace_substring(chunk, mark, ".")
 
-        return self._cells.changed(plain)
+def _fields(cells: Cells, key: SortKey, mark: str, is_exact: bool) -> list[Field]:
+    plain = cells.changed(_plain, mark)
+    floats = plain.collect(_floats)
+    fields = number_fields(floats, key, cells.nulls())
+    return fields + _exact_fields(plain, floats, key) if is_exact else fields
+
+
+def _plain(chunk: pa.Array, mark: str) -> pa.Array:
+    if mark == "." and pc.all(pc.match_substring_regex(chunk, f"^{_PLAIN}$")).as_py():
+        return chunk
+    chunk = pc.replace_substring_regex(chunk, rf"{_MINUS}|\(", "-")
+    chunk = pc.replace_substring_regex(chunk, rf"[^-0-9a-zA-Z\{mark}]", "")
+    return pc.replace_substring(chunk, mark, ".")
+
+
+def _outgrows_a_float(plain: pa.Array) -> Array:
+    return (lengths(plain) > _FLOAT_DIGITS) | misfitting(plain, r"[^e]*|.*e[-+]?\d\d?")
+
+
+def _both_floats(chunk: pa.Array) -> tuple[Array, Array]:
+    return _floats(_plain(chunk, ".")), _floats(_plain(chunk, ","))
 
 
 def _floats(chunk: pa.Array) -> Array:
@@ -81,7 +94,7 @@ def _floats(chunk: pa.Array) -> Array:
 
 def _exact_fields(plain: Cells, floats: Array, key: SortKey) -> list[Field]:
     """What tells numbers apart that round to one float: sign, power of ten, and digits."""
-    read = in_parallel(_scientific, plain.chunks)
+    read = list(plain.each(_scientific))
     signs, powers = np.concatenate([numbers for numbers, _ in read], axis=1)
     digits = pa.concat_arrays([digits for _, digits in read])
     # A written infinity has no digits, and lies beyond any number that overflows to one.

@@ -1,6 +1,6 @@
 """Records as stretches of a text, and the file that they make in another order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,21 +10,12 @@ import pyarrow.compute as pc
 
 from gpusort.formats import dataset
 from gpusort.formats.dataset import Order, Piece
-from gpusort.formats.text import source
+from gpusort.formats.text.encoding import from_utf8
 from gpusort.formats.text.source import Text
 from gpusort.keys import Array
-from gpusort.keys.columns import from_parts, string_parts
+from gpusort.keys.columns import stretches, string_parts
 from gpusort.keys.fields import Key
 from gpusort.parallel import spans, streamed
-
-
-def stretches(data: Array, starts: Array, stops: Array) -> pa.Array:
-    """A copy of data[start:stop] for each pair, as a large_binary array."""
-    # Arrow sees each stretch, and what lies between it and the next, as a string; it reads only
-    # the offsets of those that it takes.
-    offsets = np.zeros(2 * starts.size + 1, np.int64)
-    offsets[0:-1:2], offsets[1::2], offsets[-1] = starts, stops, data.size
-    return pc.take(from_parts(offsets, data), np.arange(0, 2 * starts.size, 2), boundscheck=False)
 
 
 def concatenated(arrays: Sequence[Array]) -> Array:
@@ -38,6 +29,22 @@ class Frame(NamedTuple):
     between: bytes = b""  # where records do not hold their own ends
     bottom: bytes = b""
 
+    def joined(self, records: pa.Array, codec: str | None) -> Array | bytes:
+        if self.between:
+            marks = (pa.scalar(mark, records.type) for mark in (b"", self.between))
+            records = pc.binary_join_element_wise(next(marks), records, next(marks))
+        offsets, data = string_parts(records)
+        return from_utf8(data[offsets[0] + len(self.between) : offsets[-1]], codec)
+
+    def around(self, joined: Iterable[Piece], codec: str | None) -> Iterator[Piece]:
+        yield from_utf8(self.top, codec), 0
+        between: Array | bytes = b""
+        for piece in joined:
+            yield between, 0
+            yield piece
+            between = from_utf8(self.between, codec)
+        yield from_utf8(self.bottom, codec), 0
+
 
 @dataclass(frozen=True)
 class Records:
@@ -47,29 +54,15 @@ class Records:
     keys: Sequence[Key]
     frame: Frame
 
-    def __post_init__(self) -> None:
-        # The readers give up early only on a record that outgrows its batch by the limit.
-        if (is_too_long := self.stops - self.starts > source.MAX_RECORD_BYTES).any():
-            raise self.text.too_long(self.starts[is_too_long.argmax()])
-
     @property
     def rows(self) -> int:
         return self.starts.size
 
     def pieces(self, order: Order) -> Iterator[Piece]:
-        top, between, bottom = self.frame
-
         def gather(span: slice) -> Piece:
             rows = order[span]
             records = stretches(self.text.data, self.starts[rows], self.stops[rows])
-            if between:
-                marks = (pa.scalar(mark, records.type) for mark in (b"", between))
-                records = pc.binary_join_element_wise(next(marks), records, next(marks))
-            offsets, data = string_parts(records)
-            skipped = 0 if span.start else len(between)
-            return self.text.encoded(data[skipped : offsets[-1]]), rows.size
+            return self.frame.joined(records, self.text.codec), rows.size
 
         step = max(1, dataset.PIECE_BYTES * self.rows // max(1, self.text.data.size))
-        yield self.text.encoded(top), 0
-        yield from streamed(gather, spans(order.size, step))
-        yield self.text.encoded(bottom), 0
+        return self.frame.around(streamed(gather, spans(order.size, step)), self.text.codec)

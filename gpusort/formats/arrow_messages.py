@@ -1,0 +1,72 @@
+"""What the messages of Arrow's IPC formats say, and pyarrow reads but does not tell."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+_FILE_MAGIC = b"ARROW1\0\0"
+_HEADER, _BUFFERS, _COMPRESSION, _CODEC = 2, 2, 3, 0  # fields of the flatbuffers
+
+
+def is_file(data: pa.Buffer) -> bool:
+    return bool(data[: len(_FILE_MAGIC)].to_pybytes() == _FILE_MAGIC)
+
+
+def open_reader(data: pa.Buffer) -> Any:
+    return pa.ipc.open_file(data) if is_file(data) else pa.ipc.open_stream(data)
+
+
+def codec_of(data: pa.Buffer) -> str | None:
+    """The first batch's compression."""
+    message = next(_batch_messages(data), None)
+    flat = message.metadata.to_pybytes() if message else b""
+    if not flat or (place := _field(flat, _batch_table(flat), _COMPRESSION)) is None:
+        return None
+    codec = _field(flat, _follow(flat, place), _CODEC)
+    return "zstd" if codec and flat[codec] else "lz4"
+
+
+def batch_sizes(data: pa.Buffer) -> Iterator[tuple[int, int]]:
+    """The rows of each batch, and its bytes once it is unpacked."""
+    for message in _batch_messages(data):
+        flat, body = message.metadata.to_pybytes(), message.body
+        batch, size = _batch_table(flat), body.size if body else 0
+        if _field(flat, batch, _COMPRESSION) and (place := _field(flat, batch, _BUFFERS)):
+            first = _follow(flat, place) + 4
+            (count,) = struct.unpack_from("<I", flat, first - 4)
+            buffers = struct.iter_unpack("<qq", flat[first : first + 16 * count])
+            # Each begins with its unpacked size, or -1 if it is stored as it is.
+            size = sum(max(own, *struct.unpack_from("<q", body, at)) for at, own in buffers if own)
+        place = _field(flat, batch, 0)
+        yield struct.unpack_from("<q", flat, place)[0] if place else 0, size
+
+
+def _batch_messages(data: pa.Buffer) -> Iterator[pa.Message]:
+    start, left = 0, float("inf")
+    if is_file(data):  # the stream within follows the magic and its padding, and may have no end
+        start, left = len(_FILE_MAGIC), open_reader(data).num_record_batches
+        while data[start : start + 8].to_pybytes() == bytes(8):
+            start += 8
+    messages = pa.ipc.MessageReader.open_stream(data[start:])
+    while left and (message := next(messages, None)) is not None:
+        if message.type == "record batch":
+            left -= 1
+            yield message
+
+
+def _batch_table(flat: bytes) -> int:
+    return _follow(flat, _field(flat, _follow(flat, 0), _HEADER) or 0)
+
+
+def _follow(flat: bytes, place: int) -> int:
+    return place + int(struct.unpack_from("<I", flat, place)[0])
+
+
+def _field(flat: bytes, table: int, number: int) -> int | None:
+    """Where a table's field lies, or None if it has its default."""
+    layout = table - struct.unpack_from("<i", flat, table)[0]
+    size, entry = struct.unpack_from("<H", flat, layout)[0], 4 + 2 * number
+    offset = struct.unpack_from("<H", flat, layout + entry)[0] if entry < size else 0
+    return table + offset if offset else None

@@ -1,0 +1,100 @@
+"""Where a result goes: one file, or a folder of parts. Either appears whole or not at all."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from gpusort.errors import OptionError
+from gpusort.formats.output import Output, whole_file
+
+MOST_PARTS = 100_000  # so that their names sort as their numbers do
+PART_NAME = re.compile(r"part-\d{5}\.\w+")
+
+
+class Results(Protocol):
+    def next_file(self) -> AbstractContextManager[Output]: ...
+
+    def clear(self) -> None:
+        """Begin again, after a try that failed."""
+
+
+class OneFile:
+    def __init__(self, destination: Path) -> None:
+        self._path = output_path(destination)
+
+    def next_file(self) -> AbstractContextManager[Output]:
+        return whole_file(self._path)
+
+    def clear(self) -> None:
+        """A file that is not whole leaves nothing."""
+
+
+class _Parts:
+    def __init__(self, folder: Path, suffix: str) -> None:
+        self._folder, self._suffix, self._count = folder, suffix, 0
+
+    def next_file(self) -> AbstractContextManager[Output]:
+        if self._count == MOST_PARTS:
+            raise OptionError(f"The result has over {MOST_PARTS:,} parts. Raise part_rows.")
+        self._count += 1
+        return whole_file(self._folder / f"part-{self._count - 1:05}{self._suffix}")
+
+    def clear(self) -> None:
+        """The same parts are written again."""
+        self._count = 0
+
+
+@contextmanager
+def whole_folder(destination: Path, suffix: str) -> Iterator[Results]:
+    """A hidden folder, which takes the place of an earlier result if the block succeeds."""
+    path = destination.resolve()
+    _check_parent(path)
+    check_only_parts(path)
+    partial, old = (
+        path.with_name(f".gpusort-{secrets.token_hex(8)}.{end}") for end in ("partial", "old")
+    )
+    with ExitStack() as cleanup:
+        partial.mkdir()
+        cleanup.callback(shutil.rmtree, partial, ignore_errors=True)
+        yield _Parts(partial, suffix)
+        check_only_parts(path)
+        if path.exists():
+            shutil.copymode(path, partial)
+            for part in partial.iterdir():  # a power cut must leave one of the two results
+                with part.open("rb") as file:
+                    os.fsync(file.fileno())
+            path.rename(old)
+        partial.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def check_only_parts(folder: Path) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise OptionError(f"With part_rows the output is a folder, but {str(folder)!r} is not one.")
+    for path in folder.iterdir():
+        if not (PART_NAME.fullmatch(path.name) and path.is_file()):
+            raise OptionError(
+                f"The folder {str(folder)!r} holds {path.name!r}, which is no part of an earlier "
+                "result. Name a new or an empty folder."
+            )
+
+
+def output_path(destination: Path) -> Path:
+    """The file to replace: a link's target, and never a folder or a device such as /dev/null."""
+    path = destination.resolve()
+    if path.exists() and not path.is_file():
+        raise OptionError(f"The output {str(destination)!r} is not a regular file. Name a file.")
+    _check_parent(path)
+    return path
+
+
+def _check_parent(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise OptionError(f"There is no folder {str(path.parent)!r} for the output. Create it.")

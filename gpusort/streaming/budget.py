@@ -1,0 +1,62 @@
+"""How the memory limit is shared out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from gpusort.limits import LEAST_HOST_BYTES
+from gpusort.parallel import usable_cores
+from gpusort.spill import trim_heap
+
+_ORDER_BYTES = 100  # for each row, while a round of the ranking sorts it
+
+
+@dataclass(frozen=True)
+class Budget:
+    total: int
+    spill_dir: Path | None
+
+    @property
+    def lanes(self) -> int:
+        """The threads that read, or that gather and write."""
+        return max(1, min(usable_cores(), self.total // (2 * LEAST_HOST_BYTES)))
+
+    @property
+    def under_way(self) -> int:
+        """For what those threads hold, all together."""
+        return self.total // 4
+
+    @property
+    def task(self) -> int:
+        """A few wait for each thread, so that none idles."""
+        return max(1, min(2**28, self.under_way // (2 * self.lanes - 1)))
+
+    @property
+    def sorting(self) -> int:
+        """The weight of a run, or of a partition."""
+        return self.total * 6 // 10
+
+    @property
+    def carried(self) -> int:
+        """Of that, the weight of the rows that are loaded but belong to later partitions."""
+        return self.total // 4
+
+    @property
+    def longest_record(self) -> int:
+        return max(self.total, LEAST_HOST_BYTES) // 2
+
+
+def own_bytes(batch: pa.RecordBatch) -> int:
+    """Without dictionaries, since a batch of any size has all of them."""
+    return int(batch.nbytes - batch[:0].nbytes)
+
+
+def weight(batch: pa.RecordBatch) -> int:
+    """The memory that its rows take while they are joined with others and sorted."""
+    return 2 * own_bytes(batch) + _ORDER_BYTES * len(batch)
+
+
+def give_back_memory() -> None:
+    pa.default_memory_pool().release_unused()
+    trim_heap()
