@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,10 +13,12 @@ import numpy as np
 from gpusort import engine
 from gpusort.devices import DeviceGroup, open_devices
 from gpusort.errors import CapacityError, InputError
-from gpusort.files import sort_files
 from gpusort.limits import Limits
+from gpusort.places import checked_destination, sort_places
 from gpusort.report import Metrics
 from gpusort.spec import parse_spec
+from gpusort.storage.place import Place
+from gpusort.storage.sources import files_at
 
 ArrayT = TypeVar("ArrayT")
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -66,15 +67,17 @@ def sort_file(
 ) -> Metrics:
     """Sort a file, or several as their concatenation, and return the job's metrics.
 
-    `options` are those of `POST /sort`. The destination appears whole or not at all, and may be
-    the source itself. What does not fit in the limits, such as "4GiB", waits in `spill_dir`.
+    Each is a path or an s3:// URL, and a folder stands for its files. `options` are those of
+    `POST /sort`. The destination appears whole or not at all, and may be the source itself.
+    What does not fit in the limits, such as "4GiB", waits in `spill_dir`.
     """
     spec = parse_spec(options)
     sources = [source] if isinstance(source, str | os.PathLike) else source
-    paths = [Path(path) for path in sources]
+    files = [own for given in sources for own in files_at(Place.of(given), os.fspath(given))]
+    place = checked_destination(os.fspath(destination), spec)
     limits, group = Limits.parse(memory_limit, gpu_memory_limit, spill_dir), _group(devices)
     with group.within(limits):
-        return sort_files(paths, Path(destination), spec, group)["metrics"]
+        return sort_places(files, place, spec, group)["metrics"]
 
 
 def _group(devices: str) -> DeviceGroup:

@@ -1,6 +1,5 @@
-"""Sort files into a file: what the library, the command line and the workers all run."""
+"""Sort files into a file or a folder of parts, all on this host."""
 
-import stat
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from gpusort import engine, formats
 from gpusort.by import find_columns
 from gpusort.devices import DeviceGroup
-from gpusort.errors import InputError, OptionError
+from gpusort.errors import OptionError
 from gpusort.formats import npy, packing
 from gpusort.formats.dataset import Input
 from gpusort.formats.layout import Concatenation, Layout
@@ -40,10 +39,6 @@ def sort_files(
     given = list(map(Input, sources, names or map(str, sources)))
     if not given:
         raise OptionError("There is no input. Name at least one file.")
-    for path, name in given:
-        # A pipe would pass for an empty file.
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise InputError(f"{name!r} is not a regular file. Save the data to one first.")
     with ExitStack() as cleanup:
         job = Sorting(given, spec, group, progress)
         results: Results

@@ -8,6 +8,9 @@ from typing_extensions import TypedDict  # pydantic refuses typing's before Pyth
 DeviceKind: TypeAlias = Literal["gpu", "slice", "cpu"]
 ScalingBasis: TypeAlias = Literal["measured", "estimated", "single-device"]
 
+SORT_PHASES = ("encode", "runs", "split", "exchange", "merge")
+PHASES = ("fetch", "read", *SORT_PHASES, "verify", "spill", "write", "store")
+
 # Called with the current phase and the fraction of the whole job that is done.
 # Calls come from any thread, one at a time, and may be frequent.
 Progress: TypeAlias = Callable[[str, float], None]

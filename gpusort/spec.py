@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
-from typing import Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -18,6 +18,9 @@ FormatName = Literal[
 ]
 Options = TypeVar("Options", bound=BaseModel)
 
+REPEATABLE = ("by", "source")
+
+_Name = Annotated[str, Field(min_length=1, max_length=4096)]
 _DATE_CODES = "YymbBdeaAHIMSfpzZFT"
 _DELIMITED = ("csv", "tsv")
 TEXT_FORMATS = (*_DELIMITED, "lines", "jsonl", "json")
@@ -58,6 +61,17 @@ class SortSpec(BaseModel):
     output: Literal["sorted", "indices"] = Field(
         "sorted", description="The sorted data, or the permutation as an int64 .npy."
     )
+    source: tuple[_Name, ...] | None = Field(
+        None,
+        min_length=1,
+        max_length=1000,
+        description="In place of an upload: a file or a folder, as a path or an s3:// URL under "
+        "one of the service's --allow-path. It may be repeated.",
+    )
+    destination: _Name | None = Field(
+        None, description="In place of a download: where the result is written, named likewise."
+    )
+    overwrite: bool = Field(False, description="Let a service replace an existing destination.")
     part_rows: int | None = Field(
         None,
         ge=1,
@@ -135,6 +149,11 @@ class SortSpec(BaseModel):
         return [
             key for item in items for key in (item.split(",") if isinstance(item, str) else [item])
         ]
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
 
     @field_validator("delimiter")
     @classmethod

@@ -74,13 +74,12 @@ class SpillFile:
         self.close()
 
 
-def ensure_disk(folder: Path | None, size: int) -> None:
+def ensure_disk(folder: Path | None, size: int, what: str = "Data beyond the memory limit") -> None:
     folder = folder or Path(tempfile.gettempdir())
     if size > (free := shutil.disk_usage(folder).free):
         raise CapacityError(
-            f"The data does not fit in memory and needs at least {readable(size)} in the spill "
-            f"folder {str(folder)!r}, which has {readable(free)} free. "
-            "Free some space, spill to a larger disk, or raise the memory limit."
+            f"{what} needs at least {readable(size)} in the spill folder {str(folder)!r}, which "
+            f"has {readable(free)} free. Free some space, or spill to a larger disk."
         )
 
 

@@ -66,7 +66,10 @@ def detail_of(answer, status):
 
 def environment(**changes):
     """Ours, without the developer's own settings."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("GPUSORT_")}
+    kept = {
+        name: own for name, own in os.environ.items() if not name.startswith(("GPUSORT_", "AWS_"))
+    }
+    kept["AWS_EC2_METADATA_DISABLED"] = "true"  # no test asks a cloud for credentials
     return kept | {name: str(value) for name, value in changes.items()}
 
 
@@ -171,8 +174,12 @@ class Processes(contextlib.ExitStack):
         flags = ("--port", port, "--data-dir", self.data_dir, *flags)
         return self.client(self.start(*command, "serve", *flags, **variables), port).wait_for(until)
 
-    def api_only(self, *flags):
-        return self.serve("--workers", 0, *flags, until="/healthz")
+    def api_only(self, *flags, **variables):
+        return self.serve("--workers", 0, *flags, until="/healthz", **variables)
+
+    def worker(self, *flags, **variables):
+        own = "--devices", "cpu:2", "--data-dir", self.data_dir
+        return self.start(*GPUSORT, "worker", *own, *flags, **variables)
 
     def client(self, process, port):
         return self.enter_context(Service(process, port, self.data_dir))
@@ -205,8 +212,7 @@ class Stack:
 
     def add_worker(self, *flags, data_dir=None, **variables):
         shared = "--redis-url", self.redis_url, "--data-dir", data_dir or self.api.data_dir
-        command = *GPUSORT, "worker", "--devices", "cpu:2", *shared, *flags
-        return self._processes.start(*command, **variables)
+        return self._processes.worker(*shared, *flags, **variables)
 
 
 def _stop(process):

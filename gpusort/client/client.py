@@ -50,26 +50,35 @@ class Client:
         self._session = Session(url, api_key, retry_seconds)
 
     @overload
-    def sort(self, data: Data, out: None = None, **options: Any) -> Array: ...
+    def sort(self, data: Data | None = None, *, destination: StrPath, **options: Any) -> Job: ...
     @overload
-    def sort(self, data: Data, out: StrPath, **options: Any) -> Job: ...
+    def sort(self, data: Data | None = None, out: None = None, **options: Any) -> Array: ...
+    @overload
+    def sort(self, data: Data | None = None, out: StrPath = ..., **options: Any) -> Job: ...
     def sort(
         self,
-        data: Data,
+        data: Data | None = None,
         out: StrPath | None = None,
         *,
         progress: Progress | None = None,
         **options: Any,
     ) -> Job | Array:
-        """`submit` and `download` in one. If it is interrupted, the job is canceled."""
-        if out is not None:
+        """`submit` and `download` in one or, with a `destination`, `submit` and `wait`. If it is
+        interrupted, the job is canceled."""
+        if stays := options.get("destination") is not None:
+            if out is not None:
+                raise OptionError("A result goes to its destination or to a file here. Name one.")
+        elif out is not None:
             output_path(Path(out))  # now, not after the upload
-        elif options.get("output") != "indices" and not all(
-            isinstance(dataset, np.ndarray) for dataset in datasets_in(data)
+        elif options.get("output") != "indices" and (
+            options.get("source")
+            or not all(isinstance(own, np.ndarray) for own in datasets_in(data))
         ):
             raise OptionError("Only NumPy arrays come back as arrays. Name a file for the result.")
         job = self.submit(data, progress=progress, **options)
         try:
+            if stays:
+                return self.wait(job, progress=progress)
             return self.download(job, out, progress=progress)
         except (KeyboardInterrupt, SystemExit):
             self._cancel_in_parting(job)
@@ -77,7 +86,7 @@ class Client:
 
     def submit(
         self,
-        data: Data,
+        data: Data | None = None,
         *,
         idempotency_key: str | None = None,
         progress: Progress | None = None,
@@ -85,8 +94,8 @@ class Client:
     ) -> Job:
         """Upload a file or an array, or a list of them, and return the new job.
 
-        `options` are those of `POST /sort`. Its own retries never make a second job, and neither
-        does another call with the same `idempotency_key`.
+        `options` are those of `POST /sort`; with a `source`, there is no `data`. Its own retries
+        never make a second job, and neither does another call with the same `idempotency_key`.
         """
         key = uuid.uuid4().hex if idempotency_key is None else idempotency_key
         if not re.fullmatch("[!-~]([ -~]*[!-~])?", key):

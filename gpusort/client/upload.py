@@ -31,10 +31,12 @@ class _Part(NamedTuple):
 class Upload:
     """httpx's own multipart would hold every file open, and an array whole in a second copy."""
 
-    def __init__(self, data: Data, options: Mapping[str, object], progress: Progress) -> None:
+    def __init__(
+        self, data: Data | None, options: Mapping[str, object], progress: Progress
+    ) -> None:
         datasets = datasets_in(data)
-        if not datasets:
-            raise OptionError("There is no input. Name at least one file.")
+        if not (datasets or options.get("source")):
+            raise OptionError("There is no input. Name at least one file, or a source.")
         # The options go first, so that the service can refuse them before the data arrives.
         self._parts = [_spec_part(options), *map(_data_part, datasets)]
         self._boundary, self._progress = secrets.token_hex(16).encode(), progress
@@ -75,7 +77,9 @@ class Upload:
         return b"--%s\r\nContent-Disposition: form-data; %s\r\n\r\n" % fields
 
 
-def datasets_in(data: Data) -> Sequence[Dataset]:
+def datasets_in(data: Data | None) -> Sequence[Dataset]:
+    if data is None:
+        return []
     return data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
 
 
@@ -87,6 +91,8 @@ def _spec_part(options: Mapping[str, object]) -> _Part:
 def _plain(value: object) -> object:
     if isinstance(value, np.number | np.bool_):
         return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     raise OptionError(f"An option cannot be {value!r}. Give text, a number, a bool or a list.")
 
 

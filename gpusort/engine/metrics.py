@@ -6,10 +6,8 @@ from itertools import pairwise
 from gpusort.devices import Device, DeviceGroup
 from gpusort.devices.ledger import Cost
 from gpusort.engine.plan import Plan, equal_shares
-from gpusort.report import DeviceShare, Metrics, Phase, ScalingBasis
+from gpusort.report import PHASES, SORT_PHASES, DeviceShare, Metrics, Phase, ScalingBasis
 
-_SORT_PHASES = ("encode", "runs", "split", "exchange", "merge")
-_PHASES = ("read", *_SORT_PHASES, "verify", "spill", "write")
 _ROUNDS_KEPT = 64  # more are folded into one
 _CLOCK_TICK = 1e-9  # a GPU's clock may see no time pass
 
@@ -20,13 +18,13 @@ class Costs:
     def __init__(self, devices: Sequence[Device]) -> None:
         self.by_device = ledgers = [device.ledger.costs() for device in devices]
         self.exchanged_bytes = sum(device.ledger.received_bytes for device in devices)
-        booked = {name: [costs[name] for costs in ledgers if name in costs] for name in _PHASES}
+        booked = {name: [costs[name] for costs in ledgers if name in costs] for name in PHASES}
         self.phases = {
             name: Cost(max(cost.seconds for cost in costs), sum(cost.bytes for cost in costs))
             for name, costs in booked.items()
             if costs
         }
-        sorting = [cost for name, cost in self.phases.items() if name in _SORT_PHASES]
+        sorting = [cost for name, cost in self.phases.items() if name in SORT_PHASES]
         self.sort_seconds = sum(cost.seconds for cost in sorting) or _CLOCK_TICK
         self.sort_bytes = sum(cost.bytes for cost in sorting)
         # The work that one device would have to do as well.
@@ -70,7 +68,7 @@ def summarise(
 def _listed(costs: Mapping[str, Cost]) -> list[Phase]:
     return [
         Phase(name=name, seconds=costs[name].seconds, bytes=costs[name].bytes)
-        for name in _PHASES
+        for name in PHASES
         if name in costs
     ]
 

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -54,36 +54,53 @@ def whole_folder(destination: Path, suffix: str) -> Iterator[Results]:
     """A hidden folder, which takes the place of an earlier result if the block succeeds."""
     path = destination.resolve()
     _check_parent(path)
-    check_only_parts(path)
-    partial, old = (
-        path.with_name(f".gpusort-{secrets.token_hex(8)}.{end}") for end in ("partial", "old")
-    )
+    _check_replaceable(path)
+    partial = path.with_name(f".gpusort-{secrets.token_hex(8)}.partial")
     with ExitStack() as cleanup:
         partial.mkdir()
         cleanup.callback(shutil.rmtree, partial, ignore_errors=True)
         yield _Parts(partial, suffix)
-        check_only_parts(path)
-        if path.exists():
-            shutil.copymode(path, partial)
-            for part in partial.iterdir():  # a power cut must leave one of the two results
-                with part.open("rb") as file:
-                    os.fsync(file.fileno())
-            path.rename(old)
-        partial.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
+        if path.exists():  # a power cut must leave one of the two results
+            sync(*partial.iterdir())
+        replace_folder(partial, path)
 
 
-def check_only_parts(folder: Path) -> None:
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise OptionError(f"With part_rows the output is a folder, but {str(folder)!r} is not one.")
-    for path in folder.iterdir():
-        if not (PART_NAME.fullmatch(path.name) and path.is_file()):
+def replace_folder(new: Path, path: Path) -> None:
+    _check_replaceable(path)
+    old = new.with_name(f"{new.name}.old")
+    if path.exists():
+        shutil.copymode(path, new)
+        path.rename(old)
+    new.rename(path)
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def sync(*paths: Path) -> None:
+    """Put these files, or these folders' lists, on the disk."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def check_only_parts(folder: str, entries: Mapping[str, bool] | None) -> None:
+    """`entries` tell by name which are files. None if it is not a folder."""
+    if entries is None:
+        raise OptionError(f"With part_rows the output is a folder, but {folder!r} is not one.")
+    for name, is_file in entries.items():
+        if not (is_file and PART_NAME.fullmatch(name)):
             raise OptionError(
-                f"The folder {str(folder)!r} holds {path.name!r}, which is no part of an earlier "
-                "result. Name a new or an empty folder."
+                f"The folder {folder!r} holds {name!r}, which is no part of an earlier result. "
+                "Name a new or an empty folder."
             )
+
+
+def _check_replaceable(path: Path) -> None:
+    if path.exists():
+        entries = {own.name: own.is_file() for own in path.iterdir()} if path.is_dir() else None
+        check_only_parts(str(path), entries)
 
 
 def output_path(destination: Path) -> Path:

@@ -1,50 +1,43 @@
 """Where a job's files lie. Every name is ours: none comes from a user."""
 
 import contextlib
-import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpusort.errors import GpusortError
-from gpusort.jobs.record import JobRecord
+from gpusort.formats.results import sync
+from gpusort.jobs.record import JOB_ID, JobRecord, StoredInput
+from gpusort.storage.place import Place
+from gpusort.storage.sources import Source, files_at
 
 FORMAT_VERSION = 1
+OWN_NAMES = ("format-version", "jobs", "redis", "spill", "uploads")
 
 
-class DataDir:
-    """The folder that the API and all workers share, under whatever path each mounts it."""
+class DataDir(ABC):
+    """What the API and all workers share, under whatever name each reaches it."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root.expanduser().absolute()
-        self.jobs, self.uploads = self.root / "jobs", self.root / "uploads"
+    def __init__(self, root: Place, uploads: Path) -> None:
+        self.root, self.uploads = root, uploads  # the latter is local, for what is still arriving
         try:
-            self.root.mkdir(0o700, parents=True, exist_ok=True)
-            self._check_version()
-            for folder in (self.jobs, self.uploads):
-                folder.mkdir(exist_ok=True)
-            sync(self.root)
+            self._prepare()
         except OSError as error:
             raise GpusortError(
-                f"Cannot use {root} as the data dir: {error.strerror}. Choose another --data-dir."
+                f"Cannot use {root.url} as the data dir: {error.strerror}. "
+                "Choose another --data-dir."
             ) from None
 
-    def _check_version(self) -> None:
-        marker = self.root / "format-version"
-        if not marker.exists():  # other processes may be starting too, and must not see it empty
-            draft = marker.with_suffix(f".{secrets.token_hex(4)}")
-            draft.write_text(f"{FORMAT_VERSION}\n")
-            sync(draft)
-            draft.replace(marker)
-        if (version := marker.read_text().strip()) != str(FORMAT_VERSION):
+    def _check_version(self, marker: str) -> None:
+        if (version := marker.strip()) != str(FORMAT_VERSION):
             raise GpusortError(
-                f"The data dir {self.root} has format {version[:20]!r}, and this gpusort knows "
+                f"The data dir {self.root.url} has format {version[:20]!r}, and this gpusort knows "
                 f"only {FORMAT_VERSION}. Upgrade gpusort, or choose another --data-dir."
             )
-
-    def __truediv__(self, stored_path: str) -> Path:
-        return self.root / stored_path
 
     @staticmethod
     def input_path(job_id: str, index: int) -> str:
@@ -56,37 +49,148 @@ class DataDir:
         return f"jobs/{job_id}/attempt-{attempt}"
 
     def remove_job(self, job_id: str) -> None:
-        remove(self.jobs / job_id)
+        self.remove(f"jobs/{job_id}")
 
     def tidy(self, job: JobRecord) -> None:
         """Leave of an ended job only its result, if it still has one."""
         if job.result_path is None or job.is_expired:
             self.remove_job(job.id)
-            return
-        for entry in entries(self.jobs / job.id):
-            if entry != (self / job.result_path).parent:
+        else:
+            self._leave_only(job.id, self.root / job.result_path)
+
+    @abstractmethod
+    def keep(self, job_id: str) -> None:
+        """Make its upload the job's input, which outlasts a power cut."""
+
+    @abstractmethod
+    def source(self, stored: StoredInput) -> Source: ...
+
+    @abstractmethod
+    def writing(self, stored_path: str) -> contextlib.AbstractContextManager[Place]:
+        """The place for a result, which outlasts a power cut once the block has ended."""
+
+    @abstractmethod
+    def remove(self, stored_folder: str) -> None:
+        """As much as will go. Others may be removing it too, and housekeeping comes back for it."""
+
+    @abstractmethod
+    def untouched_jobs(self, seconds: float) -> Iterable[str]: ...
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Check the format version, and create what is missing."""
+
+    @abstractmethod
+    def _leave_only(self, job_id: str, result: Place) -> None: ...
+
+
+class FolderDataDir(DataDir):
+    def __init__(self, path: Path) -> None:
+        self.jobs = path / "jobs"
+        super().__init__(Place.of(path), path / "uploads")
+
+    def keep(self, job_id: str) -> None:
+        folder = self.uploads / job_id
+        sync(*folder.iterdir(), folder)
+        folder.rename(self.jobs / job_id)
+        sync(self.jobs)
+
+    def source(self, stored: StoredInput) -> Source:
+        place = self.root / stored.path
+        return Source(place, stored.name, place.path.stat().st_size)
+
+    @contextlib.contextmanager
+    def writing(self, stored_path: str) -> Iterator[Place]:
+        path = (place := self.root / stored_path).path
+        was_uploaded = path.parents[1].exists()
+        path.parent.mkdir(parents=True)
+        yield place
+        sync(path, *path.parents[: 2 if was_uploaded else 3])
+
+    def remove(self, stored_folder: str) -> None:
+        remove((self.root / stored_folder).path)
+
+    def untouched_jobs(self, seconds: float) -> Iterable[str]:
+        return (folder.name for folder in untouched(self.jobs, seconds))
+
+    def _prepare(self) -> None:
+        self.root.path.mkdir(0o700, parents=True, exist_ok=True)
+        marker = self.root.path / "format-version"
+        if not marker.exists():  # other processes may be starting too, and must not see it empty
+            draft = marker.with_suffix(f".{secrets.token_hex(4)}")
+            draft.write_text(f"{FORMAT_VERSION}\n")
+            sync(draft)
+            draft.replace(marker)
+        self._check_version(marker.read_text())
+        for folder in (self.jobs, self.uploads):
+            folder.mkdir(exist_ok=True)
+        sync(self.root.path)
+
+    def _leave_only(self, job_id: str, result: Place) -> None:
+        for entry in _entries(self.jobs / job_id):
+            if entry != result.path.parent:
                 remove(entry)
 
 
-def sync(*paths: Path) -> None:
-    """Put these files, or these folders' lists, on the disk."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+class S3DataDir(DataDir):
+    def keep(self, job_id: str) -> None:
+        for path in (self.uploads / job_id).iterdir():
+            (self.root / f"jobs/{job_id}/{path.name}").upload(path)
+        remove(self.uploads / job_id)
+
+    def source(self, stored: StoredInput) -> Source:
+        return files_at(self.root / stored.path, stored.name)[0]
+
+    def writing(self, stored_path: str) -> contextlib.AbstractContextManager[Place]:
+        return contextlib.nullcontext(self.root / stored_path)
+
+    def remove(self, stored_folder: str) -> None:
+        with contextlib.suppress(OSError):
+            for entry in (self.root / stored_folder).objects():
+                entry.place.remove()
+
+    def untouched_jobs(self, seconds: float) -> Iterable[str]:
+        jobs, touched = self.root / "jobs", defaultdict[str, float](float)
+        for entry in jobs.objects():
+            job_id = entry.place.url.removeprefix(jobs.url).split("/")[1]
+            touched[job_id] = max(touched[job_id], entry.modified)
+        before = time.time() - seconds
+        return [
+            job_id for job_id, at in touched.items() if at < before and JOB_ID.fullmatch(job_id)
+        ]
+
+    def _prepare(self) -> None:
+        self.uploads.mkdir(0o700, parents=True, exist_ok=True)
+        if (marker := self.root / "format-version").entry() is None:
+            marker.write(f"{FORMAT_VERSION}\n".encode())
+        self._check_version(marker.read(0, 100).decode())
+
+    def _leave_only(self, job_id: str, result: Place) -> None:
+        for entry in (self.root / f"jobs/{job_id}").objects():
+            if entry.place != result:
+                entry.place.remove()
 
 
-def entries(folder: Path) -> Iterator[Path]:
-    with contextlib.suppress(FileNotFoundError):
-        yield from folder.iterdir()
+def open_data_dir(root: Place, spill_dir: Path) -> DataDir:
+    return FolderDataDir(root.path) if root.is_local else S3DataDir(root, spill_dir / "uploads")
+
+
+def untouched(parent: Path, seconds: float) -> Iterator[Path]:
+    """Only jobs' folders, in case the operator has put others there."""
+    for folder in _entries(parent):
+        with contextlib.suppress(FileNotFoundError):
+            if JOB_ID.fullmatch(folder.name) and folder.stat().st_mtime < time.time() - seconds:
+                yield folder
 
 
 def remove(path: Path) -> None:
-    """As much as will go. Others may be removing it too, and housekeeping comes back for it."""
     with contextlib.suppress(OSError):
         if path.is_dir():
             shutil.rmtree(path, ignore_errors=True)
         else:
             path.unlink()
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    with contextlib.suppress(FileNotFoundError):
+        yield from folder.iterdir()

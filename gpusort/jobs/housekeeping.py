@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 
-from gpusort.jobs.data_dir import DataDir, entries, remove
+from gpusort.jobs.data_dir import DataDir, remove, untouched
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.periodic import every
-from gpusort.jobs.record import JOB_ID, now
+from gpusort.jobs.record import now
 from gpusort.jobs.store import REVIEW_DELAY, JobStore
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Housekeeping:
                 os.utime(folder)
 
     def sweep(self) -> None:
-        for folder in _untouched(self._data_dir.uploads, ABANDONED_SECONDS):
+        for folder in untouched(self._data_dir.uploads, ABANDONED_SECONDS):
             if folder not in self.own_uploads:
                 remove(folder)
         for job_id in list(self.doubtful_jobs):
@@ -80,15 +80,7 @@ class Housekeeping:
 
     def _remove_orphans(self) -> None:
         """Not at once: their records may be in a Redis that the operator has yet to point us at."""
-        for folder in _untouched(self._data_dir.jobs, max(self._retention, ABANDONED_SECONDS)):
-            job = self._store.get(folder.name)
+        for job_id in self._data_dir.untouched_jobs(max(self._retention, ABANDONED_SECONDS)):
+            job = self._store.get(job_id)
             if job is None or job.is_expired:
-                remove(folder)
-
-
-def _untouched(parent: Path, seconds: float) -> Iterator[Path]:
-    """Only jobs' folders, in case the operator has put others there."""
-    for folder in entries(parent):
-        with contextlib.suppress(FileNotFoundError):
-            if JOB_ID.fullmatch(folder.name) and folder.stat().st_mtime < time.time() - seconds:
-                yield folder
+                self._data_dir.remove_job(job_id)

@@ -7,6 +7,8 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from gpusort.errors import CapacityError, GpusortError, InputError, OptionError
+from gpusort.jobs.allowed import ForbiddenError
+from gpusort.storage.destinations import DestinationExistsError
 
 
 class Problem(BaseModel):
@@ -25,6 +27,10 @@ class Problem(BaseModel):
     def from_error(cls, error: BaseException) -> Self:
         """Only our own messages reach the user. Others may hold paths or internals."""
         match error:
+            case ForbiddenError():
+                return cls.of(403, str(error))
+            case DestinationExistsError():
+                return cls.of(409, str(error))
             case OptionError() | InputError() | CapacityError():
                 return cls.of(422, str(error))
             case GpusortError():

@@ -47,7 +47,7 @@ class JobInput(BaseModel):
 class JobResult(BaseModel):
     """The sorted file."""
 
-    url: str
+    url: str | None = Field(description="To download it. None if it went to a destination.")
     bytes: int
     rows: int
     verified: bool = Field(description="Checked to be in order, and a permutation of the input.")
@@ -99,6 +99,7 @@ class JobRecord(Job):
     retention_seconds: float
     inputs: list[StoredInput]
     result_path: str | None = None
+    has_claimed_destination: bool = False  # so what lies there may be an earlier attempt's
     heartbeats: int = 0
     losses: int = 0  # attempts that ended with their worker
 
@@ -115,6 +116,9 @@ class JobRecord(Job):
         progress = JobProgress(phase=phase, fraction=fraction)
         return self._with(progress=progress, heartbeats=self.heartbeats + 1)
 
+    def claiming_destination(self) -> Self:
+        return self._with(has_claimed_destination=True)
+
     def handed_back(self) -> Self:
         return self._with(status="queued", worker=None, started_at=None, progress=_QUEUED)
 
@@ -130,9 +134,9 @@ class JobRecord(Job):
         )
         return counted.failed(Problem.of(500, detail))
 
-    def succeeded(self, report: FileReport, result_path: str) -> Self:
+    def succeeded(self, report: FileReport, result_path: str | None) -> Self:
         result = JobResult(
-            url=f"/jobs/{self.id}/result",
+            url=result_path and f"/jobs/{self.id}/result",
             bytes=report["result_bytes"],
             rows=report["result_rows"],
             verified=True,  # there is no report without it

@@ -1,15 +1,21 @@
 """How the service is run. Each field is a flag, and a GPUSORT_ environment variable."""
 
+import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from gpusort.errors import OptionError
+from gpusort.jobs.allowed import AllowedPlaces
+from gpusort.jobs.data_dir import OWN_NAMES
 from gpusort.jobs.logs import LogFormat
+from gpusort.limits import Limits
+from gpusort.storage.place import Place
 
 ENV_PREFIX = "GPUSORT_"
 
@@ -34,16 +40,50 @@ def _listed(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")] if text else []
 
 
-def _default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "gpusort"
+def _prefixes(given: object) -> object:
+    """Flags come as a list. The variable is A,B or, for names that hold commas, JSON."""
+    if not isinstance(given, str):
+        return given
+    return json.loads(given) if given.startswith("[") else _listed(given)
+
+
+def _url(given: str | Path) -> str:
+    if not given:
+        raise ValueError("it is empty; name a path or an s3:// URL")
+    return Place.of(os.path.expanduser(given)).url  # noqa: PTH111, for Path would spoil a URL
+
+
+_Url = Annotated[str, BeforeValidator(_url)]
+
+
+def _default_data_dir() -> str:
+    return _url(Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "gpusort")
 
 
 class _Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
 
-    data_dir: Path = Field(
+    data_dir: _Url = Field(
         default_factory=_default_data_dir,
-        description="The folder for uploads and results. Default: ~/.local/share/gpusort.",
+        description="The folder or s3:// prefix for uploads and results. "
+        "Default: ~/.local/share/gpusort.",
+    )
+    allow_path: Annotated[list[_Url], NoDecode, BeforeValidator(_prefixes)] = Field(
+        default=[],
+        description="A folder or s3:// prefix under which jobs may name a source or a destination. "
+        "It may be repeated.",
+    )
+    spill_dir: Path | None = Field(
+        default=None,
+        description="A local folder for what does not fit in memory. Default: in the data dir.",
+    )
+    memory_limit: ByteSize | None = Field(
+        default=None,
+        description="The host memory for a worker's sort, such as 8GiB. "
+        "Default: its share of 60% of what is free.",
+    )
+    gpu_memory_limit: ByteSize | None = Field(
+        default=None, description="The memory for a sort on each device. Default: all that is free."
     )
     devices: str = Field(
         default="auto",
@@ -58,6 +98,28 @@ class _Settings(BaseSettings):
     log_format: LogFormat = Field(
         default="text", description="text, or json for one object on each line."
     )
+
+    @property
+    def spill_folder(self) -> Path:
+        root = Place(self.data_dir)
+        default = (root.path if root.is_local else Path(_default_data_dir())) / "spill"
+        return (self.spill_dir or default).expanduser().absolute()
+
+    def allowed_places(self) -> AllowedPlaces:
+        private = [Place(self.data_dir) / name for name in OWN_NAMES]
+        return AllowedPlaces(self.allow_path, [*private, Place.of(self.spill_folder / "uploads")])
+
+    def limits(self, workers: int = 1) -> Limits:
+        """Raises OptionError."""
+        try:
+            self.spill_folder.mkdir(0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise OptionError(
+                f"Cannot spill to {self.spill_folder}: {error.strerror}. "
+                "Choose another --spill-dir."
+            ) from None
+        limits = Limits.parse(self.memory_limit, self.gpu_memory_limit, self.spill_folder)
+        return replace(limits, sharers=workers)
 
     @classmethod
     def load(cls, **flags: Any) -> Self:
@@ -79,7 +141,10 @@ class WorkerSettings(_Settings):
     redis_url: str = Field(description="The API's Redis, such as redis://host:6379/0.")
 
     def as_environment(self) -> dict[str, str]:
-        return {ENV_PREFIX + field.upper(): str(value) for field, value in self}
+        return {
+            ENV_PREFIX + field.upper(): value if isinstance(value, str) else json.dumps(value)
+            for field, value in self.model_dump(mode="json", exclude_none=True).items()
+        }
 
 
 class ServeSettings(_Settings):

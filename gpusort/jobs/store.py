@@ -64,8 +64,10 @@ class JobStore:
 
     def has_room(self, owner: str, idempotency_key: str | None, most_queued: int) -> bool:
         """Whether `submit` would now take a job. A repeat needs no room."""
-        if self._redis.zcard(_index(owner, "queued")) < most_queued:
-            return True
+        has_room = self._redis.zcard(_index(owner, "queued")) < most_queued
+        return has_room or self.is_repeat(owner, idempotency_key)
+
+    def is_repeat(self, owner: str, idempotency_key: str | None) -> bool:
         claim = _claim(owner, idempotency_key)
         return bool(claim and self._redis.exists(claim))
 

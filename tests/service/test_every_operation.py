@@ -22,11 +22,12 @@ from gpusort.devices import Buffer, open_devices
 from gpusort.engine import warm_up
 from gpusort.jobs import housekeeping, store
 from gpusort.jobs.connection import REDIS_AWAY
-from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.data_dir import FolderDataDir
 from gpusort.jobs.recovery import STILL_LOOKS
 from gpusort.jobs.settings import ServeSettings
 from gpusort_app.http.app import create_app
 from gpusort_worker import tasks
+from gpusort_worker.job_files import JobFiles
 from gpusort_worker.rq_worker import SortWorker
 from gpusort_worker.stop_signal import StopSignal
 
@@ -75,7 +76,7 @@ class Fault:
             return OSError(errno.ENOSPC, "No space left on device")
 
         def on_event(event, arguments):
-            is_ours = event in FILE_EVENTS and str(rig.data_dir.root) in str(arguments[0])
+            is_ours = event in FILE_EVENTS and rig.data_dir.root.url in str(arguments[0])
             if is_ours or event in ("mmap.__new__", "os.truncate"):
                 self.strike(full)
 
@@ -103,13 +104,14 @@ class Fault:
 
 class Rig:
     def __init__(self, processes, group):
-        url, self.data_dir = processes.own_redis(), DataDir(processes.data_dir)
+        url, self.data_dir = processes.own_redis(), FolderDataDir(processes.data_dir)
         app = create_app(ServeSettings.load(), url, self.data_dir)
         self.client = TestClient(app, raise_server_exceptions=False)
         self.backend, self.device = app.state.backend, group.devices[0]
         self.redis = self.backend.store.queue.connection
+        files = JobFiles(self.data_dir, self.backend.allowed)
         self.runner = tasks.JobRunner(
-            "worker", self.backend.store, self.data_dir, group, 60, StopSignal(), pytest.fail
+            "worker", self.backend.store, files, group, 60, StopSignal(), pytest.fail
         )
         tasks.current_runner.set(self.runner)
 

@@ -11,7 +11,7 @@ from processes import SABOTAGE, detail_of, eventually, from_npy, to_npy
 
 from gpusort.jobs import housekeeping
 from gpusort.jobs.connection import connect
-from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.data_dir import FolderDataDir
 from gpusort.jobs.store import JobStore
 
 KEYS = to_npy([3, 1, 2])
@@ -92,7 +92,7 @@ def test_housekeeping_takes_only_what_is_old_and_ours(processes, monkeypatch):
     url = processes.own_redis()
     api, data_dir = (
         processes.api_only("--redis-url", url, "--retention", "1ms"),
-        DataDir(processes.data_dir),
+        FolderDataDir(processes.data_dir),
     )
     queued, ended = api.submit(KEYS), api.submit(KEYS)
     api.post(f"/jobs/{ended}/cancel")

@@ -64,9 +64,9 @@ def test_a_name_comes_before_the_content_type(service):
     ("data", "options", "words"),
     [
         (TABLE, {}, "format=csv"),
-        (gzip.compress(TABLE), {}, "format=csv"),
-        (gzip.compress(TABLE)[:12], {"by": "a"}, "truncated"),
-        (gzip.compress(TABLE)[:-3], {"by": "a"}, "truncated"),
+        (gzip.compress(TABLE, mtime=0), {}, "format=csv"),
+        (gzip.compress(TABLE, mtime=0)[:12], {"by": "a"}, "truncated"),
+        (gzip.compress(TABLE, mtime=0)[:-3], {"by": "a"}, "truncated"),
         (b"PK\3\4 a workbook", {"by": "a"}, "save it as CSV"),
         (TABLE, {"by": "a:up"}, "'up'"),
         (TABLE, {"by": "aa"}, "Did you mean 'a'?"),

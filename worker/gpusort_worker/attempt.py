@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from gpusort import parallel
+from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.periodic import every
 from gpusort.jobs.problem import Problem
@@ -40,6 +41,16 @@ class Attempt:
             return outcome(job.progressed(*self._progress)) if self._holds(job) else None
 
         return self._store.change(self.job.id, fenced)
+
+    def insist(self, outcome: Outcome) -> None:
+        """Like `update`, through an outage of Redis, and raising if the job is no longer ours."""
+        while True:
+            self._check()
+            with contextlib.suppress(*REDIS_AWAY):
+                if self._holds(self.update(outcome)):
+                    return
+                raise JobGoneError
+            time.sleep(BEAT_SECONDS)
 
     def note_progress(self, phase: str, fraction: float) -> None:
         """The heartbeat stores it, so a short job never pays."""

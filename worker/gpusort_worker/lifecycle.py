@@ -13,12 +13,15 @@ from typing import NoReturn
 from gpusort.devices import DeviceGroup, open_devices
 from gpusort.engine import warm_up
 from gpusort.jobs.connection import REDIS_AWAY, client_for, connect
-from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.data_dir import open_data_dir
 from gpusort.jobs.metrics.jobs import announce
 from gpusort.jobs.periodic import every
 from gpusort.jobs.settings import WorkerSettings
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.workers import LEASE_SECONDS, Lease, Memory, WorkerRegistry, new_worker_name
+from gpusort.storage.place import Place
+from gpusort.storage.scratch import remove_abandoned
+from gpusort_worker.job_files import JobFiles
 from gpusort_worker.rq_worker import work
 from gpusort_worker.stop_signal import StopSignal
 from gpusort_worker.tasks import JobRunner, current_runner
@@ -46,7 +49,10 @@ def run_worker(
     restart: Callable[[], NoReturn],
 ) -> None:
     """Work on the i-th of n parts of the devices, until SIGTERM."""
-    redis, data_dir = client_for(settings.redis_url), DataDir(settings.data_dir)
+    redis = client_for(settings.redis_url)
+    data_dir = open_data_dir(Place(settings.data_dir), settings.spill_folder)
+    limits = settings.limits(workers=share[1])
+    remove_abandoned(limits.spill_dir)
     peer_access = not settings.no_peer_access
     with open_devices(settings.devices, peer_access=peer_access, share=share) as group:
         devices = group.describe()
@@ -54,6 +60,7 @@ def run_worker(
         with suppress(*REDIS_AWAY):  # now, so that Prometheus sees zeros before the first job
             announce(redis, group.kind, len(devices))
         warm_up(group)
+        group.limits = limits
 
         host = socket.gethostname()
         name = new_worker_name(host)
@@ -72,7 +79,7 @@ def run_worker(
         runner = JobRunner(
             name,
             JobStore(redis),
-            data_dir,
+            JobFiles(data_dir, settings.allowed_places()),
             group,
             settings.job_timeout,
             stop_signal,

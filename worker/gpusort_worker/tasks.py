@@ -11,15 +11,13 @@ from typing import NoReturn, TypeVar
 
 from gpusort import engine
 from gpusort.devices import DeviceGroup
-from gpusort.files import sort_files
-from gpusort.formats import result_suffix
 from gpusort.jobs.connection import REDIS_AWAY
-from gpusort.jobs.data_dir import DataDir, remove, sync
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.problem import Problem
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import JobStore
 from gpusort_worker.attempt import BEAT_SECONDS, Attempt, JobGoneError, Outcome
+from gpusort_worker.job_files import JobFiles
 from gpusort_worker.stop_signal import StopSignal
 
 T = TypeVar("T")
@@ -35,7 +33,7 @@ class JobRunner:
 
     worker_name: str
     store: JobStore
-    data_dir: DataDir
+    files: JobFiles
     group: DeviceGroup
     time_limit: float
     stop_signal: StopSignal
@@ -65,7 +63,7 @@ class JobRunner:
     def _outcome(self, attempt: Attempt) -> tuple[Outcome, bool]:
         """What becomes of the job, and whether the devices still work."""
         try:
-            return self._sort(attempt), True
+            return self.files.sort(attempt, self.group), True
         except JobGoneError:
             return JobRecord.handed_back, True
         except Exception as error:
@@ -75,25 +73,6 @@ class JobRunner:
         if problem.status == 500 and not self._devices_work():
             return lambda job: job.lost("a device failed"), False
         return lambda job: job.failed(problem), True
-
-    def _sort(self, attempt: Attempt) -> Outcome:
-        job, data_dir = attempt.job, self.data_dir
-        for earlier in range(1, job.attempts):
-            remove(data_dir / data_dir.attempt_path(job.id, earlier))
-        folder = data_dir.attempt_path(job.id, job.attempts)
-        path = f"{folder}/result{result_suffix(job.spec, job.input.format)}"
-        (data_dir / folder).mkdir()
-        report = sort_files(
-            [data_dir / upload.path for upload in job.inputs],
-            data_dir / path,
-            # The API also had the upload's media type to go by.
-            job.spec.model_copy(update={"format": job.input.format}),
-            self.group,
-            progress=attempt.note_progress,
-            names=[upload.name for upload in job.inputs],
-        )
-        sync(data_dir / path, data_dir / folder, data_dir.jobs / job.id)
-        return lambda job: job.succeeded(report, path)
 
     def _devices_work(self) -> bool:
         """Most CUDA errors spoil the context for good."""
@@ -105,13 +84,14 @@ class JobRunner:
         return True
 
     def _tidy(self, job: JobRecord, stored: JobRecord | None) -> None:
+        data_dir = self.files.data_dir
         if stored is None:
-            self.data_dir.remove_job(job.id)
+            data_dir.remove_job(job.id)
         elif stored.ended:
             with suppress(OSError):  # housekeeping tries again
-                self.data_dir.tidy(stored)
+                data_dir.tidy(stored)
         else:
-            remove(self.data_dir / self.data_dir.attempt_path(job.id, job.attempts))
+            data_dir.remove(data_dir.attempt_path(job.id, job.attempts))
 
     def _patiently(self, call: Callable[[], T]) -> T:
         """Through any outage of Redis, unless the worker must stop."""

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from gpusort.jobs.settings import WorkerSettings, flag_for
+from gpusort.spec import REPEATABLE
 
 
 def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], *only: str) -> None:
@@ -33,7 +34,7 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], *only: st
         if field.default and "Default:" not in description:
             description += f" Default: {field.default}."
         metavar = name.rpartition("_")[2].upper()
-        action = "append" if name == "by" else "store"
+        action = "append" if name in (*REPEATABLE, "allow_path") else "store"
         parser.add_argument(flag, dest=name, action=action, metavar=metavar, help=description)
 
 

@@ -8,31 +8,41 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from gpusort.errors import OptionError
-from gpusort.formats import format_of
-from gpusort.formats.dataset import Input
+from gpusort.jobs.settings import flag_for
+from gpusort.limits import Limits
 from gpusort.report import FileReport, Progress
 from gpusort.spec import TEXT_FORMATS, SortSpec, parse_spec
+from gpusort.storage.place import S3
+from gpusort.storage.sources import Source
 from gpusort_app.cli.flags import add_device_flags, add_flags, given_flags
 from gpusort_app.cli.streams import STANDARD, inputs_as_files, output_as_file
 
-_Sorter: TypeAlias = Callable[[Sequence[Input], Path, SortSpec, Progress | None], FileReport]
+_Sorter: TypeAlias = Callable[[Sequence[Source], str | None, SortSpec, Progress | None], FileReport]
+
+_LIMITS = (
+    (
+        "memory_limit",
+        "SIZE",
+        "The host memory to use, such as 8GiB. Default: 60%% of what is free.",
+    ),
+    ("gpu_memory_limit", "SIZE", "The memory to use on each device. Default: all that is free."),
+    ("spill_dir", "DIR", "The folder for what does not fit in memory. Default: $TMPDIR."),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s IN... -o OUT [--by KEYS] [--server URL] [options]"
     parser.add_argument(
-        "sources",
-        nargs="+",
+        "inputs",
+        nargs="*",
         metavar="IN",
-        help="Several sort as their concatenation; - is standard input.",
+        help="A file, a folder or an s3:// URL; - is standard input. Several sort as their "
+        "concatenation.",
     )
-    parser.add_argument(
-        "-o", dest="out", required=True, metavar="OUT", help="The result; - is standard output."
-    )
+    parser.add_argument("-o", dest="out", metavar="OUT", help="The result; - is standard output.")
     parser.add_argument(
         "--json",
         action="store_true",
@@ -45,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_flags(parser, SortSpec)
     add_device_flags(parser)
+    for name, metavar, description in _LIMITS:
+        parser.add_argument(flag_for(name), metavar=metavar, help=description)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -53,9 +65,10 @@ def run(arguments: argparse.Namespace) -> None:
         if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
     spec, sort = parse_spec(given_flags(arguments, SortSpec)), _sorter(arguments)
-    is_piping = arguments.out == STANDARD
-    with inputs_as_files(arguments.sources) as inputs, output_as_file(arguments.out) as out:
-        if is_piping and sys.stdout.isatty() and _is_binary(inputs[0], spec):
+    names, target = _ends(arguments, spec)
+    is_piping = target == STANDARD
+    with inputs_as_files(names) as inputs, output_as_file(target) as out:
+        if is_piping and sys.stdout.isatty() and inputs and _is_binary(inputs[0], spec):
             raise OptionError(
                 "The result is binary. Redirect standard output, or name a file with -o."
             )
@@ -67,48 +80,69 @@ def run(arguments: argparse.Namespace) -> None:
         print(_summary(report), file=sys.stderr)
 
 
+def _ends(arguments: argparse.Namespace, spec: SortSpec) -> tuple[Sequence[str], str | None]:
+    """What this process reads and writes. Without a service, that is the sources too."""
+    inputs, out = arguments.inputs, arguments.out
+    if bool(inputs) == bool(spec.source):
+        raise OptionError("Name the input, either as IN or with --source.")
+    if (out is None) == (spec.destination is None):
+        raise OptionError("Name the output, either with -o or with --destination.")
+    if out == STANDARD and spec.part_rows:
+        raise OptionError("With --part-rows the output is a folder. Name one with -o.")
+    if arguments.server is None:
+        return inputs or spec.source or (), spec.destination or out
+    if any(name.startswith(S3) for name in (*inputs, out or "")):
+        raise OptionError("The service reads and writes S3 itself. Use --source and --destination.")
+    return inputs, out
+
+
 def _sorter(arguments: argparse.Namespace) -> _Sorter:
+    limits = [getattr(arguments, name) for name, *_ in _LIMITS]
     if arguments.server is None:
         if arguments.api_key is not None:
             raise OptionError("--api-key is for a service. Add --server, or leave it out.")
-        return partial(_sort_here, arguments)
-    if arguments.devices != "auto" or arguments.no_peer_access:
+        return partial(_sort_here, arguments, Limits.parse(*limits))
+    if arguments.devices != "auto" or arguments.no_peer_access or any(limits):
         raise OptionError(
-            "A service has its own devices, so --devices and --no-peer-access do not go with "
-            "--server. To use fewer of them, give --device-count."
+            "A service has its own devices and memory, so --devices, --no-peer-access, the limits "
+            "and --spill-dir do not go with --server. To use fewer devices, give --device-count."
         )
     return partial(_sort_there, arguments)
 
 
 def _sort_here(
     arguments: argparse.Namespace,
-    inputs: Sequence[Input],
-    out: Path,
+    limits: Limits,
+    inputs: Sequence[Source],
+    out: str | None,
     spec: SortSpec,
     progress: Progress | None,
 ) -> FileReport:
     from gpusort.devices import open_devices
-    from gpusort.files import sort_files
+    from gpusort.places import checked_destination, sort_places
 
+    assert out is not None
+    destination = checked_destination(out, spec)
     if progress:
         progress("start", 0)  # a GPU may have kernels to compile
-    paths, names = [each.path for each in inputs], [each.name for each in inputs]
     with open_devices(arguments.devices, peer_access=not arguments.no_peer_access) as group:
-        return sort_files(paths, out, spec, group, progress=progress, names=names)
+        group.limits = limits
+        return sort_places(inputs, destination, spec, group, progress=progress)
 
 
 def _sort_there(
     arguments: argparse.Namespace,
-    inputs: Sequence[Input],
-    out: Path,
+    inputs: Sequence[Source],
+    out: str | None,
     spec: SortSpec,
     progress: Progress | None,
 ) -> FileReport:
     from gpusort.client import Client
 
+    paths = [each.place.path for each in inputs]
     options = spec.model_dump(mode="json", exclude_unset=True)
     with Client(arguments.server, arguments.api_key or os.getenv("GPUSORT_API_KEY")) as client:
-        job = client.sort([each.path for each in inputs], out, progress=progress, **options)
+        job: Any = client.sort(paths, out, progress=progress, **options)
     return FileReport(
         input=job["input"],
         result_bytes=job["result"]["bytes"],
@@ -125,8 +159,8 @@ def _watcher() -> AbstractContextManager[Progress | None]:
     return progress_bars()
 
 
-def _is_binary(source: Input, spec: SortSpec) -> bool:
-    return spec.output == "indices" or format_of(spec, *source) not in TEXT_FORMATS
+def _is_binary(source: Source, spec: SortSpec) -> bool:
+    return spec.output == "indices" or source.format(spec) not in TEXT_FORMATS
 
 
 def _summary(report: FileReport) -> str:

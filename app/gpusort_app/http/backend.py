@@ -31,6 +31,7 @@ class Backend:
         redis = connect(redis_url)
         warn_unless_durable(redis)
         self.settings, self.data_dir = settings, data_dir
+        self.allowed = settings.allowed_places()
         self.store, self.pulse = JobStore(redis), Pulse(redis)
         self.waiting_room = WaitingRoom(self.store, redis_url)
         self.recovery = Recovery(self.store)

@@ -1,4 +1,4 @@
-"""The two forms of a dataset in a request: the body itself, or multipart parts."""
+"""The forms of a request's body: the dataset itself, multipart parts, or options in JSON."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -30,9 +30,10 @@ def open_body(content_type: str | None, options: Mapping[str, object], upload: U
     """Refuses bad options before any of the body is read."""
     spec = parse_spec(options)
     media_type, parameters = parse_options_header(content_type)
-    if media_type.strip() != b"multipart/form-data":
+    if (media_type := media_type.strip().lower()) != b"multipart/form-data":
         upload.media_type = content_type or ""
-        return _RawBody(spec, upload)
+        raw = _RawBody(spec, upload)
+        return _JsonBody(options, raw) if media_type == b"application/json" else raw
     if not parameters.get(b"boundary"):
         raise _malformed("its Content-Type has no boundary")
     try:
@@ -48,6 +49,10 @@ class _RawBody:
 
     def write(self, chunk: bytes) -> None:
         upload = self._upload
+        if self._spec.source:
+            if chunk:
+                raise _both()
+            return
         if not upload.inputs:
             upload.begin_file("the upload")
         size_before = upload.size
@@ -62,6 +67,35 @@ class _RawBody:
     def finish(self) -> SortSpec:
         self.write(b"")  # an empty body is a file too
         return self._spec
+
+
+class _JsonBody:
+    """An object is the options. Anything else, such as an array or JSON Lines, is data."""
+
+    def __init__(self, options: Mapping[str, object], raw: _RawBody) -> None:
+        self._options, self._raw = options, raw
+        self._held: bytes | None = b""  # while it may yet be options
+
+    def write(self, chunk: bytes) -> None:
+        if self._held is not None:
+            self._held = chunk = self._held + chunk
+            if len(chunk) <= MAX_SPEC_BYTES:
+                return
+            self._held = None
+        self._raw.write(chunk)
+
+    def finish(self) -> SortSpec:
+        held = self._held or b""
+        if held.lstrip().startswith(b"{") and self._options.get("format") not in ("jsonl", "lines"):
+            spec = parse_spec(_with_options(self._options, held, "The body"))
+            if not spec.source:
+                raise OptionError(
+                    "A JSON object is read as the options, and these have no source. Add one, or "
+                    "send data: a JSON array, or JSON Lines with format=jsonl."
+                )
+            return spec
+        self._raw.write(held)
+        return self._raw.finish()
 
 
 class _MultipartBody:
@@ -97,9 +131,12 @@ class _MultipartBody:
     def finish(self) -> SortSpec:
         if not self._complete:
             raise _malformed("it ends before its closing boundary")
-        if not self._upload.inputs:
+        spec = parse_spec(self._options)
+        if spec.source and self._upload.inputs:
+            raise _both()
+        if not (spec.source or self._upload.inputs):
             raise OptionError("There is no dataset. Send it in a part named 'file'.")
-        return parse_spec(self._options)
+        return spec
 
     def _end_header(self) -> None:
         if (name := bytes(self._header_name.lower())) in (b"content-disposition", b"content-type"):
@@ -140,11 +177,8 @@ class _MultipartBody:
     def _end_part(self) -> None:
         if self._spec_json is None:
             return
-        options = _parse_object(self._spec_json)
+        self._options = _with_options(self._options, bytes(self._spec_json), "The part 'spec'")
         self._spec_json = None
-        if repeated := options.keys() & self._options.keys():
-            raise OptionError(f"The option {min(repeated)!r} is given twice. Give it once.")
-        self._options |= options
         parse_spec(self._options)  # refuse now, if the files are still to come
 
     def _end(self) -> None:
@@ -155,15 +189,21 @@ def _appending_to(buffer: bytearray) -> Callable[[bytes, int, int], None]:
     return lambda data, start, end: buffer.extend(data[start:end])
 
 
-def _parse_object(text: bytearray) -> dict[str, object]:
+def _with_options(given: Mapping[str, object], text: bytes, what: str) -> dict[str, object]:
     cure = 'Send an object such as {"descending": true}.'
     try:
         options = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise OptionError(f"The part 'spec' is not JSON: {error}. {cure}") from None
+        raise OptionError(f"{what} is not JSON: {error}. {cure}") from None
     if not isinstance(options, dict):
-        raise OptionError(f"The part 'spec' is not a JSON object. {cure}")
-    return options
+        raise OptionError(f"{what} is not a JSON object. {cure}")
+    if repeated := options.keys() & given.keys():
+        raise OptionError(f"The option {min(repeated)!r} is given twice. Give it once.")
+    return {**given, **options}
+
+
+def _both() -> OptionError:
+    return OptionError("The request has both a source and data. Send only one of them.")
 
 
 def _malformed(reason: str) -> HTTPException:

@@ -3,7 +3,9 @@
 import asyncio
 import mmap
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack
+from functools import partial
 from io import FileIO
 from pathlib import Path
 
@@ -12,10 +14,12 @@ from fastapi.responses import StreamingResponse
 
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.record import JobRecord
+from gpusort.storage.place import Place
 
 MEDIA_TYPE = "application/octet-stream"
 WINDOW_BYTES = 8 << 20
 
+_Reader = Callable[[range], memoryview]
 _ONE_RANGE = re.compile(r"bytes=(\d{1,20})?-(\d{1,20})?", re.I | re.ASCII)
 
 
@@ -33,10 +37,10 @@ def stored_result(job: JobRecord) -> tuple[str, int]:
 
 async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Response:
     stored_path, size = stored_result(job)
-    path = data_dir / stored_path
+    place, suffix = data_dir.root / stored_path, Path(stored_path).suffix
     headers = {
         "Accept-Ranges": "bytes",
-        "Content-Disposition": f'attachment; filename="sorted-{job.id[:8]}{path.suffix}"',
+        "Content-Disposition": f'attachment; filename="sorted-{job.id[:8]}{suffix}"',
         "ETag": f'"{job.id}"',  # a result never changes
         "Gpusort-Job": job.id,
         # So that no other site's page can load it as a script or an image.
@@ -50,24 +54,26 @@ async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Re
         headers["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{size}"
     headers["Content-Length"] = str(len(span))
 
-    # The first window is mapped now, while a missing file can still be an error answer.
-    try:
-        file, first = await asyncio.to_thread(_open, path, span[:WINDOW_BYTES])
-    except FileNotFoundError:
-        raise HTTPException(
-            410, "The result is no longer in the service's data dir. Submit the job again."
-        ) from None
-    if len(span) <= WINDOW_BYTES or request.method == "HEAD":
-        file.close()
-        return Response(first, status, headers, MEDIA_TYPE)
-    return StreamingResponse(
-        _windows(file, first, span[WINDOW_BYTES:]), status, headers, MEDIA_TYPE
-    )
+    # The first window is read now, while a missing file can still be an error answer.
+    with ExitStack() as cleanup:
+        try:
+            read = await asyncio.to_thread(_reader, place, cleanup)
+            first = await asyncio.to_thread(read, span[:WINDOW_BYTES])
+        except FileNotFoundError:
+            raise HTTPException(
+                410, "The result is no longer in the service's data dir. Submit the job again."
+            ) from None
+        if len(span) <= WINDOW_BYTES or request.method == "HEAD":
+            return Response(first, status, headers, MEDIA_TYPE)
+        windows = _windows(read, first, span[WINDOW_BYTES:], cleanup.pop_all())
+    return StreamingResponse(windows, status, headers, MEDIA_TYPE)
 
 
 def _why_no_result(job: JobRecord) -> str:
     if job.error:
         return f"The job failed, so it has no result. {job.error.detail}"
+    if job.result:
+        return f"The result was written to the job's destination, {job.spec.destination!r}."
     if job.ended:
         return "The job was canceled, so it has no result. Submit it again."
     return f"The job is {job.status}. Wait for it: GET /jobs/{job.id} with Prefer: wait=60."
@@ -92,23 +98,22 @@ def _requested_range(request: Request, size: int) -> range | None:
     return span
 
 
-async def _windows(file: FileIO, window: memoryview, rest: range) -> AsyncIterator[memoryview]:
-    """The file stays open, so a download outlasts its job's expiry or deletion."""
-    with file:
+async def _windows(
+    read: _Reader, window: memoryview, rest: range, cleanup: ExitStack
+) -> AsyncIterator[memoryview]:
+    with cleanup:
         while rest:
-            yield window  # the socket drains it while the next is mapped
-            window = await asyncio.to_thread(_map, file, rest[:WINDOW_BYTES])
+            yield window  # the socket drains it while the next is read
+            window = await asyncio.to_thread(read, rest[:WINDOW_BYTES])
             rest = rest[WINDOW_BYTES:]
     yield window
 
 
-def _open(path: Path, span: range) -> tuple[FileIO, memoryview]:
-    file = path.open("rb", buffering=0)
-    try:
-        return file, _map(file, span)
-    except BaseException:
-        file.close()
-        raise
+def _reader(place: Place, cleanup: ExitStack) -> _Reader:
+    """A local file stays open, so its download outlasts its job's expiry or deletion."""
+    if place.is_local:
+        return partial(_map, cleanup.enter_context(place.path.open("rb", buffering=0)))
+    return lambda span: memoryview(place.read(span.start, span.stop))
 
 
 def _map(file: FileIO, span: range) -> memoryview:

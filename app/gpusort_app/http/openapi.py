@@ -59,6 +59,11 @@ _NO_JOB = f"There is no job {_ID!r}. GET /jobs lists the jobs."
 
 _OPTIONS = SortSpec.model_json_schema()["properties"]
 _OPTIONS["by"] = {"type": "string", "description": _OPTIONS["by"]["description"]}
+_OPTIONS["source"] = {
+    "type": "array",
+    "items": {"type": "string"},
+    "description": _OPTIONS["source"]["description"],
+}
 
 # The route reads its query and its body itself, as a stream.
 SORT_REQUEST: dict[str, Any] = {
@@ -71,7 +76,6 @@ SORT_REQUEST: dict[str, Any] = {
             "multipart/form-data": {
                 "schema": {
                     "type": "object",
-                    "required": ["file"],
                     "properties": {
                         "file": {"type": "array", "items": _BINARY, "minItems": 1},
                         "spec": {"$ref": "#/components/schemas/SortSpec"},
@@ -79,6 +83,10 @@ SORT_REQUEST: dict[str, Any] = {
                 },
                 "encoding": {"spec": {"contentType": "application/json"}},
                 "example": {"spec": {"descending": True}},
+            },
+            "application/json": {
+                "schema": {"$ref": "#/components/schemas/SortSpec"},
+                "example": {"source": ["s3://lake/events"], "by": "day:desc"},
             },
             **_FILE,
         }
@@ -97,7 +105,7 @@ SORT_ANSWERS = (
     | documented(
         {
             400: "The multipart body is malformed: it ends before its closing boundary.",
-            409: "The job was canceled, so it has no result. Submit it again.",
+            409: "The destination '/data/sorted.csv' exists. Name another, or give overwrite=true.",
             413: "The upload is over this service's limit of 1,000,000 bytes.",
             422: "Unknown option 'decending'. Did you mean 'descending'?",
             429: "You already have 1,000 jobs in the queue.",

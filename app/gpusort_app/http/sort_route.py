@@ -43,12 +43,13 @@ async def sort(
     idempotency_key: _IdempotencyKey = None,
 ) -> Job | Response:
     """The dataset is the body, or the multipart parts named `file`, which sort as their
-    concatenation. Options go in the query, or as JSON in a part named `spec`.
+    concatenation. Options go in the query, or as JSON in a part named `spec`. With a `source`,
+    there is no upload, and the body may be the options as JSON.
 
         curl -F file=@keys.npy 'http://localhost:8000/sort?descending=true'
         curl -X POST -T keys.bin 'http://localhost:8000/sort?dtype=uint64' -H 'Prefer: wait=60'
     """
-    job = await Submission(request, backend, owner, idempotency_key).accept()
+    job = await Submission(request, backend, owner, idempotency_key, downloads=download).accept()
     if download:
         return await _result(request, backend, await _awaited(backend, job, None))
     response.headers["Location"] = f"/jobs/{job.id}"

@@ -12,6 +12,8 @@ from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.record import JobInput, JobRecord
 from gpusort.jobs.store import QueueFullError
+from gpusort.spec import REPEATABLE, SortSpec, parse_spec
+from gpusort.storage.destinations import check_destination
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.bodies import open_body
 from gpusort_app.http.problems import RETRY_SOON
@@ -22,10 +24,16 @@ log = logging.getLogger(__name__)
 
 class Submission:
     def __init__(
-        self, request: Request, backend: Backend, owner: str, idempotency_key: str | None
+        self,
+        request: Request,
+        backend: Backend,
+        owner: str,
+        idempotency_key: str | None,
+        *,
+        downloads: bool,
     ) -> None:
         self._request, self._backend = request, backend
-        self._owner, self._key = owner, idempotency_key
+        self._owner, self._key, self._downloads = owner, idempotency_key, downloads
         self._upload = Upload(backend.data_dir, uuid.uuid4().hex, is_hashed=bool(idempotency_key))
         content_type = request.headers.get("Content-Type")
         self._body = open_body(content_type, _query_options(request), self._upload)
@@ -54,6 +62,7 @@ class Submission:
     def _refuse_early(self, length: int) -> None:
         """Now, not gigabytes later."""
         self._upload.ensure_room(length)
+        self._backend.allowed.check(parse_spec(_query_options(self._request)))
         self._check_queue()
 
     def _check_queue(self) -> None:
@@ -85,12 +94,11 @@ class Submission:
     def _record(self) -> JobRecord:
         spec, upload = self._body.finish(), self._upload
         upload.finish()
-        first = upload.inputs[0]
-        input_format = format_of(spec, upload.path_of(first), first.name, upload.media_type)
+        self._check_options(spec)
+        dataset = self._dataset(spec)
         if upload.hash:
-            upload.hash.update(
-                f"{input_format} {spec.model_dump_json(exclude_defaults=True)}".encode()
-            )
+            options = spec.model_dump_json(exclude_defaults=True)
+            upload.hash.update(f"{dataset.format} {options}".encode())
         return JobRecord(
             id=upload.job_id,
             owner=self._owner,
@@ -98,9 +106,36 @@ class Submission:
             request_digest=upload.hash.hexdigest() if upload.hash else None,
             retention_seconds=self._backend.settings.retention,
             spec=spec,
-            input=JobInput(format=input_format, bytes=upload.size),
+            input=dataset,
             inputs=upload.inputs,
         )
+
+    def _check_options(self, spec: SortSpec) -> None:
+        backend, allowed = self._backend, self._backend.allowed
+        allowed.check(spec)
+        if (destination := allowed.destination(spec)) is None:
+            if spec.part_rows:
+                raise OptionError(
+                    "part_rows needs a folder as destination. Add one, or leave it out."
+                )
+        elif self._downloads:
+            raise OptionError(
+                "A result goes to its destination or is downloaded. Ask for only one."
+            )
+        elif not backend.store.is_repeat(self._owner, self._key):  # whose result may lie there
+            with allowed.explaining():
+                check_destination(
+                    destination, in_parts=bool(spec.part_rows), overwrite=spec.overwrite
+                )
+
+    def _dataset(self, spec: SortSpec) -> JobInput:
+        allowed, upload = self._backend.allowed, self._upload
+        if files := allowed.sources(spec):
+            with allowed.explaining():
+                return JobInput(format=files[0].format(spec), bytes=sum(own.size for own in files))
+        first = upload.inputs[0]
+        found = format_of(spec, upload.path_of(first), first.name, upload.media_type)
+        return JobInput(format=found, bytes=upload.size)
 
     def _submit(self, record: JobRecord) -> JobRecord:
         backend = self._backend
@@ -133,8 +168,8 @@ class Submission:
 def _query_options(request: Request) -> dict[str, object]:
     query, options = request.query_params, dict[str, object]()
     for name in query:
-        if name != "by" and len(query.getlist(name)) > 1:
+        if name not in REPEATABLE and len(query.getlist(name)) > 1:
             raise OptionError(f"The option {name!r} is given twice. Give it once.")
-        options[name] = query.getlist(name) if name == "by" else query[name]
+        options[name] = query.getlist(name) if name in REPEATABLE else query[name]
     options.pop("download", None)
     return options

@@ -12,7 +12,7 @@ from pathlib import Path
 from fastapi import HTTPException
 
 from gpusort.formats import HEAD_BYTES
-from gpusort.jobs.data_dir import DataDir, remove, sync
+from gpusort.jobs.data_dir import DataDir, remove
 from gpusort.jobs.record import StoredInput
 
 # Two batches are in memory at a time: one arriving, one being written.
@@ -37,7 +37,7 @@ class Upload:
         self._data_dir = data_dir
         self._file: BufferedWriter | None = None
         self._starts: list[int] = []
-        self._room_until = 0
+        self._room_until, self._may_be_kept = 0, False
 
     def begin_file(self, name: str) -> None:
         if len(self.inputs) == MAX_FILES:
@@ -65,7 +65,7 @@ class Upload:
         self.size += self._file.write(data)
 
     def ensure_room(self, size: int) -> None:
-        if shutil.disk_usage(self._data_dir.root).free < size + SPARE_BYTES:
+        if shutil.disk_usage(self._data_dir.uploads).free < size + SPARE_BYTES:
             raise OSError(errno.ENOSPC, "The data dir is full")
         self._room_until = self.size + size
 
@@ -75,16 +75,16 @@ class Upload:
             self.hash.update(repr(self._starts).encode())
 
     def keep(self) -> None:
-        """Make it a job's folder, which outlasts a power cut."""
-        sync(*map(self.path_of, self.inputs), self.folder)
-        self.folder.rename(self._data_dir.jobs / self.job_id)
-        sync(self._data_dir.jobs)
+        if self.inputs:
+            self._may_be_kept = True
+            self._data_dir.keep(self.job_id)
 
     def discard(self) -> None:
         with contextlib.suppress(OSError):
             self._close()
         remove(self.folder)
-        self._data_dir.remove_job(self.job_id)
+        if self._may_be_kept:
+            self._data_dir.remove_job(self.job_id)
 
     def _close(self) -> None:
         if self._file is not None:

@@ -15,8 +15,9 @@ import uvicorn
 from fastapi import FastAPI
 
 from gpusort.errors import GpusortError, OptionError
-from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.data_dir import open_data_dir
 from gpusort.jobs.settings import ServeSettings
+from gpusort.storage.place import Place
 from gpusort_app.http.app import create_app
 from gpusort_app.http.protocol import MendedProtocol
 from gpusort_app.serve.children import Children
@@ -30,12 +31,17 @@ def serve(settings: ServeSettings) -> None:
     # uvicorn raises the signal again when it is done. As an exit, it runs our clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     family, address = _resolve(settings)
-    data_dir = DataDir(settings.data_dir)
+    root = Place(settings.data_dir)
+    if settings.redis_url is None and not root.is_local:
+        raise OptionError("The embedded Redis cannot keep its files in S3. Add --redis-url.")
+    data_dir = open_data_dir(root, settings.spill_folder)
+    if settings.workers:
+        settings.limits()  # so that a bad one is told once, and at once
 
     with contextlib.ExitStack() as stack:
         redis_url = settings.redis_url
         if redis_url is None:
-            redis_url = stack.enter_context(embedded_redis(data_dir))
+            redis_url = stack.enter_context(embedded_redis(root.path))
             log.info("Embedded Redis is at %s", redis_url)
         listener = stack.enter_context(_listen(family, address))
         server = _Server(
@@ -59,7 +65,7 @@ def serve(settings: ServeSettings) -> None:
             _keep_worker(children, settings, redis_url, index).add_done_callback(stop_if_hopeless)
 
         host = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
-        log.info("Listening on http://%s:%d, with data in %s", host, address[1], data_dir.root)
+        log.info("Listening on http://%s:%d, with data in %s", host, address[1], root.url)
         server.run([listener])
         if hopeless.is_set():
             raise GpusortError("A worker could not start, for the reason above.")

@@ -10,7 +10,7 @@ from redis.client import Pipeline
 from gpusort.jobs.metrics import devices
 from gpusort.jobs.metrics.totals import Counter, Histogram, Totals, decades
 from gpusort.jobs.record import MOST_LOSSES, JobRecord
-from gpusort.report import DeviceKind, Metrics
+from gpusort.report import PHASES, DeviceKind, Metrics
 
 _DEVICES = ("device_kind", "device_count")
 _JOB_SECONDS = decades(-3, 4, (1, 2, 5))
@@ -22,6 +22,7 @@ _RETRIES = Counter("gpusort_job_retries", "Running jobs that were queued again."
 _ROWS = Counter("gpusort_sorted_rows", "Input rows of succeeded jobs.")
 _BYTES = Counter("gpusort_sorted_bytes", "Input bytes of succeeded jobs.")
 _EXCHANGED = Counter("gpusort_exchanged_bytes", "Bytes that devices took from other devices.")
+_SPILLED = Counter("gpusort_spilled_bytes", "Bytes that succeeded jobs wrote to spill files.")
 _WAIT = Histogram(
     "gpusort_job_wait_seconds", "From a job's acceptance to its first start.", (), _JOB_SECONDS
 )
@@ -63,12 +64,12 @@ _EXPECTED: dict[Counter | Histogram, tuple[str, ...]] = {
     _ENDED: ("succeeded", "failed", "canceled"),
     _FAILURES: ("input", "verification", "disk", "lost", "other"),
     _RETRIES: ("lost", "stopped"),
-    _PHASE: ("read", "encode", "runs", "split", "exchange", "merge", "verify", "write"),
+    _PHASE: PHASES,
 }
 
 
 def families(totals: Totals) -> Iterator[Metric]:
-    counters = _SUBMITTED, _ENDED, _FAILURES, _RETRIES, _ROWS, _BYTES, _EXCHANGED
+    counters = _SUBMITTED, _ENDED, _FAILURES, _RETRIES, _ROWS, _BYTES, _EXCHANGED, _SPILLED
     histograms = _WAIT, _DURATION, _PHASE, _SPEED, _BANDWIDTH, _FRACTION, _EFFICIENCY
     for metric in (*counters, *histograms):
         yield metric.family(totals, [(value,) for value in _EXPECTED.get(metric, ())])
@@ -106,6 +107,7 @@ def _count_success(transaction: Pipeline, job: JobRecord, figures: Metrics) -> N
     _ROWS.increase(transaction, amount=job.input.rows or 0)
     _BYTES.increase(transaction, amount=job.input.bytes)
     _EXCHANGED.increase(transaction, amount=figures.get("exchanged_bytes", 0))
+    _SPILLED.increase(transaction, amount=figures.get("spilled_bytes", 0))
     _DURATION.observe(transaction, (), _seconds(job.started_at, job.finished_at), job.id)
     for phase in figures["phases"]:
         _PHASE.observe(transaction, (phase["name"],), phase["seconds"], job.id)
@@ -123,7 +125,7 @@ def _cause_of_failure(job: JobRecord) -> str:
     assert job.error
     if job.losses >= MOST_LOSSES:
         return "lost"
-    if cause := {422: "input", 507: "disk"}.get(job.error.status):
+    if cause := {403: "input", 409: "input", 422: "input", 507: "disk"}.get(job.error.status):
         return cause
     # A problem has no code, and its message is all that tells the two apart.
     return "verification" if "failed its verification" in job.error.detail else "other"

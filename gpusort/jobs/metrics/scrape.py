@@ -40,8 +40,10 @@ class ServiceMetrics(Collector):
         )
 
     def _disk(self) -> Iterator[Metric]:
+        if not self._data_dir.root.is_local:
+            return
         with suppress(OSError):  # the other metrics are needed most when storage has failed
-            disk = shutil.disk_usage(self._data_dir.root)
+            disk = shutil.disk_usage(self._data_dir.root.path)
             yield GaugeMetricFamily(
                 "gpusort_data_dir_size_bytes", "The size of the data dir's file system.", disk.total
             )

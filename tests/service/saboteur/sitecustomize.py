@@ -1,7 +1,8 @@
 """On a worker's PYTHONPATH, this makes it meet with the fate that a job's file is named for.
 
 `kill@merge.npy` is done in the phase `merge` of the first attempt, and `kill@merge@3.npy` in the
-first three. Besides the job's phases there are `taken` (from the queue), `synced` and `ended`.
+first three. Besides the job's phases there are `taken` (from the queue), `uploading`
+(a second part to S3), `synced` and `ended`.
 """
 
 import os
@@ -55,7 +56,9 @@ FATES = {
 
 
 def install():
+    from gpusort.storage.place import Place
     from gpusort_worker.attempt import Attempt
+    from gpusort_worker.job_files import JobFiles
     from gpusort_worker.tasks import JobRunner
 
     met = set()
@@ -67,7 +70,8 @@ def install():
             met.add((job.id, job.attempts))
             FATES[fate](notice)
 
-    run, sort, tidy, note = JobRunner.run, JobRunner._sort, JobRunner._tidy, Attempt.note_progress
+    run, sort, tidy, note = JobRunner.run, JobFiles.sort, JobRunner._tidy, Attempt.note_progress
+    upload, running = Place.upload, []
 
     def sabotaged_run(self, job_id):
         job = self.store.get(job_id)
@@ -75,10 +79,16 @@ def install():
             meet(job, "taken")
         run(self, job_id)
 
-    def sabotaged_sort(self, attempt):
-        outcome = sort(self, attempt)
+    def sabotaged_sort(self, attempt, group):
+        running[:] = [attempt.job]
+        outcome = sort(self, attempt, group)
         meet(attempt.job, "synced")
         return outcome
+
+    def sabotaged_upload(self, *arguments):
+        if self.name.startswith("part-00001"):
+            meet(*running, "uploading")
+        upload(self, *arguments)
 
     def sabotaged_tidy(self, job, stored):
         meet(job, "ended")
@@ -88,8 +98,8 @@ def install():
         note(self, phase, fraction)
         meet(self.job, phase, lambda: note(self, phase, fraction))
 
-    JobRunner.run, JobRunner._sort, JobRunner._tidy = sabotaged_run, sabotaged_sort, sabotaged_tidy
-    Attempt.note_progress = sabotaged_note
+    JobRunner.run, JobFiles.sort, JobRunner._tidy = sabotaged_run, sabotaged_sort, sabotaged_tidy
+    Attempt.note_progress, Place.upload = sabotaged_note, sabotaged_upload
 
 
 if {"worker", "gpusort_worker"} & set(sys.orig_argv):

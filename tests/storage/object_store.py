@@ -1,0 +1,85 @@
+"""A real S3 server on loopback, and folders that look alike there and on disk."""
+
+import json
+import random
+import socket
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import httpx
+import s3fs
+from processes import eventually, program
+
+KEY, SECRET = "tests", "not-a-secret"
+
+
+class S3(NamedTuple):
+    files: Any
+    variables: dict[str, str]
+
+
+class Folder(NamedTuple):
+    files: Any
+    url: str
+
+    def __truediv__(self, name):
+        return f"{self.url}/{name}"
+
+    def put(self, name, data):
+        self.files.pipe_file(self / name, data)
+        return self / name
+
+    def contents(self):
+        root = self.url.removeprefix("s3://") + "/"
+        return {own.removeprefix(root): self.files.cat_file(own) for own in self.files.find(root)}
+
+
+def start_s3(processes):
+    user = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
+    users = processes.folder / "users.json"
+    users.write_text(json.dumps({"identities": [user | {"actions": ["Admin"]}]}))
+    names = [
+        f"{part}.port{kind}"
+        for part in ("s3", "master", "volume", "filer")
+        for kind in ("", ".grpc")
+    ]
+    settings = dict(zip(names, _quiet_ports(), strict=False)) | {
+        "dir": processes.folder,
+        "ip": "127.0.0.1",
+        "ip.bind": "127.0.0.1",
+        "master.peers": "none",  # so it waits for no election
+        "master.telemetry": "false",
+        "master.volumeSizeLimitMB": 256,
+        "volume.max": 50,
+        "volume.minFreeSpace": "100MiB",
+        "s3.config": users,
+        "s3.port.iceberg": 0,
+        "s3.localSocket": "s3.sock",
+        "filer.localSocket": "filer.sock",
+    }
+    flags = (f"-{name}={value}" for name, value in settings.items())
+    server = processes.start(
+        program("weed"), "-logtostderr=false", "-logdir=.", "server", "-s3", *flags
+    )
+    processes.callback(server.kill)  # it would take ten seconds to stop
+    endpoint = f"http://127.0.0.1:{settings['s3.port']}"
+    eventually(lambda: httpx.get(endpoint, trust_env=False).status_code)
+    files = s3fs.S3FileSystem(
+        key=KEY,
+        secret=SECRET,
+        endpoint_url=endpoint,
+        use_listings_cache=False,
+        client_kwargs={"region_name": "us-east-1"},
+    )
+    files.mkdir("lake")
+    files.pipe_file("lake/ready", b"!" * 9_999)
+    variables = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": KEY, "SECRET_ACCESS_KEY": SECRET}
+    return S3(files, {f"AWS_{name}": value for name, value in variables.items()})
+
+
+def _quiet_ports():
+    """Below those that the kernel hands out, since the server takes seconds to bind them all."""
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 100):
+        with suppress(OSError):
+            socket.create_server(("127.0.0.1", port)).close()
+            yield port
