@@ -1,5 +1,6 @@
 """Sort files into a file or a folder of parts, all on this host."""
 
+import importlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,8 +15,10 @@ from gpusort.formats import npy, packing
 from gpusort.formats.dataset import Input
 from gpusort.formats.layout import Concatenation, Layout
 from gpusort.formats.results import OneFile, Results, whole_folder
+from gpusort.heap import choose_arrow_allocator
 from gpusort.keys import KeyType
 from gpusort.keys.key_type import is_sortable
+from gpusort.limits import Limits
 from gpusort.report import FileReport, KeyInfo, Progress
 from gpusort.sorting import Sorting
 from gpusort.spec import TEXT_FORMATS, SortSpec
@@ -39,6 +42,7 @@ def sort_files(
     given = list(map(Input, sources, names or map(str, sources)))
     if not given:
         raise OptionError("There is no input. Name at least one file.")
+    choose_arrow_allocator(group.limits)
     with ExitStack() as cleanup:
         job = Sorting(given, spec, group, progress)
         results: Results
@@ -62,6 +66,12 @@ def sort_files(
         if inputs is None:
             return row_files.sort_stream(job, given, results)
         return row_files.sort_rows(job, inputs, results)
+
+
+def load_readers(limits: Limits) -> None:
+    """Now, so that no job pays for them, in time or against its memory limit."""
+    choose_arrow_allocator(limits)
+    importlib.import_module("gpusort.row_files")
 
 
 def _unpacked(job: Sorting, given: Sequence[Input], cleanup: ExitStack) -> list[Input] | None:

@@ -15,6 +15,7 @@ from gpusort.formats import npy
 from gpusort.formats.dataset import Input, Order, Piece
 from gpusort.formats.output import Output
 from gpusort.formats.results import Results
+from gpusort.heap import keeping_at_most
 from gpusort.parallel import spans, streamed
 from gpusort.report import FileReport, KeyInfo
 from gpusort.sorting import Sorting
@@ -80,15 +81,15 @@ def _sort_whole(
 
 def sort_stream(job: Sorting, inputs: Sequence[Input], results: Results) -> FileReport:
     limits, part_rows = job.group.limits, job.spec.part_rows or _ONE_PART
-    budget, workspace = (
-        Budget(limits.host_bytes(), limits.spill_dir),
-        HostWorkspace(job.group, job.spec),
-    )
-    stream = open_stream(job.format, inputs, job.spec, budget)
-    with StreamSort(stream, workspace, budget, job.progress) as sort:
+    budget = Budget(limits.host_bytes(), limits.spill_dir)
+    workspace = HostWorkspace(job.group, job.spec)
+    with keeping_at_most(budget.idle), ExitStack() as cleanup:
+        stream = open_stream(job.format, inputs, job.spec, budget)
+        sort = cleanup.enter_context(StreamSort(stream, workspace, budget, job.progress))
         sort.read()
         read, ordering, writer = job.seconds, workspace.seconds, sort.writer()
-        for batches in _in_parts(sort.result(writer.encode, part_rows), part_rows):
+        result = sort.result(writer.encode, part_rows)
+        for batches in _in_parts(result, part_rows) if job.spec.part_rows else [result]:
             with results.next_file() as output:
                 _write(job, output, writer.pieces(batches), Tracker(None, 0))
     job.result_rows = sort.result_rows

@@ -1,6 +1,5 @@
 """Scratch space on disk. Its files have no names, so they go with the process, however it ends."""
 
-import ctypes
 import errno
 import os
 import shutil
@@ -81,9 +80,3 @@ def ensure_disk(folder: Path | None, size: int, what: str = "Data beyond the mem
             f"{what} needs at least {readable(size)} in the spill folder {str(folder)!r}, which "
             f"has {readable(free)} free. Free some space, or spill to a larger disk."
         )
-
-
-def trim_heap() -> None:
-    """glibc keeps what is freed, on a heap for each thread, where it still counts as resident."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

@@ -18,12 +18,13 @@ from gpusort.engine.plan import Request, equal_shares, fits_at_once, rows_at_onc
 from gpusort.engine.shelf import Cutter, Pieces, Shelf
 from gpusort.engine.verify import failure
 from gpusort.errors import CapacityError
+from gpusort.heap import trim_heap
 from gpusort.keys import Array, Survey, fingerprint, unsigned
 from gpusort.keys.codec import row_dtype
 from gpusort.keys.fingerprint import MODULUS
 from gpusort.parallel import in_parallel, spans
 from gpusort.report import Metrics, Progress
-from gpusort.spill import SpillFile, ensure_disk, trim_heap
+from gpusort.spill import SpillFile, ensure_disk
 
 _ARGSORT_BYTES = 72  # on the host, for each row of a run: its key, its place, a fingerprint's work
 

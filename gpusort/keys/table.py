@@ -19,6 +19,8 @@ from gpusort.keys.key_type import Array
 Columns: TypeAlias = Sequence[pa.Array]
 RowKey: TypeAlias = tuple[Any, ...]  # compares as its row does
 
+_LONG_STRING = 2**12
+
 
 def key_columns(keys: Sequence[Key], rows: int) -> list[pa.Array]:
     columns = [pa.array(own) if isinstance(own, np.ndarray) else own for own in _arrays(keys, rows)]
@@ -48,8 +50,19 @@ def fields_of(columns: Columns) -> list[Field]:
     ]
 
 
-def values_at(columns: Columns, row: int) -> list[Any]:
-    return [column[row].as_py() for column in columns]
+def abridged_at(columns: Columns, row: int) -> tuple[list[Any], bool]:
+    """A key's values up to the beginning of its first long string, and whether that is all. Two
+    such that differ are in the order of their whole keys."""
+    values: list[Any] = []
+    for column, descends in _by_field(columns):
+        if descends is None:
+            values.append(column[row].as_py())
+            continue
+        beginning = column[row].as_buffer()[:_LONG_STRING].to_pybytes()
+        values += beginning, descends[row].as_py()
+        if len(beginning) == _LONG_STRING:
+            return values, False
+    return values, True
 
 
 def row_key(values: Sequence[Any]) -> RowKey:
@@ -58,7 +71,7 @@ def row_key(values: Sequence[Any]) -> RowKey:
 
 
 def key_at(columns: Columns, row: int) -> RowKey:
-    return row_key(values_at(columns, row))
+    return row_key([column[row].as_py() for column in columns])
 
 
 def compare(columns: Columns, pivot: Columns) -> tuple[Array, Array]:

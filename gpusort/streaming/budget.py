@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from gpusort.heap import trim_heap
 from gpusort.limits import LEAST_HOST_BYTES
 from gpusort.parallel import usable_cores
-from gpusort.spill import trim_heap
 
 _ORDER_BYTES = 100  # for each row, while a round of the ranking sorts it
 
@@ -43,6 +43,11 @@ class Budget:
         return self.total // 4
 
     @property
+    def idle(self) -> int:
+        """What each thread's heap may keep of the memory that was freed."""
+        return max(self.total, LEAST_HOST_BYTES) // (16 * self.lanes)
+
+    @property
     def longest_record(self) -> int:
         return max(self.total, LEAST_HOST_BYTES) // 2
 
@@ -53,8 +58,12 @@ def own_bytes(batch: pa.RecordBatch) -> int:
 
 
 def weight(batch: pa.RecordBatch) -> int:
-    """The memory that its rows take while they are joined with others and sorted."""
-    return 2 * own_bytes(batch) + _ORDER_BYTES * len(batch)
+    return weight_of(len(batch), own_bytes(batch))
+
+
+def weight_of(rows: int, size: int) -> int:
+    """The memory that rows take while they are joined with others and sorted."""
+    return 2 * size + _ORDER_BYTES * rows
 
 
 def give_back_memory() -> None:

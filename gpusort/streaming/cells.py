@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 
 from gpusort.formats.text.cells import Cells
+from gpusort.keys.columns import joined_chunks
 from gpusort.parallel import Task, within
 from gpusort.spill import SpillFile
 from gpusort.streaming.budget import Budget, give_back_memory
@@ -17,6 +18,7 @@ T = TypeVar("T")
 
 _SCHEMA = pa.schema({"cell": pa.large_binary()})
 _READING = 16  # bytes for each stored byte
+_LARGEST_CHUNK = 2**22
 
 
 class _Chunk(NamedTuple):
@@ -34,7 +36,10 @@ class CellShelf(ExitStack):
         super().__init__()
         self._names, self._budget, self._place = names, budget, place
         self._chunks: list[list[_Chunk]] = [[] for _ in names]
-        self._first_rows, self._room = [0], budget.total // 4
+        self._waiting: list[list[pa.Array]] = [[] for _ in names]
+        self._waiting_bytes = [0] * len(names)
+        self._chunk_bytes = min(_LARGEST_CHUNK, budget.task // max(2 * _READING, 2 * len(names)))
+        self._first_rows, self._room = [0], budget.total // 8
         self._file: SpillFile | None = None
         self.callback(give_back_memory)
         self.callback(self._chunks.clear)
@@ -45,17 +50,29 @@ class CellShelf(ExitStack):
 
     def add(self, cells: Sequence[pa.Array]) -> None:
         self._first_rows.append(self._first_rows[-1] + len(cells[0]))
-        for chunks, own in zip(self._chunks, cells, strict=True):
-            data = pa.record_batch([own], schema=_SCHEMA).serialize()
-            self._room -= data.size
-            if self._room >= 0:
-                chunks.append(_Chunk(data.size, partial(_thawed, data)))
-                continue
-            self._file = file = self._file or self.enter_context(SpillFile(self._budget.spill_dir))
-            chunks.append(_Chunk(data.size, partial(_loaded, file, file.size, data.size)))
-            file.append(data)
+        for column, own in enumerate(cells):
+            self._waiting[column].append(own)
+            self._waiting_bytes[column] += own.nbytes
+            if self._waiting_bytes[column] >= self._chunk_bytes:
+                self._shelve(column)
+
+    def _shelve(self, column: int) -> None:
+        """Several excerpts' at once, since each question has a fixed cost for each chunk."""
+        data = pa.record_batch([joined_chunks(self._waiting[column])], schema=_SCHEMA).serialize()
+        self._waiting[column], self._waiting_bytes[column] = [], 0
+        self._room -= data.size
+        if self._room >= 0:
+            self._chunks[column].append(_Chunk(data.size, partial(_thawed, data)))
+            return
+        self._file = file = self._file or self.enter_context(SpillFile(self._budget.spill_dir))
+        self._chunks[column].append(_Chunk(data.size, partial(_loaded, file, file.size, data.size)))
+        file.append(data)
 
     def columns(self) -> Iterator[Cells]:
+        for column, waiting in enumerate(self._waiting):
+            if waiting:
+                self._shelve(column)
+
         def place(row: int) -> str:
             excerpt = bisect_right(self._first_rows, row) - 1
             return self._place(excerpt, row - self._first_rows[excerpt])

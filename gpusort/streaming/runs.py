@@ -10,21 +10,22 @@ import marshal
 import struct
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from gpusort.engine.verify import failure
-from gpusort.keys.table import RowKey, key_at, row_key, values_at
-from gpusort.parallel import Task, within
+from gpusort.keys.table import RowKey, abridged_at, key_at, row_key
+from gpusort.parallel import Task, spans, within
 from gpusort.spill import SpillFile
-from gpusort.streaming.budget import Budget, weight
+from gpusort.streaming.budget import Budget, weight, weight_of
 
 _HEADER = struct.Struct("<5Q")
-_LONGEST_KEPT_KEY = 2**12  # longer ones are read for each comparison
+_SMALL_BLOCK = 2**18
+_FILL = 0.9  # of a block, by the mean row
 
 
 class _Header(NamedTuple):
@@ -49,13 +50,17 @@ class Run(NamedTuple):
 
 
 def as_blocks(rows: pa.RecordBatch, key_count: int, most: int) -> Iterator[Block]:
-    """Halved until each weighs at most `most`. A heavier row is alone, and so is never carried."""
-    if (own := weight(rows)) > most and (half := len(rows) // 2):
-        yield from as_blocks(rows[:half], key_count, most)
-        yield from as_blocks(rows[half:], key_count, most)
-        return
-    key, data = marshal.dumps(values_at(rows.columns[:key_count], 0)), rows.serialize()
-    yield Block(_Header(len(rows), own, len(key), data.size, zlib.crc32(data)), key, data)
+    """Each weighs at most `most`. A heavier row is alone, and so is never carried."""
+    for span in spans(len(rows), max(1, int(_FILL * len(rows) * most / weight(rows)))):
+        data = (own := rows[span]).serialize()
+        heft = weight_of(len(own), data.size)
+        if heft > most and (half := len(own) // 2):
+            del data
+            yield from as_blocks(own[:half], key_count, most)
+            yield from as_blocks(own[half:], key_count, most)
+            continue
+        key = marshal.dumps(abridged_at(own.columns[:key_count], 0))
+        yield Block(_Header(len(own), heft, len(key), data.size, zlib.crc32(data)), key, data)
 
 
 def write_run(file: SpillFile, blocks: Iterable[Block]) -> Run:
@@ -75,28 +80,26 @@ class _Cursor:
     number: int
     position: int
     stop: int
+    first_key: Callable[[bytes], RowKey]  # of a loaded block
 
     def __post_init__(self) -> None:
         self.header = _Header(*_HEADER.unpack(self.file.read(self.position, _HEADER.size)))
-        self._key: RowKey | None = None
+        stored = self.file.read(self.position + _HEADER.size, self.header.key_size)
+        values, self._is_whole = marshal.loads(stored)
+        self._abridged = row_key(values)
 
     @property
     def key(self) -> RowKey:
-        if self._key is not None:
-            return self._key
-        size = self.header.key_size
-        key = row_key(marshal.loads(self.file.read(self.position + _HEADER.size, size)))
-        self._key = key if size <= _LONGEST_KEPT_KEY else None
-        return key
+        return self._abridged if self._is_whole else self.first_key(self.load())
 
     def __lt__(self, other: "_Cursor") -> bool:
+        if self._abridged != other._abridged:
+            return self._abridged < other._abridged
         return (self.key, self.number) < (other.key, other.number)
 
     def following(self) -> "_Cursor | None":
         position = self._data_position + self.header.size
-        return (
-            _Cursor(self.file, self.number, position, self.stop) if position < self.stop else None
-        )
+        return replace(self, position=position) if position < self.stop else None
 
     def load(self) -> bytes:
         data = self.file.read(self._data_position, self.header.size)
@@ -119,8 +122,16 @@ class Partitions:
         budget: Budget,
     ) -> None:
         """The `model` has the blocks' schema and dictionaries."""
-        self._key_count, self._budget, self._thaw = key_count, budget, _Thawing(model)
-        self._cursors = [_Cursor(file, i, *run[:2]) for i, run in enumerate(runs) if run.rows]
+        self._key_count, self._budget, self._thaw = key_count, budget, (thaw := _Thawing(model))
+
+        def first_key(data: bytes) -> RowKey:
+            return key_at(thaw(data).columns[:key_count], 0)
+
+        self._cursors = [
+            _Cursor(file, number, run.start, run.stop, first_key)
+            for number, run in enumerate(runs)
+            if run.rows
+        ]
         heapq.heapify(self._cursors)
         self._loaded: list[list[pa.RecordBatch]] = [[] for _ in runs]
         self._carried = [0] * len(runs)  # a block stays whole in memory while any of it is left
@@ -131,7 +142,8 @@ class Partitions:
     def take(self) -> pa.RecordBatch:
         """The next rows, run after run, so that a stable sort puts them in their final order."""
         self._load()
-        frontier = (self._cursors[0].key, self._cursors[0].number) if self._cursors else None
+        frontier = self._cursors[0] if self._cursors else None
+        bound = frontier.key if frontier else ()
         parts = []
         for number, blocks in enumerate(self._loaded):
             if not blocks:
@@ -139,13 +151,14 @@ class Partitions:
             *whole, last = blocks
             cut = len(last)
             if frontier:
-                bisect = bisect_right if number <= frontier[1] else bisect_left
+                bisect = bisect_right if number <= frontier.number else bisect_left
                 keys = partial(key_at, last.columns[: self._key_count])
-                cut = bisect(range(cut), frontier[0], key=keys)
+                cut = bisect(range(cut), bound, key=keys)
             parts += [*whole, last[:cut]]
             blocks[:] = [last[cut:]] * (cut < len(last))
             self._carried[number] *= bool(blocks)
-        return pa.concat_batches(parts)
+        del bound
+        return parts[0] if len(parts) == 1 else pa.concat_batches(parts)
 
     def _load(self) -> None:
         chosen: list[_Cursor] = []
@@ -178,6 +191,7 @@ class _Thawing:
         self._message = pa.BufferReader(sink.getvalue())
         self._reader = pa.ipc.open_stream(self)
         self._reader.read_next_batch()
+        self._nothing = model.serialize().to_pybytes()
 
     def read(self, size: int) -> Any:
         return self._message.read_buffer(size)
@@ -185,5 +199,7 @@ class _Thawing:
     def __call__(self, data: bytes) -> pa.RecordBatch:
         self._message = pa.BufferReader(data)
         batch = self._reader.read_next_batch()
-        self._message = None
+        if len(data) > _SMALL_BLOCK:  # the reader holds on to its last one
+            self._message = pa.BufferReader(self._nothing)
+            self._reader.read_next_batch()
         return batch

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,13 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.engine.verify import failure
-from gpusort.formats.table import batch_rows, joining
+from gpusort.formats.table import joining
 from gpusort.keys import Array
+from gpusort.keys.columns import joined_chunks
 from gpusort.keys.table import RowKey, key_at, key_columns
 from gpusort.parallel import Task, within
 from gpusort.report import KeyInfo, Progress
 from gpusort.spill import SpillFile, ensure_disk
-from gpusort.streaming.budget import Budget, give_back_memory, own_bytes, weight
+from gpusort.streaming.budget import Budget, give_back_memory, weight
+from gpusort.streaming.cutting import batch_spans, is_strings
 from gpusort.streaming.rows import INDEX_WRITER
 from gpusort.streaming.runs import Block, Partitions, Run, as_blocks, write_run
 from gpusort.streaming.stream import Batch, Stream, Writer
@@ -44,6 +46,7 @@ class StreamSort(ExitStack):
         self._budget, self._progress = budget, progress
         self.rows = self.result_rows = self.spilled_bytes = 0
         self._key_count = self._stored_rows = self._weight = 0
+        self._run_weight = budget.sorting
         self.spill_seconds = self._fraction = 0.0
         self.keys: list[KeyInfo] = []
         self._held: list[pa.RecordBatch] = []
@@ -63,11 +66,15 @@ class StreamSort(ExitStack):
             if spec.output == "indices":
                 numbers = np.arange(self.rows, self.rows + len(rows))
                 rows = rows.append_column("row", pa.array(numbers))
-            self._make_room(weight(rows))
+            is_long = 2 * (own := weight(rows)) > budget.sorting
+            self._make_room(budget.sorting if is_long else own)
             self._held.append(rows)
-            self.rows, self._weight = self.rows + len(rows), self._weight + weight(rows)
+            self.rows, self._weight = self.rows + len(rows), self._weight + own
             del rows
-        if self._runs:
+            if is_long:  # its reader may hold copies of it from now on
+                self._make_room(budget.sorting)
+                self._run_weight = budget.sorting // 2
+        if self._runs and self._weight:
             self._set_aside(may_keep=False)
 
     def writer(self) -> Writer:
@@ -111,7 +118,7 @@ class StreamSort(ExitStack):
         return pa.record_batch(columns, schema=pa.schema(fields)), fraction
 
     def _make_room(self, needed: int) -> None:
-        if self._weight and self._weight + needed > self._budget.sorting:
+        if self._weight and self._weight + needed > self._run_weight:
             self._set_aside(may_keep=self._spec.unique or self._spec.limit is not None)
 
     def _set_aside(self, *, may_keep: bool) -> None:
@@ -119,7 +126,7 @@ class StreamSort(ExitStack):
         own = self._sorted(self._joined())
         if may_keep and 2 * own.order.size <= len(own.rows):
             own = _Sorted(_taken(own.rows, own.order), np.arange(own.order.size))
-            if 2 * (kept := weight(own.rows)) < self._budget.sorting:
+            if 2 * (kept := weight(own.rows)) < self._run_weight:
                 self._held, self._weight = [own.rows], kept
                 del own
                 give_back_memory()
@@ -141,8 +148,10 @@ class StreamSort(ExitStack):
 
         def join(index: int) -> pa.Array:
             with joining(batches[0].field(index)):
-                chunks = [own[index] for own in batches if len(own) or own is self._model]
-                return pa.concat_arrays(chunks or [batches[0][index]])
+                chunks = [own[index] for own in batches if len(own)]
+                if self._model is not None and not is_strings(batches[0][index]):
+                    chunks.insert(0, self._model[index])
+                return joined_chunks(chunks or [batches[0][index]])
 
         tasks = (Task(0, partial(join, index)) for index in range(batches[0].num_columns))
         rows = pa.record_batch(list(within(0, tasks, self._budget.lanes)), batches[0].schema)
@@ -166,19 +175,16 @@ class StreamSort(ExitStack):
         self, own: _Sorted, work: Callable[[pa.RecordBatch], T], cuts: Sequence[int] = ()
     ) -> Iterator[T]:
         rows, order = own
-        row_bytes = own_bytes(rows) // max(1, len(rows)) + 1
-        step = min(batch_rows(row_bytes), max(1, self._budget.task // (_ENCODING * row_bytes)))
+        budget = self._budget
 
-        def gather(start: int, stop: int) -> T:
-            return work(_taken(rows, order[start:stop]))
+        def gather(span: slice) -> T:
+            if span.stop - span.start == 1:  # it may be too long to copy
+                return work(rows.slice(order[span.start], 1))
+            return work(_taken(rows, order[span]))
 
-        def tasks() -> Iterator[Task[T]]:
-            for first, last in pairwise(chain([0], cuts, [order.size])):
-                for start in range(first, last, step):
-                    stop = min(start + step, last)
-                    yield Task(_ENCODING * row_bytes * (stop - start), partial(gather, start, stop))
-
-        return within(self._budget.under_way, tasks(), self._budget.lanes)
+        spans = batch_spans(rows, order, budget.task // _ENCODING, cuts)
+        tasks = (Task(_ENCODING * size, partial(gather, span)) for span, size in spans)
+        return within(budget.under_way, tasks, budget.lanes)
 
     def _in_order(self) -> Iterator[_Sorted]:
         if not self._runs:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -31,8 +31,10 @@ from gpusort.streaming.stream import Batch
 
 T = TypeVar("T")
 
-_PARSING = 96  # bytes for each byte, where every other one ends a record
-_PARSING_ONE = 8  # and within one long record
+# The memory that parsing takes: for each byte, for each mark besides, and at worst for each byte.
+_FOR_BYTE, _FOR_MARK, _AT_WORST = 12, 100, 96
+_MARKS = b'\r\n,;|\t":[{'
+_LARGE_ENOUGH = 2**20  # an excerpt whose fixed costs do not matter
 
 
 class _Source(NamedTuple):
@@ -58,7 +60,11 @@ class TextStream:
         self, format_name: FormatName, inputs: Sequence[Input], spec: SortSpec, budget: Budget
     ) -> None:
         self._format, self._spec, self._budget = format_name, spec, budget
-        self._chunk_bytes = max(1, budget.task // _PARSING)
+        self._safe_bytes = max(1, budget.task // _AT_WORST)
+        self._chunk_bytes = max(
+            self._safe_bytes, min(_LARGE_ENOUGH, budget.task // (2 * _FOR_BYTE))
+        )
+        self._marks = b"\n" if format_name == "lines" else _MARKS + (spec.delimiter or "").encode()
         self.least_bytes, self.spilled_bytes = sum(own.path.stat().st_size for own in inputs), 0
         self._sources: list[_Source] = []
         self._read_tops(inputs)
@@ -130,7 +136,8 @@ class TextStream:
         for given, file, body, line in self._sources:
             _, chunks, blocks = self._open(given, self._chunk_bytes)
             try:
-                for data in self._dialect.excerpts(_after(body, chunks), most):
+                affordable = chain.from_iterable(map(self._affordable, _after(body, chunks)))
+                for data in self._dialect.excerpts(affordable, most):
                     yield Excerpt(data, file, line), (done + blocks.position) / self.least_bytes
                     line += data.count(file.line_end[-1])
             except OverlongError as error:
@@ -143,12 +150,22 @@ class TextStream:
                 ) from None
             done += blocks.position
 
+    def _affordable(self, chunk: bytes) -> Iterator[bytes]:
+        """Halved until a task can parse it."""
+        if (size := len(chunk)) > self._safe_bytes:
+            marks = size - len(chunk.translate(None, self._marks))
+            if _FOR_BYTE * size + _FOR_MARK * marks > self._budget.task:
+                yield from self._affordable(chunk[: size // 2])
+                yield from self._affordable(chunk[size // 2 :])
+                return
+        yield chunk
+
     def _tasks(self, work: Callable[[Parsed, float], T]) -> Iterator[Task[T]]:
         def run(text: Excerpt, fraction: float) -> T:
             return work(self._dialect.parse(text, [0]).checked(), fraction)
 
         for text, fraction in self._excerpts():
-            cost = max(self._budget.task, _PARSING_ONE * text.data.size)
+            cost = max(self._budget.task, _FOR_BYTE * text.data.size)
             yield Task(cost, partial(run, text, fraction))
 
     def _results(self, work: Callable[[Parsed, float], T]) -> Iterator[T]:
@@ -165,6 +182,7 @@ class TextStream:
         with CellShelf([key.column for key in whole.values()], self._budget, self._place) as shelf:
             for chunks in self._results(cells):
                 shelf.add(chunks)
+                del chunks
             columns = zip(whole.items(), shelf.columns(), strict=True)
             readings = {i: self._dialect.reading(column, key) for (i, key), column in columns}
             self.spilled_bytes = shelf.spilled_bytes

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from gpusort.devices import DeviceGroup, open_devices
 from gpusort.engine import warm_up
+from gpusort.files import load_readers
 from gpusort.jobs.connection import REDIS_AWAY, client_for, connect
 from gpusort.jobs.data_dir import open_data_dir
 from gpusort.jobs.metrics.jobs import announce
@@ -61,6 +62,7 @@ def run_worker(
             announce(redis, group.kind, len(devices))
         warm_up(group)
         group.limits = limits
+        load_readers(limits)
 
         host = socket.gethostname()
         name = new_worker_name(host)

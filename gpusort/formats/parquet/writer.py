@@ -21,6 +21,7 @@ from gpusort.formats.parquet.stock import (
 )
 
 _MAGIC = b"PAR1"
+_LONG_VALUE = 2**20
 
 
 class ParquetWriter:
@@ -42,8 +43,14 @@ class ParquetWriter:
 
     def encode(self, wide: pa.RecordBatch) -> list[Chunk]:
         """Any of the columns. Their wider types make the same pages."""
-        table = pa.Table.from_batches([wide])
-        return StockFile(table, store_schema=False, **self._options).chunks()
+        table, options = pa.Table.from_batches([wide]), self._options
+        if len(wide) == 1 and wide.nbytes > _LONG_VALUE:
+            # A dictionary and statistics would each copy it twice, and neither would be of use.
+            names = [
+                own for i, own in enumerate(wide.schema.names) if wide[i].nbytes <= _LONG_VALUE
+            ]
+            options = options | {"use_dictionary": False, "write_statistics": names}
+        return StockFile(table, store_schema=False, **options).chunks()
 
     def pieces(self, encoded: Iterable[tuple[list[Chunk], int]]) -> Iterator[Piece]:
         sorting = {field: own for field, own in self._model.group.items() if field == GROUP_SORTING}
@@ -53,6 +60,7 @@ class ParquetWriter:
             groups.append(thrift.frozen(row_group(chunks, rows, position) | sorting))
             position, total = position + sum(chunk.size for chunk in chunks), total + rows
             yield from ((data, 0) for chunk in chunks for data in chunk.pages)
+            del chunks  # before the next are made
             yield b"", rows
         own = {FILE_ROWS: thrift.i64(total), FILE_GROUPS: thrift.list_of(groups)}
         footer = thrift.encode(self._model.footer | own)

@@ -61,10 +61,10 @@ def string_quotes(data: Array) -> Array:
 def kinds_outside_strings(data: Array, quotes: Array, begins_inside: bool = False) -> Array:
     """Each byte's kind. A string shows as its opening quote, followed by spaces."""
     flips = np.zeros(data.size + 1, bool)
-    flips[0], flips[quotes + 1] = begins_inside, True
+    flips[0], flips[quotes + 1] = not begins_inside, True
     kinds: Array = _KIND_OF_BYTE[data]
     kinds[quotes] = STRING
-    kinds *= ~np.logical_xor.accumulate(flips[:-1])
+    kinds *= np.logical_xor.accumulate(flips, out=flips)[:-1]
     return kinds
 
 
@@ -88,14 +88,7 @@ def tokenise(data: Array, place: Callable[[int], str]) -> Tokens:
 
     quotes, breaks = string_quotes(data), np.flatnonzero((data == LF) | (data == CR))
     check(breaks, {"a string is not closed": quotes.searchsorted(breaks) % 2 == 1})
-    by_byte = kinds_outside_strings(data, quotes)
-    is_scalar = by_byte == SCALAR
-    goes_on = is_scalar[1:] & is_scalar[:-1]
-    starts = np.flatnonzero((by_byte != SPACE) & np.append(True, ~goes_on))
-    kinds, stops = by_byte[starts], starts + 1
-    stops[kinds == STRING] = quotes[1::2] + 1
-    stops[kinds == SCALAR] = np.flatnonzero(is_scalar[:-1] & ~goes_on) + 1
-
+    kinds, starts, stops = _found(data, quotes)
     depths = np.cumsum(DEPTH_STEPS[kinds], dtype=np.int32)
     check(starts, {f"values nest more than {MAX_DEPTH:,} deep": depths > MAX_DEPTH})
     is_stray = (depths < 0) | ((kinds == COMMA) & (depths == 0))
@@ -113,6 +106,19 @@ def tokenise(data: Array, place: Callable[[int], str]) -> Tokens:
     }
     check(starts, faults)
     return Tokens(kinds, starts, stops, depths)
+
+
+def _found(data: Array, quotes: Array) -> tuple[Array, Array, Array]:
+    """Each token's kind, start and stop. Masks as long as the data are reused."""
+    by_byte = kinds_outside_strings(data, quotes)
+    mask = by_byte == SCALAR
+    scalar_stops = np.flatnonzero(mask[:-1] > mask[1:]) + 1
+    mask[1:] &= mask[:-1]  # within a scalar
+    mask[0] = False
+    starts = np.flatnonzero(np.less(mask, by_byte != SPACE, out=mask))
+    kinds, stops = by_byte[starts], starts + 1
+    stops[kinds == STRING], stops[kinds == SCALAR] = quotes[1::2] + 1, scalar_stops
+    return kinds, starts, stops
 
 
 def _roles(kinds: Array, depths: Array) -> tuple[Array, Array]:

@@ -1,0 +1,42 @@
+"""Memory that was freed still counts as resident, until the allocator hands it back."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gpusort.limits import Limits
+
+_ROOMY = 2**31
+_LIBC = ctypes.CDLL(None)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_USUAL_BLOCK = 2**25  # where glibc's own threshold ends up, once large blocks have been freed
+
+
+def choose_arrow_allocator(limits: Limits) -> None:
+    """Before Arrow loads. Its own is faster, but keeps some 40 MiB even when asked not to."""
+    if "pyarrow" not in sys.modules and limits.host_bytes() < _ROOMY:
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
+def trim_heap() -> None:
+    if trim := getattr(_LIBC, "malloc_trim", None):
+        trim(0)
+
+
+@contextmanager
+def keeping_at_most(size: int) -> Iterator[None]:
+    """glibc has a heap for each thread, whose end no trim reaches. Meanwhile that stays this
+    short, and larger blocks get pages of their own."""
+    _set_thresholds(min(size, _USUAL_BLOCK), min(size, 2 * _USUAL_BLOCK))
+    try:
+        yield
+    finally:
+        _set_thresholds(_USUAL_BLOCK, 2 * _USUAL_BLOCK)
+
+
+def _set_thresholds(block: int, end: int) -> None:
+    if set_option := getattr(_LIBC, "mallopt", None):
+        set_option(_M_MMAP_THRESHOLD, block)
+        set_option(_M_TRIM_THRESHOLD, end)
