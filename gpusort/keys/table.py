@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusort.keys.columns import as_strings, stretches, to_numpy
-from gpusort.keys.fields import PRESENT, Absences, Digits, Field, Key
+from gpusort.keys.columns import as_strings, from_parts, stretches, to_numpy
+from gpusort.keys.fields import PRESENT, Absences, Digits, Field, Key, Strings
 from gpusort.keys.key_type import Array
 
 Columns: TypeAlias = Sequence[pa.Array]
@@ -37,8 +37,16 @@ def _arrays(keys: Sequence[Key], rows: int) -> Iterator[Array | pa.Array]:
             if isinstance(field, Digits):
                 yield (field.words + field.origin) * (ranks == PRESENT)
             else:
-                yield stretches(field.data, field.starts, field.starts + field.lengths)
+                yield _as_column(field)
                 yield np.full(rows, field.descending)
+
+
+def _as_column(field: Strings) -> pa.Array:
+    """Strings that already lie end to end are not copied."""
+    starts, stops = field.starts, field.starts + field.lengths
+    if starts.size and np.array_equal(starts[1:], stops[:-1]):
+        return from_parts(np.append(starts, stops[-1]).astype(np.int64, copy=False), field.data)
+    return stretches(field.data, starts, stops)
 
 
 def fields_of(columns: Columns) -> list[Field]:

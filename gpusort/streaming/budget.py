@@ -9,6 +9,7 @@ from gpusort.heap import trim_heap
 from gpusort.limits import LEAST_HOST_BYTES
 from gpusort.parallel import usable_cores
 
+_CODE_BYTES = 8 * 2**20  # the pages of Arrow's libraries that a first job touches
 _ORDER_BYTES = 100  # for each row, while a round of the ranking sorts it
 
 
@@ -18,6 +19,10 @@ class Budget:
     spill_dir: Path | None
 
     @property
+    def usable(self) -> int:
+        return self.total - min(_CODE_BYTES, self.total // 4)
+
+    @property
     def lanes(self) -> int:
         """The threads that read, or that gather and write."""
         return max(1, min(usable_cores(), self.total // (2 * LEAST_HOST_BYTES)))
@@ -25,7 +30,7 @@ class Budget:
     @property
     def under_way(self) -> int:
         """For what those threads hold, all together."""
-        return self.total // 4
+        return self.usable // 4
 
     @property
     def task(self) -> int:
@@ -35,12 +40,12 @@ class Budget:
     @property
     def sorting(self) -> int:
         """The weight of a run, or of a partition."""
-        return self.total * 6 // 10
+        return self.usable * 6 // 10
 
     @property
     def carried(self) -> int:
         """Of that, the weight of the rows that are loaded but belong to later partitions."""
-        return self.total // 4
+        return self.usable // 4
 
     @property
     def idle(self) -> int:

@@ -111,6 +111,17 @@ def test_skewed_lines_are_spilled_once(lone, shape, tmp_path):
     assert 0 < report["metrics"]["spilled_bytes"] < 2 * len(data) + 20 * len(rows)
 
 
+@pytest.mark.parametrize("descending", [False, True])
+def test_keys_that_differ_only_far_in(lone, descending, tmp_path):
+    ends = np.random.default_rng(0).integers(0, 50, 300)
+    rows = [b"k" * (4_090 + end % 10) + b"%d,%d\n" % (end, -row) for row, end in enumerate(ends)]
+    (source := tmp_path / "in.csv").write_bytes(b"a,b\n" + b"".join(rows))
+    (folder := tmp_path / "out").mkdir()
+    assert both_ways(lone, [source], folder, {"host": 200_000}, descending=descending)[
+        "spilled_bytes"
+    ]
+
+
 def test_far_beyond_the_limit_runs_are_merged_in_passes(lone, sample, tmp_path):
     once = sort(lone, [sample("txt")], tmp_path / "held", host=400_000)["metrics"]
     passes = both_ways(lone, [sample("txt")], tmp_path, {"host": 40_000})
