@@ -6,20 +6,16 @@ Files go to $BENCHMARK_DIR, or /dev/shm, which needs 32 GiB. `http` needs curl; 
 """
 
 import os
-import socket
 import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import httpx
 import numpy as np
-from measuring import TMPFS, heading, medians, row, run_suites, to_new_file
+from measuring import heading, medians, row, run_suites, to_new_file
+from serving import service
 
 import gpusort
 from gpusort.parallel import usable_cores
@@ -114,33 +110,6 @@ def limits() -> None:
     }
     for name, step in steps.items():
         row(name, *medians(step, repeats=3, warm_ups=1))
-
-
-@contextmanager
-def service() -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
-    with tempfile.TemporaryDirectory(dir=TMPFS) as folder, Path(folder, "log").open("w+") as log:
-        flags = "--port", str(port), "--data-dir", f"{folder}/data"
-        process = subprocess.Popen(
-            [sys.executable, "-m", "gpusort_app", "serve", *flags], stderr=log
-        )
-        try:
-            while not is_ready(url):
-                assert process.poll() is None, Path(log.name).read_text()
-                time.sleep(0.1)
-            yield url
-        finally:
-            process.terminate()
-            process.wait()
-
-
-def is_ready(url: str) -> bool:
-    try:
-        return httpx.get(f"{url}/readyz").is_success
-    except httpx.TransportError:
-        return False
 
 
 if __name__ == "__main__":

@@ -1,0 +1,184 @@
+"""Sorts under memory limits, top-k, and a queue on more than one worker.
+
+python benchmarks/beyond_memory.py [--devices auto] [--scale 1] [gpu ram top workers upload]
+
+`ram` needs `pip install duckdb tpchgen-cli`, `upload` curl, and `workers` only two cores. Inputs
+and results go to $BENCHMARK_DIR, or /dev/shm, and spill files to $TMPDIR. The scale multiplies all
+sizes and limits.
+"""
+
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from measuring import TMPFS, heading, medians, row, to_new_file
+from serving import service
+
+import gpusort
+from gpusort.parallel import usable_cores
+
+SUITES = ["gpu", "ram", "top", "workers", "upload"]
+GIB = 2**30
+PIECE = 2**24  # keys
+
+
+def write_keys(path: Path, size: int) -> int:
+    """Returns their sum."""
+    rng, total = np.random.default_rng(0), 0
+    with path.open("wb") as file:
+        for start in range(0, size // 8, PIECE):
+            keys = rng.integers(2**64, size=min(PIECE, size // 8 - start), dtype=np.uint64)
+            total += int(keys.sum())
+            keys.tofile(file)
+    return total % 2**64
+
+
+def check_keys(path: str | Path, total: int) -> None:
+    keys = np.memmap(path, np.uint64, "r")
+    pieces = (keys[start : start + PIECE + 1] for start in range(0, keys.size, PIECE))
+    assert all((own[:-1] <= own[1:]).all() for own in pieces)
+    assert int(keys.sum()) == total
+
+
+def resident(pid: int, field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
+
+
+class Suites:
+    def __init__(self, folder: Path, options: argparse.Namespace) -> None:
+        self.folder, self.options = folder, options
+        self.sort = partial(gpusort.sort_file, devices=options.devices)
+
+    def gpu(self) -> None:
+        total = write_keys(source := self.folder / "keys", self._bytes(16))
+        held, free = (
+            to_new_file(partial(self.sort, source, dtype="uint64", gpu_memory_limit=limit))
+            for limit in (self._bytes(2), None)
+        )
+        ours, peer = medians(held, free, repeats=self.options.repeats, warm_ups=1)
+        with held() as output:
+            check_keys(output.name, total)
+        row(f"{self._size(16)} with {self._size(2)} on the device", ours, peer, "peer: no limit")
+
+    def ram(self) -> None:
+        import duckdb
+
+        scale, limit = 10 * self.options.scale, self._bytes(4)
+        flags = ["-s", str(scale), "--tables", "lineitem", "--output-dir", self.folder]
+        subprocess.run(["tpchgen-cli", "parquet", *flags], check=True, capture_output=True)
+        source, found = self.folder / "lineitem.parquet", []
+
+        def sort(out: str) -> None:
+            found.append(self.sort(source, out, by="l_shipdate", memory_limit=limit))
+
+        def peer_sort(out: str) -> None:
+            with tempfile.TemporaryDirectory() as spill:
+                config = {"memory_limit": f"{limit}B", "temp_directory": spill}
+                with duckdb.connect(config=config) as database:
+                    database.sql(
+                        f"COPY (FROM '{source}' ORDER BY l_shipdate) TO '{out}' (FORMAT parquet)"
+                    )
+
+        ours, peer = medians(
+            *map(to_new_file, (sort, peer_sort)), repeats=self.options.repeats, warm_ups=0
+        )
+        with to_new_file(sort)() as output:
+            before, after = (
+                pq.read_table(own, columns=["l_shipdate", "l_partkey"])
+                for own in (source, output.name)
+            )
+        assert pc.all(pc.less_equal(after[0][:-1], after[0][1:])).as_py()
+        assert pc.sum(before[1]) == pc.sum(after[1])
+        phases = ", ".join(f"{own['name']} {own['seconds']:.1f} s" for own in found[-1]["phases"])
+        row(
+            f"SF{scale:g} Parquet by date in {self._size(4)}", ours, peer, f"peer: DuckDB; {phases}"
+        )
+
+    def top(self) -> None:
+        write_keys(source := self.folder / "keys", self._bytes(2))
+        runs = {100: [], None: []}
+        for _ in range(1 + self.options.repeats):
+            for limit, found in runs.items():
+                found.append(
+                    self.sort(source, self.folder / str(limit), dtype="uint64", limit=limit)
+                )
+        best, whole = (np.fromfile(self.folder / str(own), np.uint64, 100) for own in runs)
+        assert np.array_equal(best, whole)
+        for figure in ("sort_seconds", "total_seconds"):
+            ours, peer = (
+                statistics.median(run[figure] for run in own[1:]) for own in runs.values()
+            )
+            row(f"limit=100 of {self._size(2)}, {figure}", ours, peer, "peer: the full sort")
+
+    def workers(self) -> None:
+        total = write_keys(source := self.folder / "keys", 2**25)
+        times = {2: [], 1: []}
+        for _ in range(self.options.repeats):
+            for count, seconds in times.items():
+                seconds.append(self._queue(source, total, count))
+        ours, peer = map(statistics.median, times.values())
+        row("40 jobs of 2^22 keys on two one-core workers", ours, peer, "peer: one such worker")
+
+    def upload(self) -> None:
+        total, out = write_keys(source := self.folder / "keys", self._bytes(8)), self.folder / "out"
+        limits = "--gpu-memory-limit", self._bytes(1), "--memory-limit", self._bytes(2)
+        flags = "--devices", self.options.devices, "--spill-dir", tempfile.gettempdir(), *limits
+        with service(*flags) as url:
+            pid = httpx.get(f"{url}/workers").json()["workers"][0]["pid"]
+            idle, began = resident(pid, "VmRSS"), time.perf_counter()
+            Path(f"/proc/{pid}/clear_refs").write_text("5")
+            url += "/sort?dtype=uint64&download=true"
+            subprocess.run(["curl", "-sSf", "-X", "POST", "-T", source, url, "-o", out], check=True)
+            seconds, peak = time.perf_counter() - began, resident(pid, "VmHWM") - idle
+        check_keys(out, total)
+        row(
+            f"{self._size(8)} by POST /sort in {self._size(2)}",
+            seconds,
+            note=f"peak {peak / GIB:.2f} GiB",
+        )
+
+    def _queue(self, source: Path, total: int, count: int) -> float:
+        flags = "--devices", f"cpu:{count}", "--workers", count, "--allow-path", self.folder
+        with service(*flags) as url, gpusort.Client(url) as client:
+            while len(workers := httpx.get(f"{url}/workers").json()["workers"]) < count:
+                time.sleep(0.1)
+            for worker, core in zip(workers, os.sched_getaffinity(0), strict=False):
+                for thread in Path(f"/proc/{worker['pid']}/task").iterdir():
+                    os.sched_setaffinity(int(thread.name), {core})
+            began = time.perf_counter()
+            jobs = [client.submit(source=source, dtype="uint64") for _ in range(40)]
+            for job in jobs:
+                client.wait(job)
+            seconds = time.perf_counter() - began
+            client.download(jobs[-1], out := self.folder / "out")
+        check_keys(out, total)
+        return seconds
+
+    def _bytes(self, gibibytes: int) -> int:
+        return int(gibibytes * GIB * self.options.scale) // 8 * 8
+
+    def _size(self, gibibytes: int) -> str:
+        return f"{gibibytes * self.options.scale:g} GiB"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("suites", nargs="*", default=SUITES)
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--devices", default="auto")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    heading(f"{arguments.devices}, {usable_cores()} cores")
+    for suite in arguments.suites:
+        with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
+            getattr(Suites(Path(scratch), arguments), suite)()
