@@ -14,7 +14,7 @@ class InputError(GpusortError, ValueError):
 
 
 class CapacityError(GpusortError):
-    """The data does not fit in the devices' memory."""
+    """There is too little memory or disk to sort the data."""
 
 
 class DeviceError(GpusortError):
