@@ -58,7 +58,7 @@ def sort_files(
             layouts = formats.read_layouts(inputs, spec)
             if len(layouts[0].shape) == 1 and is_sortable(layouts[0].dtype):
                 (_, key), *_ = find_columns(spec.by, ["0"], spec.descending, inputs[0].name)
-                if job.keeps_all and not (spec.part_rows or key.nulls_first or key.collates):
+                if spec.keeps_all and not (spec.part_rows or key.nulls_first or key.collates):
                     return _sort_elements(job, layouts, key.descending, results)
 
         from gpusort import row_files  # it loads Arrow, which flat arrays do without

@@ -54,7 +54,7 @@ def _sort_whole(
     spec = job.spec
     with ExitStack() as open_file:
         output = open_file.enter_context(results.next_file())
-        if job.keeps_all and spec.output == "sorted" and not spec.part_rows:
+        if spec.keeps_all and spec.output == "sorted" and not spec.part_rows:
             output.expect(sum(source.path.stat().st_size for source in inputs))
         dataset = workspace.read(job.format, inputs)
         read = job.seconds

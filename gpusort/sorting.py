@@ -21,10 +21,6 @@ class Sorting:
         self.result_bytes = self.result_rows = self.spilled_bytes = 0
 
     @property
-    def keeps_all(self) -> bool:
-        return not self.spec.unique and self.spec.limit is None
-
-    @property
     def seconds(self) -> float:
         return time.perf_counter() - self._began
 

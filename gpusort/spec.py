@@ -123,6 +123,10 @@ class SortSpec(BaseModel):
         return "records" if is_records else None
 
     @property
+    def keeps_all(self) -> bool:
+        return not self.unique and self.limit is None
+
+    @property
     def record_layout(self) -> tuple[int, int, int]:
         """The record's size, and its key's offset and size. The Sort Benchmark's by default."""
         return self.record_size or 100, self.key_offset or 0, self.key_size or 10

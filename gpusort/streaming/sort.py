@@ -45,7 +45,7 @@ class StreamSort(ExitStack):
         self._stream, self._workspace, self._spec = stream, workspace, workspace.spec
         self._budget, self._progress = budget, progress
         self.rows = self.result_rows = self.spilled_bytes = 0
-        self._key_count = self._stored_rows = self._weight = 0
+        self._key_count = self._weight = 0
         self._run_weight = budget.sorting
         self.spill_seconds = self._fraction = 0.0
         self.keys: list[KeyInfo] = []
@@ -57,7 +57,7 @@ class StreamSort(ExitStack):
 
     def read(self) -> None:
         spec, budget = self._spec, self._budget
-        if spec.output == "sorted" and not spec.unique and spec.limit is None:
+        if spec.output == "sorted" and spec.keeps_all:
             size = self._stream.least_bytes
             ensure_disk(budget.spill_dir, size * (size > budget.total))
         for rows, fraction in within(budget.under_way, self._tasks(), budget.lanes):
@@ -119,7 +119,7 @@ class StreamSort(ExitStack):
 
     def _make_room(self, needed: int) -> None:
         if self._weight and self._weight + needed > self._run_weight:
-            self._set_aside(may_keep=self._spec.unique or self._spec.limit is not None)
+            self._set_aside(may_keep=not self._spec.keeps_all)
 
     def _set_aside(self, *, may_keep: bool) -> None:
         """As a run or, if `unique` and `limit` leave little of them, to compete with later rows."""
@@ -133,7 +133,6 @@ class StreamSort(ExitStack):
                 return
         began = time.perf_counter()
         self._file = self._file or self.enter_context(SpillFile(self._budget.spill_dir))
-        self._stored_rows += own.order.size
         expected_runs = (len(self._runs) + 1) / max(self._fraction, 1e-9)
         self._runs.append(write_run(self._file, self._blocks(own, expected_runs)))
         self.spilled_bytes = self._file.size
@@ -219,15 +218,16 @@ class StreamSort(ExitStack):
         assert self._file
         partitions = Partitions(self._file, runs, self._model, self._key_count, self._budget)
         border, taken = _Border(self._key_count, self._spec.unique), 0
+        stored = sum(run.rows for run in runs)
         while partitions:
-            self._progress("merge", 0.5 + 0.49 * is_final * taken / self._stored_rows)
+            self._progress("merge", 0.5 + 0.49 * is_final * taken / stored)
             give_back_memory()
             rows = partitions.take()
             give_back_memory()
             taken += len(rows)
             yield border.crossed(self._sorted(rows, is_final=is_final))
             del rows
-        if taken != sum(run.rows for run in runs):
+        if taken != stored:
             raise failure("its partitions do not hold the rows of its runs")
 
 
