@@ -4,16 +4,16 @@ python benchmarks/beyond_memory.py [--devices auto] [--scale 1] [gpu ram top wor
 
 `ram` needs `pip install duckdb tpchgen-cli`, `upload` curl, and `workers` only two cores. Inputs
 and results go to $BENCHMARK_DIR, or /dev/shm, and spill files to $TMPDIR. The scale multiplies all
-sizes and limits.
+sizes and limits. A note begins with the peer.
 """
 
 import argparse
 import os
-import re
 import statistics
 import subprocess
 import tempfile
 import time
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
@@ -22,10 +22,16 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from measuring import TMPFS, heading, medians, row, to_new_file
-from serving import service
+from serving import peaks, service
 
 import gpusort
+from gpusort.api import sort_array
+from gpusort.devices import open_devices
+from gpusort.engine import Request
+from gpusort.files import sort_files
+from gpusort.limits import Limits
 from gpusort.parallel import usable_cores
+from gpusort.spec import SortSpec
 
 SUITES = ["gpu", "ram", "top", "workers", "upload"]
 GIB = 2**30
@@ -43,15 +49,14 @@ def write_keys(path: Path, size: int) -> int:
     return total % 2**64
 
 
-def check_keys(path: str | Path, total: int) -> None:
-    keys = np.memmap(path, np.uint64, "r")
+def mapped(path: str | Path) -> np.ndarray:
+    return np.memmap(path, np.uint64, "r")
+
+
+def check_keys(keys: np.ndarray, total: int) -> None:
     pieces = (keys[start : start + PIECE + 1] for start in range(0, keys.size, PIECE))
     assert all((own[:-1] <= own[1:]).all() for own in pieces)
     assert int(keys.sum()) == total
-
-
-def resident(pid: int, field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 class Suites:
@@ -61,14 +66,23 @@ class Suites:
 
     def gpu(self) -> None:
         total = write_keys(source := self.folder / "keys", self._bytes(16))
-        held, free = (
-            to_new_file(partial(self.sort, source, dtype="uint64", gpu_memory_limit=limit))
-            for limit in (self._bytes(2), None)
-        )
-        ours, peer = medians(held, free, repeats=self.options.repeats, warm_ups=1)
-        with held() as output:
-            check_keys(output.name, total)
-        row(f"{self._size(16)} with {self._size(2)} on the device", ours, peer, "peer: no limit")
+        work, repeats = f"{self._size(16)} with {self._size(2)} on the device", self.options.repeats
+        # Each has devices of its own, so that neither empties the other's memory pool.
+        with open_devices(self.options.devices) as held, open_devices(self.options.devices) as free:
+            held.limits, keys = Limits(device=self._bytes(2)), np.fromfile(source, np.uint64)
+            ours, peer = (partial(sort_array, keys, Request(), own) for own in (held, free))
+            row(f"{work}, arrays", *medians(ours, peer, repeats=repeats, warm_ups=1), "no limit")
+            check_keys(ours(), total)
+            del keys, ours, peer
+
+            spec = SortSpec(dtype="uint64")
+            ours, peer = (
+                to_new_file(lambda out, own=own: sort_files([source], Path(out), spec, own))
+                for own in (held, free)
+            )
+            row(f"{work}, files", *medians(ours, peer, repeats=repeats, warm_ups=1), "no limit")
+            with ours() as output:
+                check_keys(mapped(output.name), total)
 
     def ram(self) -> None:
         import duckdb
@@ -76,10 +90,7 @@ class Suites:
         scale, limit = 10 * self.options.scale, self._bytes(4)
         flags = ["-s", str(scale), "--tables", "lineitem", "--output-dir", self.folder]
         subprocess.run(["tpchgen-cli", "parquet", *flags], check=True, capture_output=True)
-        source, found = self.folder / "lineitem.parquet", []
-
-        def sort(out: str) -> None:
-            found.append(self.sort(source, out, by="l_shipdate", memory_limit=limit))
+        source = self.folder / "lineitem.parquet"
 
         def peer_sort(out: str) -> None:
             with tempfile.TemporaryDirectory() as spill:
@@ -89,20 +100,36 @@ class Suites:
                         f"COPY (FROM '{source}' ORDER BY l_shipdate) TO '{out}' (FORMAT parquet)"
                     )
 
-        ours, peer = medians(
-            *map(to_new_file, (sort, peer_sort)), repeats=self.options.repeats, warm_ups=0
-        )
-        with to_new_file(sort)() as output:
+        def compare(work: str, *limits: object) -> None:
+            jobs, outs = [], []
+
+            def sort() -> None:
+                outs.append(out := self.folder / f"{len(outs)}.parquet")
+                jobs.append(
+                    client.wait(client.submit(source=source, destination=out, by="l_shipdate"))
+                )
+
+            with self._service(*limits) as url, gpusort.Client(url) as client, peaks(url) as peak:
+                times = medians(
+                    sort, to_new_file(peer_sort), repeats=self.options.repeats, warm_ups=0
+                )
             before, after = (
                 pq.read_table(own, columns=["l_shipdate", "l_partkey"])
-                for own in (source, output.name)
+                for own in (source, outs[-1])
             )
-        assert pc.all(pc.less_equal(after[0][:-1], after[0][1:])).as_py()
-        assert pc.sum(before[1]) == pc.sum(after[1])
-        phases = ", ".join(f"{own['name']} {own['seconds']:.1f} s" for own in found[-1]["phases"])
-        row(
-            f"SF{scale:g} Parquet by date in {self._size(4)}", ours, peer, f"peer: DuckDB; {phases}"
-        )
+            assert pc.all(pc.less_equal(after[0][:-1], after[0][1:])).as_py()
+            assert pc.sum(before[1]) == pc.sum(after[1])
+            for out in outs:
+                out.unlink()
+            phases = (
+                f"{own['name']} {own['seconds']:.1f} s" for own in jobs[-1]["metrics"]["phases"]
+            )
+            row(work, *times, f"DuckDB; {peak}; {', '.join(phases)}")
+
+        work, on_host = f"SF{scale:g} Parquet by date in {self._size(4)}", ("--memory-limit", limit)
+        compare(work, *on_host)
+        if not self.options.devices.startswith("cpu"):
+            compare(f"{work}, GPU {self._size(2)}", *on_host, "--gpu-memory-limit", self._bytes(2))
 
     def top(self) -> None:
         write_keys(source := self.folder / "keys", self._bytes(2))
@@ -118,7 +145,7 @@ class Suites:
             ours, peer = (
                 statistics.median(run[figure] for run in own[1:]) for own in runs.values()
             )
-            row(f"limit=100 of {self._size(2)}, {figure}", ours, peer, "peer: the full sort")
+            row(f"limit=100 of {self._size(2)}, {figure}", ours, peer, "the full sort")
 
     def workers(self) -> None:
         total = write_keys(source := self.folder / "keys", 2**25)
@@ -127,25 +154,21 @@ class Suites:
             for count, seconds in times.items():
                 seconds.append(self._queue(source, total, count))
         ours, peer = map(statistics.median, times.values())
-        row("40 jobs of 2^22 keys on two one-core workers", ours, peer, "peer: one such worker")
+        row("40 jobs of 2^22 keys on two one-core workers", ours, peer, "one such worker")
 
     def upload(self) -> None:
         total, out = write_keys(source := self.folder / "keys", self._bytes(8)), self.folder / "out"
         limits = "--gpu-memory-limit", self._bytes(1), "--memory-limit", self._bytes(2)
-        flags = "--devices", self.options.devices, "--spill-dir", tempfile.gettempdir(), *limits
-        with service(*flags) as url:
-            pid = httpx.get(f"{url}/workers").json()["workers"][0]["pid"]
-            idle, began = resident(pid, "VmRSS"), time.perf_counter()
-            Path(f"/proc/{pid}/clear_refs").write_text("5")
-            url += "/sort?dtype=uint64&download=true"
+        with self._service(*limits) as url, peaks(url) as peak:
+            url, began = f"{url}/sort?dtype=uint64&download=true", time.perf_counter()
             subprocess.run(["curl", "-sSf", "-X", "POST", "-T", source, url, "-o", out], check=True)
-            seconds, peak = time.perf_counter() - began, resident(pid, "VmHWM") - idle
-        check_keys(out, total)
-        row(
-            f"{self._size(8)} by POST /sort in {self._size(2)}",
-            seconds,
-            note=f"peak {peak / GIB:.2f} GiB",
-        )
+            seconds = time.perf_counter() - began
+        check_keys(mapped(out), total)
+        row(f"{self._size(8)} by POST /sort in {self._size(2)}", seconds, note=str(peak))
+
+    def _service(self, *limits: object) -> AbstractContextManager[str]:
+        places = "--spill-dir", tempfile.gettempdir(), "--allow-path", self.folder
+        return service("--devices", self.options.devices, *places, *limits)
 
     def _queue(self, source: Path, total: int, count: int) -> float:
         flags = "--devices", f"cpu:{count}", "--workers", count, "--allow-path", self.folder
@@ -161,7 +184,7 @@ class Suites:
                 client.wait(job)
             seconds = time.perf_counter() - began
             client.download(jobs[-1], out := self.folder / "out")
-        check_keys(out, total)
+        check_keys(mapped(out), total)
         return seconds
 
     def _bytes(self, gibibytes: int) -> int:

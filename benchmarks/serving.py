@@ -1,5 +1,6 @@
 """A `gpusort serve` of a benchmark's own."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -7,10 +8,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 from measuring import TMPFS
+
+from gpusort.jobs.periodic import every
 
 
 @contextmanager
@@ -32,6 +36,43 @@ def service(*more_flags: object) -> Iterator[str]:
         finally:
             process.terminate()
             process.wait()
+
+
+@dataclass
+class Peaks:
+    """Bytes above the idle worker's."""
+
+    host: int = 0
+    gpu: int = 0
+
+    def __str__(self) -> str:
+        return f"peaks {self.host / 2**30:.2f} GiB on the host, {self.gpu / 2**30:.2f} on the GPU"
+
+
+@contextmanager
+def peaks(url: str) -> Iterator[Peaks]:
+    """The host's by the kernel's high-water mark. GPU 0's by asking its driver every 10 ms."""
+    worker, found = httpx.get(f"{url}/workers").json()["workers"][0], Peaks()
+    process = Path(f"/proc/{worker['pid']}")
+
+    def resident(field: str) -> int:
+        return 1024 * int(re.findall(rf"{field}:\s*(\d+)", (process / "status").read_text())[0])
+
+    def free_on_gpu() -> int:
+        if worker["devices"][0]["kind"] == "cpu":
+            return 0
+        import cupy
+
+        return cupy.cuda.Device(0).mem_info[0]
+
+    def sample() -> None:
+        found.gpu = max(found.gpu, idle_free - free_on_gpu())
+
+    idle, idle_free = resident("VmRSS"), free_on_gpu()
+    (process / "clear_refs").write_text("5")
+    with every(0.01, sample):
+        yield found
+    found.host = resident("VmHWM") - idle
 
 
 def is_ready(url: str) -> bool:

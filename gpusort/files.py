@@ -64,6 +64,9 @@ def sort_files(
         from gpusort import row_files  # it loads Arrow, which flat arrays do without
 
         if inputs is None:
+            for source, codec in zip(given, _codecs(spec, given), strict=True):
+                if codec:
+                    packing.check_ratio(*source, codec)
             return row_files.sort_stream(job, given, results)
         return row_files.sort_rows(job, inputs, results)
 
@@ -74,11 +77,14 @@ def load_readers(limits: Limits) -> None:
     importlib.import_module("gpusort.row_files")
 
 
+def _codecs(spec: SortSpec, given: Sequence[Input]) -> list[str | None]:
+    return [formats.packing_of(spec, formats.read_head(path), name) for path, name in given]
+
+
 def _unpacked(job: Sorting, given: Sequence[Input], cleanup: ExitStack) -> list[Input] | None:
     """In memory while that is little, and then on disk. But text is unpacked as it is read."""
     limits, is_text = job.group.limits, job.format in TEXT_FORMATS
-    codecs = [formats.packing_of(job.spec, formats.read_head(path), name) for path, name in given]
-    if not any(codecs):
+    if not any(codecs := _codecs(job.spec, given)):
         return list(given)
     if is_text and sum(map(bool, codecs)) > _MOST_UNPACKED_TEXTS:
         return None

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -51,7 +51,7 @@ def streamed(work: Callable[[T], R], items: Sequence[T], lead: int | None = None
     return within(lead or cores + cores // 2 + 1, tasks, cores)
 
 
-def within(room: int, tasks: Iterable[Task[R]], threads: int) -> Iterator[R]:
+def within(room: int, tasks: Iterable[Task[R]], threads: int) -> Generator[R, None, None]:
     """The results in order. The tasks under way cost at most `room`, unless one alone does."""
     pool, taker = ThreadPoolExecutor(threads, "host"), threading.get_ident()
     under_way: deque[tuple[int, Future[R]]] = deque()

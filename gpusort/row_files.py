@@ -26,12 +26,14 @@ from gpusort.workspace import HostWorkspace, Workspace
 
 _log = logging.getLogger("gpusort")
 _ONE_PART = 2**63
+_GENEROSITY = 16  # rows may fit on a GPU in this fraction of their estimate for the host
 
 
 def sort_rows(job: Sorting, inputs: Sequence[Input], results: Results) -> FileReport:
     group, needs = job.group, memory_needs(job.format, inputs, job.spec)
-    host, device = group.limits.host_bytes(), group.limits.device or needs.whole
-    if group.kind != "cpu" and needs.beside_gpu <= host and needs.whole <= device:
+    host = group.limits.host_bytes()
+    may_fit = group.kind != "cpu" and needs.whole <= _GENEROSITY * group.room_each(1)
+    if may_fit and needs.beside_gpu <= host:
         from gpusort.resident.workspace import GpuWorkspace  # it loads CUDA
 
         try:

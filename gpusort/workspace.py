@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from math import isqrt
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gpusort.devices import DeviceGroup
 from gpusort.engine.host_ties import HostOrder
 from gpusort.engine.metrics import Rounds, lone_work
 from gpusort.engine.ranking import settle
-from gpusort.engine.verify import failure
+from gpusort.engine.verify import dropped_too_much
 from gpusort.formats.dataset import Dataset, Input, Order
 from gpusort.formats.readers import read_dataset
 from gpusort.keys import Array
@@ -40,6 +41,14 @@ class Workspace(ABC):
     @abstractmethod
     def part(self, order: Order, span: slice) -> Order: ...
 
+    def _sample(self, rows: int) -> range:
+        """No rows, unless `limit` keeps few. A sample's best rows are worse than the best of all,
+        so the last that it keeps is a bound, and only rows up to that one need be sorted."""
+        limit = self.spec.limit
+        if not limit or rows < _ROWS_FOR_EACH_KEPT * limit:
+            return range(0)
+        return range(0, rows, isqrt(rows // limit))
+
     def _add_round(self, metrics: Metrics) -> None:
         self.rounds.add(metrics, produces=self._produces)
         self._produces = False
@@ -54,7 +63,7 @@ class HostWorkspace(Workspace):
         return read_dataset(format_name, inputs, self.spec)
 
     def order(self, dataset: Dataset) -> Order:
-        if self._keeps_few(dataset.rows):
+        if self._sample(dataset.rows):
             return self.order_by_columns(key_columns(dataset.keys, dataset.rows), produces=True)
         return self._order(dataset.rows, all_fields(dataset.keys), produces=True)
 
@@ -63,19 +72,15 @@ class HostWorkspace(Workspace):
 
     def order_by_columns(self, keys: Columns, *, produces: bool) -> Array:
         rows, limit = len(keys[0]), self.spec.limit
-        if limit and self._keeps_few(rows):
-            # A sample's best rows are worse than the best of all, so its last kept one is a bound.
-            sample = np.arange(0, rows, int((rows / limit) ** 0.5))
-            if (best := self._order_of(sample, keys, produces=False)).size == limit:
+        if sample := self._sample(rows):
+            best = self._order_of(np.arange(0, rows, sample.step), keys, produces=False)
+            if best.size == limit:
                 candidates = self._up_to(int(best[-1]), keys)
                 order = self._order_of(candidates, keys, produces=produces)
-                if order.size < limit or key_at(keys, best[-1]) < key_at(keys, order[-1]):
-                    raise failure("a row that was dropped belongs before one that was kept")
+                if order.size < best.size or key_at(keys, best[-1]) < key_at(keys, order[-1]):
+                    raise dropped_too_much()
                 return order
         return self._order(rows, fields_of(keys), produces=produces)
-
-    def _keeps_few(self, rows: int) -> bool:
-        return 0 < _ROWS_FOR_EACH_KEPT * (self.spec.limit or 0) <= rows
 
     def _up_to(self, pivot: int, keys: Columns) -> Array:
         """The rows that do not come after this one. The time is booked as the first device's."""

@@ -93,7 +93,15 @@ class Device(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def twin(self) -> Self | None:
+        """The same processors behind a queue of their own, if they would idle during transfers."""
+        return None
+
     # Memory
+
+    @abstractmethod
+    def limit_memory(self, size: int | None) -> None:
+        """Give back what is cached, and from now on raise MemoryError rather than hold more."""
 
     @abstractmethod
     def total_bytes(self) -> int:

@@ -53,6 +53,9 @@ class CpuDevice(Device):
     def close(self) -> None:
         self._thread.shutdown()
 
+    def limit_memory(self, size: int | None) -> None:
+        """NumPy caches nothing, and the plan alone keeps to the limit."""
+
     def total_bytes(self) -> int:
         return self.info["memory_bytes"]
 

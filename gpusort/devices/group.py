@@ -2,9 +2,11 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Self, TypeVar
 
 from gpusort.devices.base import Device
@@ -22,6 +24,7 @@ _COPY_PROBES: dict[DeviceKind, tuple[int, int]] = {
     "slice": (128 * 2**20, 16),
     "cpu": (32 * 2**20, 2),
 }
+_VECTOR_BYTES = 16  # that a GPU's thread copies
 
 
 class DeviceGroup:
@@ -30,8 +33,19 @@ class DeviceGroup:
         self.tuning = tuning
         self.kind: DeviceKind = devices[0].info["kind"]
         self.lock = threading.RLock()  # held for the length of a sort
-        self.limits = Limits()
+        self._limits = Limits()
         self._copy_rates: dict[tuple[int, int], float] = {}
+
+    @property
+    def limits(self) -> Limits:
+        return self._limits
+
+    @limits.setter
+    def limits(self, limits: Limits) -> None:
+        if limits.device != self._limits.device:
+            for device in self.devices:
+                device.limit_memory(limits.device)
+        self._limits = limits
 
     @contextmanager
     def within(self, limits: Limits) -> Iterator[None]:
@@ -42,6 +56,38 @@ class DeviceGroup:
                 yield
             finally:
                 self.limits = usual
+
+    @contextmanager
+    def in_halves(self) -> Iterator[Sequence["DeviceGroup"]]:
+        """Two groups for two threads, each with half of every device's memory, so that one can
+        sort while the other transfers. Just this group, if its devices have no twins."""
+        with self.lock, ExitStack() as held:
+            if self._halves:
+                rates = [self.copy_rate(count + 1) for count in range(len(self.devices))]
+                limits = replace(self.limits, device=int(self.room_each(len(self.devices)) // 2))
+                for device in self.devices:
+                    device.limit_memory(self.limits.device)  # the halves need what it has cached
+                for half in self._halves:
+                    half.limits, half.rates = limits, rates
+                    held.callback(setattr, half, "limits", Limits())
+            yield self._halves or [self]
+
+    @cached_property
+    def _halves(self) -> list["_Half"]:
+        halves = []
+        for _ in range(2):
+            twins = {device: twin for device in self.devices if (twin := device.twin())}
+            for device, twin in twins.items():
+                twin.peers = {twins[peer] for peer in device.peers}
+            halves += [_Half(list(twins.values()), self.tuning)] if twins else []
+        return halves
+
+    def room_each(self, count: int) -> float:
+        """The bytes that every one of the first `count` devices can take at once."""
+        sharers = Counter(device.info["uuid"] for device in self.devices[:count])
+        one_of_each = {device.info["uuid"]: device for device in self.devices[:count]}
+        free = min(device.free_bytes() / sharers[uuid] for uuid, device in one_of_each.items())
+        return min(free, self.limits.device or free)
 
     def describe(self) -> list[DeviceInfo]:
         return [device.info for device in self.devices]
@@ -94,10 +140,10 @@ class DeviceGroup:
         """The probes keep to the limits too, beside whatever a job holds."""
         size, _ = _COPY_PROBES[self.kind]
         if self.limits.device:
-            size = min(size, self.limits.device // 2)
+            size = min(size, self.limits.device // 8)
         if self.limits.host and self.kind == "cpu":
             size = min(size, self.limits.host // (8 * count))
-        return max(1, size)
+        return max(1, size // _VECTOR_BYTES) * _VECTOR_BYTES
 
     def _measure_copy_rate(self, count: int, size: int) -> float:
         _, repeats = _COPY_PROBES[self.kind]
@@ -126,3 +172,10 @@ class DeviceGroup:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class _Half(DeviceGroup):
+    rates: Sequence[float] = ()  # the whole group's: here the other half would disturb a probe
+
+    def copy_rate(self, count: int) -> float:
+        return self.rates[count - 1]

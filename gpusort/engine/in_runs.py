@@ -2,11 +2,16 @@
 
 They are sorted in runs, which wait in the host's memory or on disk. The runs are cut into
 partitions, and each of those passes through the devices again. Both are the engine's one sort.
+On GPUs two such rounds are under way at a time, so that the transfers never pause.
 """
 
+import threading
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,9 +27,11 @@ from gpusort.heap import trim_heap
 from gpusort.keys import Array, Survey, fingerprint, unsigned
 from gpusort.keys.codec import row_dtype
 from gpusort.keys.fingerprint import MODULUS
-from gpusort.parallel import in_parallel, spans
+from gpusort.parallel import Task, in_parallel, spans, within
 from gpusort.report import Metrics, Progress
 from gpusort.spill import SpillFile, ensure_disk
+
+T = TypeVar("T")
 
 _ARGSORT_BYTES = 72  # on the host, for each row of a run: its key, its place, a fingerprint's work
 
@@ -60,6 +67,8 @@ class SortInRuns:
         self._group, self._source, self._request = group, source, request
         self._baseline, self._progress = baseline, progress or (lambda phase, fraction: None)
         self._key_type, self._rounds = source.key_type, Rounds()
+        self._idle: list[DeviceGroup] = []
+        self._booking = threading.Lock()
 
     def run(self, write: Writer) -> Metrics:
         began, rows, limits = time.perf_counter(), self._source.rows, self._group.limits
@@ -69,25 +78,37 @@ class SortInRuns:
         if spills:
             ensure_disk(limits.spill_dir, size)
         room, beside = room - size * (not spills), _ARGSORT_BYTES * self._request.indices
-        fitting = rows_at_once(self._group, self._source, self._request, room, beside)
-        most_rows = max(1, min(fitting, (rows + 1) // 2))
         with ExitStack() as cleanup:
+            self._idle = groups = list(cleanup.enter_context(self._group.in_halves()))
+            room //= len(groups)
+            fitting = rows_at_once(groups[0], self._source, self._request, room, beside)
+            most_rows = max(1, min(fitting, (rows + 1) // 2))
             files = [
                 cleanup.enter_context(SpillFile(limits.spill_dir)) if spills else None
                 for _ in dtypes
             ]
             shelves = [Shelf(rows, dtype, file) for dtype, file in zip(dtypes, files, strict=True)]
             borders = equal_shares(rows, -(-rows // most_rows))
-            expected = sum(self._make_run(*ends, *shelves) for ends in pairwise(borders))
+            expected = sum(self._overlapped(self._runs(borders, shelves)))
             if (expected - self._merge(borders, most_rows, shelves, write)) % MODULUS:
                 raise failure("the runs changed while they waited")
         metrics = self._rounds.combined(rows, {}, time.perf_counter() - began)
         metrics["spilled_bytes"] = size * spills
         return metrics
 
+    def _overlapped(self, rounds: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
+        """Their results in order. Once this is closed, none is under way."""
+        if (threads := len(self._idle)) == 1:
+            return (work() for work in rounds)
+        return within(2 * threads, (Task(1, work) for work in rounds), threads)
+
+    def _runs(self, borders: list[int], shelves: list[Shelf]) -> Iterator[Callable[[], int]]:
+        for start, stop in pairwise(borders):
+            self._progress("runs", start / self._source.rows / 2)
+            yield partial(self._make_run, start, stop, *shelves)
+
     def _make_run(self, start: int, stop: int, keys: Shelf, numbers: Shelf | None = None) -> int:
         """Returns its fingerprint."""
-        self._progress("runs", start / self._source.rows / 2)
         read = _from(start, self._source.read)
         if numbers is None:
             return self._sort(stop - start, read, HostSink(_from(start, keys.write))).fingerprint
@@ -105,28 +126,35 @@ class SortInRuns:
         self, borders: list[int], most_rows: int, shelves: list[Shelf], write: Writer
     ) -> int:
         """Returns the fingerprint of the result."""
-        cutter = Cutter(shelves[0], self._key_type, descending=self._request.descending)
-        done, checksum, before = 0, 0, Survey()
+        checksum, before = 0, Survey()
+        partitions = self._partitions(borders, most_rows, shelves, write)
+        with closing(self._overlapped(partitions)) as merged:
+            for survey, own in merged:
+                if not _follows(survey, before, descending=self._request.descending):
+                    raise failure("its partitions are out of order")
+                checksum, before = checksum + own, before + survey
+        return checksum
+
+    def _partitions(
+        self, borders: list[int], most_rows: int, shelves: list[Shelf], write: Writer
+    ) -> Iterator[Callable[[], tuple[Survey, int]]]:
+        cutter, done = Cutter(shelves[0], self._key_type, descending=self._request.descending), 0
         for starts, stops in cutter.partitions(borders, most_rows):
             self._progress("merge", 0.5 + 0.49 * done / self._source.rows)
             pieces = [Pieces(shelf, starts, stops) for shelf in shelves]
-            if self._request.indices:
-                survey, own = self._merge_numbers(pieces, shelves[1], _from(done, write))
-            else:
-                sink = HostSink(_from(done, write))
-                survey = self._sort(pieces[0].rows, pieces[0].read, sink, produces=True)
-                own = survey.fingerprint
-            if not _follows(survey, before, descending=self._request.descending):
-                raise failure("its partitions are out of order")
-            done, checksum, before = done + pieces[0].rows, checksum + own, before + survey
-        return checksum
+            yield partial(self._merge_partition, _from(done, write), *pieces)
+            done += pieces[0].rows
 
-    def _merge_numbers(
-        self, pieces: list[Pieces], shelf: Shelf, write: Writer
+    def _merge_partition(
+        self, write: Writer, keys: Pieces, shelved: Pieces | None = None
     ) -> tuple[Survey, int]:
-        bits, order, survey = self._argsort(pieces[0].rows, pieces[0].read, produces=True)
-        numbers = np.empty(order.size, shelf.dtype)
-        pieces[1].read(0, numbers)
+        """Returns the survey of its keys, and its fingerprint."""
+        if shelved is None:
+            survey = self._sort(keys.rows, keys.read, HostSink(write), produces=True)
+            return survey, survey.fingerprint
+        bits, order, survey = self._argsort(keys.rows, keys.read, produces=True)
+        numbers = np.empty(order.size, row_dtype(self._source.rows))
+        shelved.read(0, numbers)
 
         def deliver(span: slice) -> int:
             own, rows = bits[order[span]], numbers[order[span]].astype(unsigned(8))
@@ -144,11 +172,15 @@ class SortInRuns:
         return bits, sink.array, self._sort(rows, source.read, sink, produces=produces)
 
     def _sort(self, rows: int, read: Reader, sink: HostSink, *, produces: bool = False) -> Survey:
-        source = HostSource(self._key_type, rows, read)
-        metrics, survey = surveyed_sort(
-            self._group, source, sink, self._request, baseline=self._baseline
-        )
-        self._rounds.add(metrics, produces=produces)
+        source, group = HostSource(self._key_type, rows, read), self._idle.pop()
+        try:
+            metrics, survey = surveyed_sort(
+                group, source, sink, self._request, baseline=self._baseline
+            )
+        finally:
+            self._idle.append(group)
+        with self._booking:
+            self._rounds.add(metrics, produces=produces)
         trim_heap()
         return survey
 

@@ -17,6 +17,8 @@ from gpusort.errors import CapacityError
 from gpusort.keys import Survey
 from gpusort.report import Metrics, Progress
 
+_PROOF_ROWS = 2**14  # on each device, which the least memory limit has room for
+
 
 def sort(
     group: DeviceGroup,
@@ -95,5 +97,5 @@ def warm_up(group: DeviceGroup) -> None:
 def prove(group: DeviceGroup) -> None:
     """One small, verified sort on all the devices."""
     count = len(group.devices)
-    keys = np.random.default_rng(0).standard_normal(2**16 * count)
+    keys = np.random.default_rng(0).standard_normal(_PROOF_ROWS * count)
     sort(group, count, HostSource.of(keys), NullSink(), Request())

@@ -1,6 +1,5 @@
 """How many devices a sort gets, and whether it fits on them."""
 
-from collections import Counter
 from dataclasses import dataclass
 from math import ceil
 
@@ -38,21 +37,20 @@ def equal_shares(rows: int, count: int) -> list[int]:
 
 def make_plan(group: DeviceGroup, source: Source, request: Request) -> Plan:
     available, needed = len(group.devices), source.rows * _row_bytes(group, source, request)
-    fewest = 1
-    if needed > _surely_fits(group):
-        capacities = _capacities(group)
+    # Floats may have to carry their bits, which only the survey will tell.
+    safe, fewest = needed * (2 if source.key_type.is_float and not request.indices else 1), 1
+    if safe > _surely_fits(group):
         allowed = min(request.device_count or available, available)
-        if needed > capacities[allowed - 1]:
-            cure = "Ask for more devices" if needed <= capacities[-1] else "Sort it in parts"
+        if needed > (most := _capacity(group, allowed)):
+            fits_on_all = needed <= _capacity(group, available)
+            cure = "Ask for more devices" if fits_on_all else "Sort it in parts"
             raise CapacityError(
                 f"The data is too large for the devices: {source.rows:,} rows need about "
-                f"{needed / 2**30:,.1f} GiB, and {capacities[allowed - 1] / 2**30:,.1f} GiB are "
+                f"{needed / 2**30:,.1f} GiB, and {most / 2**30:,.1f} GiB are "
                 f"free on {allowed} device(s). {cure}, or use devices with more free memory."
             )
-        # Floats may have to carry their bits, which only the survey will tell.
-        safe = needed * (2 if source.key_type.is_float and not request.indices else 1)
-        safe = min(safe, capacities[allowed - 1])
-        fewest = next(count for count, room in enumerate(capacities, 1) if room >= safe)
+        enough = (own for own in range(1, allowed) if _capacity(group, own) >= min(safe, most))
+        fewest = next(enough, allowed)
     return Plan(max(fewest, count_that_pays(group, source.rows, request)), fewest)
 
 
@@ -70,9 +68,7 @@ def out_of_memory(rows: int) -> CapacityError:
 
 def most_rows(group: DeviceGroup, count: int, key_type: KeyType) -> int:
     """The largest plain sort that fits on `count` devices, with room for the memory to fragment."""
-    return int(
-        _UNFRAGMENTED * _capacities(group)[count - 1] / (2 * key_type.bits.itemsize * _SCRATCH)
-    )
+    return int(_UNFRAGMENTED * _capacity(group, count) / (2 * key_type.bits.itemsize * _SCRATCH))
 
 
 def fits_at_once(group: DeviceGroup, source: Source, request: Request) -> bool:
@@ -92,7 +88,7 @@ def rows_at_once(
     row = _row_bytes(group, source, request) * (1 + carries * (3 if group.kind == "cpu" else 1))
     rows = _surely_fits(group) / row
     if rows < source.rows:
-        rows = _UNFRAGMENTED * _capacities(group)[allowed - 1] / row
+        rows = _UNFRAGMENTED * _capacity(group, allowed) / row
     on_host = beside
     if group.kind == "cpu":
         on_host += ceil(row)
@@ -124,16 +120,6 @@ def _row_bytes(group: DeviceGroup, source: Source, request: Request) -> float:
     return max(2 * (key + row), widening) * _SCRATCH + numpy_order
 
 
-def _capacities(group: DeviceGroup) -> list[float]:
-    """The bytes that the first 1, 2, ... devices hold, when each takes an equal share."""
-    free: dict[str | None, int] = {}
-    sharers: Counter[str | None] = Counter()
-    capacities = []
-    for count, device in enumerate(group.devices, 1):
-        memory = device.info["uuid"]
-        if memory not in free:
-            free[memory] = device.free_bytes()
-        sharers[memory] += 1
-        each = min(free[uuid] / sharers[uuid] for uuid in free)
-        capacities.append(count * min(each, group.limits.device or each))
-    return capacities
+def _capacity(group: DeviceGroup, count: int) -> float:
+    """The bytes that the first `count` devices hold, when each takes an equal share."""
+    return count * group.room_each(count)

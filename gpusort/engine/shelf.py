@@ -9,6 +9,7 @@ from gpusort.keys import Array, DType, KeyType
 from gpusort.spill import SpillFile
 
 _SLACK = 4  # a partition may fall short of the most that fits by one part in so many
+_AIM = 0.95  # of the most that fits
 
 
 class Shelf:
@@ -70,11 +71,14 @@ class Cutter:
         yield starts, ends
 
     def _cut(self, starts: Array, high: Array, most_rows: int) -> Array:
-        """A window in each run narrows round the cut, by a pivot from the middle of them all."""
-        low = starts
+        """A window in each run narrows round the cut, by a pivot from the middle of them all.
+
+        The first pivot is taken where the cut would be if the runs were alike, and mostly does.
+        """
+        low, aim = starts, min(0.5, _AIM * most_rows / (high - starts).sum())
         while (low - starts).sum() < most_rows - most_rows // _SLACK:
             runs = np.flatnonzero(low < high)
-            middles = (low[runs] + high[runs]) // 2
+            middles, aim = low[runs] + ((high - low)[runs] * aim).astype(np.int64), 0.5
             words = self._words_at(middles)
             ranked = words.argsort(kind="stable")
             weights = np.cumsum((high - low)[runs[ranked]])

@@ -26,6 +26,10 @@ def verify(audits: Sequence[Audit], survey: Survey) -> None:
         raise failure("its keys are not those of the input")
 
 
+def dropped_too_much() -> VerificationError:
+    return failure("a row that was dropped belongs before one that was kept")
+
+
 def failure(fault: str) -> VerificationError:
     return VerificationError(
         f"The result failed its verification and was thrown away: {fault}. Sort again. "

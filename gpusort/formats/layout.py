@@ -32,8 +32,15 @@ class Layout(NamedTuple):
         return math.prod(self.shape[1:]) * self.dtype.itemsize
 
     @property
+    def is_by_column(self) -> bool:
+        return self.is_fortran and len(self.shape) == 2
+
+    @property
     def row_type(self) -> str:
         return f"{self.dtype}" + "".join(f" in {size} columns" for size in self.shape[1:])
+
+    def as_bytes(self) -> "Layout":
+        return self._replace(dtype=np.dtype(np.uint8), shape=(self.rows * self.row_bytes,))
 
 
 def check_alike(layouts: Sequence[Layout]) -> None:
@@ -67,7 +74,7 @@ class Concatenation:
 def read_rows(layout: Layout, span: slice) -> Array:
     """A row of bytes for each."""
     rows, size = span.stop - span.start, layout.dtype.itemsize
-    if not (layout.is_fortran and len(layout.shape) == 2):
+    if not layout.is_by_column:
         block = np.empty(rows * layout.row_bytes, np.uint8)
         _read_at(layout, span.start * layout.row_bytes, block)
         return block.reshape(rows, layout.row_bytes)

@@ -2,16 +2,23 @@
 
 import os
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
 
-from gpusort.errors import InputError
+from gpusort.errors import CapacityError, InputError
+from gpusort.limits import readable
 
 # pzstd begins with a skippable frame.
 _MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
 _OTHERS = {b"BZh91AY&": "bzip2", b"\xfd7zXZ\0": "xz", b"PK\3\4": "zip or Excel"}
 SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _BLOCK_BYTES = 4 * 2**20
+_READ_AHEAD = 2**16  # Arrow's, of the packed bytes
+
+# A small upload must not fill the disk, or hold a worker for hours.
+MAX_RATIO = 500  # of the unpacked size to the packed one
+ALWAYS_UNPACKED = 2**31  # bytes, whatever the ratio
 
 
 def packing_of(head: bytes, name: str) -> str | None:
@@ -33,10 +40,16 @@ class Blocks:
     def __iter__(self) -> Iterator[bytes]:
         import pyarrow as pa  # not before it is needed: it would double the API's memory
 
+        unpacked, most = 0, max(ALWAYS_UNPACKED, MAX_RATIO * self._path.stat().st_size)
         with pa.OSFile(bytes(self._path)) as file, pa.input_stream(file, self._codec) as stream:
             try:
                 for block in iter(lambda: stream.read(self._size), b""):
-                    self.position = file.tell()
+                    self.position, unpacked = file.tell(), unpacked + len(block)
+                    if unpacked > most:
+                        raise CapacityError(
+                            f"{self._name!r} unpacks to more than {readable(most)}, and to over "
+                            f"{MAX_RATIO} times its size. Send it unpacked, or in parts."
+                        )
                     yield block
             except (OSError, pa.ArrowInvalid) as error:
                 if getattr(error, "errno", None):  # the disk's fault, not the file's
@@ -45,6 +58,14 @@ class Blocks:
                     f"{self._name!r} is truncated or damaged {self._codec} data ({error}). "
                     "Pack or send the whole file again."
                 ) from None
+
+
+def check_ratio(path: Path, name: str, codec: str) -> None:
+    """Refuse a file before it is sorted bit by bit. An ordinary one is left after one block."""
+    blocks = Blocks(path, name, codec)
+    for unpacked in accumulate(map(len, blocks)):
+        if unpacked < MAX_RATIO * (blocks.position - _READ_AHEAD):
+            return
 
 
 def unpack_in_memory(path: Path, name: str, codec: str, most: int) -> BinaryIO | None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from gpusort.errors import InputError
 from gpusort.formats import npy, read_layouts
 from gpusort.formats.dataset import PIECE_BYTES, Input, Order, Piece
 from gpusort.formats.layout import Layout, read_rows
-from gpusort.keys import Array
+from gpusort.keys import Array, DType
 from gpusort.keys.columns import from_parts, not_strings, string_fields
 from gpusort.keys.fields import Field, Key, Strings, number_fields
 from gpusort.keys.key_type import is_sortable
@@ -39,6 +40,15 @@ class FixedRows:
             yield piece.ravel(), len(piece)
 
 
+class PlainKey(NamedTuple):
+    """Bytes, or an aligned number in the machine's byte order: it can be read where it lies."""
+
+    key: SortKey
+    type_name: str
+    dtype: DType
+    offset: int  # in its row
+
+
 class RowFiles:
     """Inputs of the formats npy, raw and records."""
 
@@ -51,11 +61,30 @@ class RowFiles:
         first = self.layouts[0]
         self.rows, self.row_bytes = sum(own.rows for own in self.layouts), first.row_bytes
         npy_header = partial(npy.header, first.dtype, row_shape=first.shape[1:])
-        self.header = npy_header if format_name == "npy" else no_header
+        self.header = npy_header if format_name == "npy" else _no_header
         names = list(self._columns(np.zeros((0, self.row_bytes), np.uint8)))
         self.sort_keys = [
             key for _, key in find_columns(spec.by, names, spec.descending, first.name)
         ]
+
+    @cached_property
+    def plain_keys(self) -> list[PlainKey]:
+        """All the keys, if the files hold row after row and every key is plain. Else none."""
+        if not self.rows * self.row_bytes or any(own.is_by_column for own in self.layouts):
+            return []
+        if any(key.collates for key in self.sort_keys):
+            return []
+        if self._are_records:
+            _, offset, size = self._spec.record_layout
+            return [PlainKey(key, "bytes", np.dtype(f"V{size}"), offset) for key in self.sort_keys]
+        pair, keys = np.zeros((2, self.row_bytes), np.uint8), []  # one row would hide the stride
+        columns = self._columns(pair)
+        for key in self.sort_keys:
+            if not _is_plain(column := columns[key.column]):
+                return []
+            offset = column.ctypes.data - pair.ctypes.data
+            keys.append(PlainKey(key, column.dtype.name, column.dtype, offset))
+        return keys
 
     def read(self) -> FixedRows:
         block, step = np.empty((self.rows, self.row_bytes), np.uint8), self.rows_in(PIECE_BYTES)
@@ -95,20 +124,27 @@ class RowFiles:
 
 def _records_layout(source: Input, record_size: int) -> Layout:
     size = source.path.stat().st_size
-    check_whole_records(source, size, record_size)
-    return Layout(*source, np.dtype(np.uint8), (size // record_size, record_size))
-
-
-def check_whole_records(source: Input, size: int, record_size: int) -> None:
     if size % record_size:
         raise InputError(
             f"{source.name!r} has {size:,} bytes, which is no multiple of the record "
             f"size, {record_size}. Check record_size, and that the file is whole."
         )
+    return Layout(*source, np.dtype(np.uint8), (size // record_size, record_size))
 
 
-def no_header(_: int) -> bytes:
+def _no_header(_: int) -> bytes:
     return b""
+
+
+def _is_bytes(column: Array) -> bool:
+    return column.ndim == 1 and column.dtype.kind in "SV" and column.dtype.names is None
+
+
+def _is_plain(column: Array) -> bool:
+    if _is_bytes(column):
+        return column.itemsize > 0
+    is_number = column.ndim == 1 and is_sortable(column.dtype)
+    return is_number and column.dtype.isnative and column.flags.aligned
 
 
 def _fields(column: Array, key: SortKey) -> list[Field]:
@@ -117,7 +153,7 @@ def _fields(column: Array, key: SortKey) -> list[Field]:
         return []
     if column.ndim == 1 and dtype.kind == "U":
         return string_fields(_unpadded(_as_utf8(column, key)), key)
-    if column.ndim == 1 and dtype.kind in "SV" and dtype.names is None:
+    if _is_bytes(column):
         size = column.itemsize
         block = np.ascontiguousarray(column).view(np.uint8).reshape(len(column), size)
         return _bytes_fields(block, 0, size, key)

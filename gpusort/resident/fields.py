@@ -38,6 +38,7 @@ class Numbers(NamedTuple):
         """The least and the greatest ordinal; zeros if no row is present."""
         gpu, size = gpu_of(self.values), self.values.size
         gpu.sweep(RANKING, "find_bounds", size, self.described, size, gpu.new_report())
+        gpu.ledger.moved(size * self.dtype.itemsize)
         gpu.request_report()
         inverted_low, high = gpu.await_report(2)
         return min(inverted_low ^ _ALL_ONES, high), high
@@ -55,10 +56,11 @@ def absences(key: SortKey, ranks: Buffer | None) -> list[Field]:
 
 def number_fields(key: SortKey, leading: Numbers, *others: Numbers) -> list[Field]:
     """For a value in one or several parts, whose absent rows are null."""
-    if leading.dtype.kind == "f":
+    if leading.dtype.kind in "fmM":
         gpu, size = gpu_of(leading.values), leading.values.size
         ranks = gpu.allocate(size, BYTE)
         gpu.spread(RANKING, "rank_absences", size, leading.described, size, ranks)
+        gpu.ledger.moved(size * leading.dtype.itemsize + ranks.nbytes)
         leading = leading._replace(absent=ranks)
     parts = [part.digits(key.descending) for part in (leading, *others)]
     return [*absences(key, leading.absent), *parts]
@@ -67,6 +69,13 @@ def number_fields(key: SortKey, leading: Numbers, *others: Numbers) -> list[Fiel
 def string_fields(key: SortKey, spans: Spans, nulls: Buffer | None = None) -> list[Field]:
     """Nulls must be empty."""
     return [*absences(key, nulls), Strings(*spans, key.descending)]
+
+
+def described_strings(strings: Strings) -> Array:
+    """What fields.cuh reads."""
+    flips = strings.descending
+    direction = (None, flips) if isinstance(flips, bool) else (flips, 0)
+    return described(gpu_of(strings.data), *strings[:3], *direction)
 
 
 def uploaded_key(gpu: CudaContext, key: Key) -> Key:

@@ -2,25 +2,24 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from gpusort.by import find_columns
 from gpusort.devices import Buffer
 from gpusort.devices.cuda.context import CudaContext
-from gpusort.formats.dataset import Input, Order, Piece
-from gpusort.formats.layout import Concatenation, Layout
+from gpusort.formats.dataset import Order, Piece
+from gpusort.formats.layout import Concatenation
 from gpusort.formats.output import Transfer
-from gpusort.formats.rows import FixedRows, check_whole_records, no_header
+from gpusort.formats.rows import FixedRows, PlainKey, RowFiles
 from gpusort.formats.text.records import Frame
 from gpusort.keys.fields import Key
+from gpusort.keys.key_type import is_sortable
 from gpusort.parallel import spans
 from gpusort.resident import arrays
 from gpusort.resident.arrays import BYTE, Packing, Spans
-from gpusort.resident.fields import string_fields, uploaded_key
+from gpusort.resident.fields import Numbers, number_fields, string_fields, uploaded_key
 from gpusort.resident.ties import ResidentOrder
-from gpusort.spec import SortSpec
 
 TRANSFER_BYTES = 2**30  # gathered at once
 
@@ -48,13 +47,25 @@ class ResidentRecords:
 @dataclass(frozen=True)
 class ResidentRows:
     block: Buffer  # an item for each row
-    keys: Sequence[Key]
+    find_keys: Callable[[], Sequence[Key]]  # when first asked, so that it counts as sorting
     header: Callable[[int], bytes]
+
+    @classmethod
+    def read(cls, gpu: CudaContext, files: RowFiles) -> "ResidentRows":
+        """Straight from files that have `plain_keys`."""
+        data = Concatenation([layout.as_bytes() for layout in files.layouts])
+        block = gpu.upload(data.rows, BYTE, data.read).viewed_as(np.dtype(f"V{files.row_bytes}"))
+        return cls(block, lambda: [_key_in(block, key) for key in files.plain_keys], files.header)
 
     @classmethod
     def of(cls, gpu: CudaContext, rows: FixedRows) -> "ResidentRows":
         block = gpu.from_host(rows.block.ravel()).viewed_as(np.dtype(f"V{rows.block.shape[1]}"))
-        return cls(block, [uploaded_key(gpu, key) for key in rows.keys], rows.header)
+        keys = [uploaded_key(gpu, key) for key in rows.keys]
+        return cls(block, lambda: keys, rows.header)
+
+    @cached_property
+    def keys(self) -> Sequence[Key]:
+        return self.find_keys()
 
     @property
     def rows(self) -> int:
@@ -68,20 +79,15 @@ class ResidentRows:
             yield _transfer(taken.viewed_as(BYTE)), taken.size
 
 
-def read_records(gpu: CudaContext, inputs: Sequence[Input], spec: SortSpec) -> ResidentRows:
-    """Straight from the files to the GPU. The keys must not collate."""
-    size, offset, key_size = spec.record_layout
-    layouts = [Layout(*source, BYTE, (source.path.stat().st_size,)) for source in inputs]
-    for source, layout in zip(inputs, layouts, strict=True):
-        check_whole_records(source, layout.rows, size)
-    files = Concatenation(layouts)
-    data, rows = gpu.upload(files.rows, BYTE, files.read), files.rows // size
-    starts, lengths = (arrays.sequence(gpu, rows, *own) for own in ((offset, size), (key_size, 0)))
-    keys = [
-        Key("0", "bytes", string_fields(key, Spans(data, starts, lengths)))
-        for _, key in find_columns(spec.by, ["0"], spec.descending, inputs[0].name)
-    ]
-    return ResidentRows(data.viewed_as(np.dtype(f"V{size}")), keys, no_header)
+def _key_in(block: Buffer, plain: PlainKey) -> Key:
+    key, type_name, dtype, offset = plain
+    if is_sortable(dtype):
+        return Key(key.column, type_name, number_fields(key, Numbers(block, dtype, offset)))
+    gpu = arrays.gpu_of(block)
+    starts = arrays.sequence(gpu, block.size, offset, block.dtype.itemsize)
+    lengths = arrays.sequence(gpu, block.size, dtype.itemsize, 0)
+    strings = Spans(block.viewed_as(BYTE), starts, lengths)
+    return Key(key.column, type_name, string_fields(key, strings))
 
 
 def _transfer(data: Buffer) -> Transfer:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from gpusort.devices import Buffer
@@ -12,6 +13,7 @@ from gpusort.keys import Array, unsigned
 from gpusort.keys.fields import Strings
 from gpusort.resident import arrays
 from gpusort.resident.arrays import INDEX, described
+from gpusort.resident.fields import described_strings
 
 _WORD = unsigned(8)
 _FARTHEST = 2**62
@@ -27,6 +29,10 @@ class ResidentOrder:
     def size(self) -> int:
         return self.rows.size
 
+    @property
+    def last(self) -> Buffer:
+        return self.rows.part(self.size - 1, self.size)
+
     def __getitem__(self, span: slice) -> Array:
         with self.rows.owner.active():
             return arrays.received(self.rows.part(span.start, span.stop))
@@ -38,12 +44,21 @@ class GpuOrder:
         self.rows, self.differs = gpu.allocate(size, INDEX), arrays.new_counts(gpu, size)
         self.described = described(gpu, self.rows, self.differs)
 
-    def all_tied(self) -> "GpuTies":
-        return GpuTies(self, self.rows.size, 1)
+    def all_tied(self, rows: Buffer | None = None) -> "GpuTies":
+        """All rows, or these rising ones."""
+        return GpuTies(self, self.rows.size, 1, rows=rows)
 
     def result(self, *, unique: bool, limit: int | None) -> ResidentOrder:
-        rows = arrays.take(self.rows, arrays.ones_in(self.differs)) if unique else self.rows
+        rows = arrays.take(self.rows, self._firsts) if unique else self.rows
         return ResidentOrder(rows if limit is None else rows.part(0, min(limit, rows.size)))
+
+    def rows_before(self, place: int, *, unique: bool) -> int:
+        """A place of the result, counting those that `unique` drops."""
+        return arrays.item(self._firsts, place) if unique else place
+
+    @cached_property
+    def _firsts(self) -> Buffer:
+        return arrays.ones_in(self.differs)
 
 
 @dataclass(frozen=True)
@@ -70,7 +85,7 @@ class GpuTies:
 
     def sort_by_strings(self, strings: Strings, count: int) -> None:
         words = self.order.gpu.allocate(self.size, _WORD)
-        self._run("string_words", 4, self._describe(strings), count, words)
+        self._run("string_words", 4, described_strings(strings), count, words)
         self._sort(words, finds_ties=True)
 
     def still_tied(self, strings: Strings | None = None, passed: int = 0) -> Self:
@@ -88,7 +103,7 @@ class GpuTies:
 
     def skip_shared_bytes(self, strings: Strings) -> None:
         shared = arrays.sequence(self.order.gpu, self.groups, _FARTHEST, 0)
-        self._run("find_shared", 6, self._describe(strings), shared)
+        self._run("find_shared", 6, described_strings(strings), shared)
         self._run("skip_shared", 2, shared)
 
     def _sort(self, words: Buffer, *, finds_ties: bool) -> None:
@@ -103,8 +118,3 @@ class GpuTies:
     def _described(self) -> Array:
         own = self.places, self.rows, self.group_numbers, self.depths
         return described(self.order.gpu, self.size, *own)
-
-    def _describe(self, strings: Strings) -> Array:
-        flips = strings.descending
-        direction = (None, flips) if isinstance(flips, bool) else (flips, 0)
-        return described(self.order.gpu, *strings[:3], *direction)

@@ -12,19 +12,21 @@ from gpusort.devices.cuda.context import CudaContext
 from gpusort.engine.ends import Tick
 from gpusort.engine.metrics import lone_work
 from gpusort.engine.ranking import settle
+from gpusort.engine.verify import dropped_too_much
 from gpusort.formats import readers
 from gpusort.formats.arrow import ArrowFile
 from gpusort.formats.dataset import Dataset, Input, Order
 from gpusort.formats.parquet.file import ParquetFile
-from gpusort.formats.rows import FixedRows
+from gpusort.formats.rows import FixedRows, RowFiles
 from gpusort.formats.text.records import Records
 from gpusort.keys import KeyType
-from gpusort.keys.fields import all_fields
+from gpusort.keys.fields import Field, all_fields
 from gpusort.resident import arrays, csv, json, lines
+from gpusort.resident.candidates import rows_up_to
 from gpusort.resident.columns import new_column
 from gpusort.resident.columns.encoding import encode
 from gpusort.resident.fields import uploaded_key
-from gpusort.resident.records import ResidentRecords, ResidentRows, read_records
+from gpusort.resident.records import ResidentRecords, ResidentRows
 from gpusort.resident.text import IrregularError, ResidentText
 from gpusort.resident.ties import GpuOrder, ResidentOrder
 from gpusort.spec import FormatName, SortSpec
@@ -47,7 +49,7 @@ class GpuWorkspace(Workspace):
     def __init__(self, group: DeviceGroup, spec: SortSpec) -> None:
         super().__init__(group, spec)
         assert isinstance(group.devices[0], CudaContext)
-        self._gpu = group.devices[0]
+        self._gpu, self._clock = group.devices[0], ExitStack()
         self._gpu.ledger.reset(is_open=False)
 
     def read(self, format_name: FormatName, inputs: Sequence[Input]) -> Dataset:
@@ -58,10 +60,9 @@ class GpuWorkspace(Workspace):
             return ArrowFile(inputs, spec, partial(new_column, gpu))
         if format_name in _TEXT_READERS:
             return self._read_text(format_name, inputs)
-        if format_name == "records" and not any(key.collates for key in spec.by or ()):
-            return read_records(gpu, inputs, spec)
-        rows = readers.read_dataset(format_name, inputs, spec)
-        assert isinstance(rows, FixedRows)
+        if (files := RowFiles(format_name, inputs, spec)).plain_keys:
+            return ResidentRows.read(gpu, files)
+        rows = files.read()
         return ResidentRows.of(gpu, rows) if rows.block.size else self._keeping_rows(rows)
 
     def _keeping_rows(self, dataset: _OnHost) -> _OnHost:
@@ -79,42 +80,64 @@ class GpuWorkspace(Workspace):
         return resident.adopt(read_on_host(text, spec))
 
     def order(self, dataset: Dataset) -> Order:
-        """What the first device does between the argsorts counts as encoding."""
-        gpu, clock = self._gpu, ExitStack()
-
-        def start_clock() -> None:
-            gpu.ledger.reset(is_open=True)
-            clock.enter_context(gpu.ledger.phase("encode"))
-
-        def stop_clock() -> None:
-            clock.close()
-            self.rounds.add(lone_work(self.group))
-
-        def argsort(words: Buffer) -> Buffer:
-            moves = gpu.allocate(words.size, arrays.INDEX)
-            stop_clock()
-            gpu.synchronize()
-            ends, baseline = (
-                (_Source(words), _Sink(moves.viewed_as(words.dtype))),
-                self.spec.baseline,
-            )
-            self._add_round(
-                engine.measured_sort(self.group, *ends, self._request, baseline=baseline)
-            )
-            start_clock()
-            return moves
-
-        with clock:
-            start_clock()
-            order = GpuOrder(gpu, dataset.rows, argsort)
-            settle(order.all_tied(), all_fields(dataset.keys), finds_ties=self.spec.unique)
-            stop_clock()
-        gpu.ledger.reset(is_open=False)
-        return order.result(unique=self.spec.unique, limit=self.spec.limit)
+        size, unique, limit = dataset.rows, self.spec.unique, self.spec.limit
+        with self._clock:
+            self._start_clock()
+            fields = all_fields(dataset.keys)
+            candidates = self._candidates(fields, size)
+            order = self._order_of(candidates, fields, size, produces=True)
+            self._stop_clock()
+        self._gpu.ledger.reset(is_open=False)
+        result = order.result(unique=unique, limit=limit)
+        if candidates is not None and (
+            result.size != limit
+            or rows_up_to(result.last, fields, size).size
+            != 1 + order.rows_before(result.size - 1, unique=unique)
+        ):
+            raise dropped_too_much()
+        return result
 
     def part(self, order: Order, span: slice) -> Order:
         assert isinstance(order, ResidentOrder)
         return ResidentOrder(order.rows.part(span.start, span.stop))
+
+    def _candidates(self, fields: Sequence[Field], size: int) -> Buffer | None:
+        """The rows that may be among the first `limit`, if those are fewer than all."""
+        if not (sample := self._sample(size)):
+            return None
+        rows = arrays.sequence(self._gpu, len(sample), 0, sample.step)
+        order = self._order_of(rows, fields, size, produces=False)
+        best = order.result(unique=self.spec.unique, limit=self.spec.limit)
+        return rows_up_to(best.last, fields, size) if best.size == self.spec.limit else None
+
+    def _order_of(
+        self, rows: Buffer | None, fields: Sequence[Field], size: int, *, produces: bool
+    ) -> GpuOrder:
+        """Of these rows, or else of all `size`."""
+        order = GpuOrder(self._gpu, size if rows is None else rows.size, self._argsort)
+        self._produces = produces
+        settle(order.all_tied(rows), fields, finds_ties=self.spec.unique)
+        return order
+
+    def _argsort(self, words: Buffer) -> Buffer:
+        moves = self._gpu.allocate(words.size, arrays.INDEX)
+        self._stop_clock()
+        self._gpu.synchronize()
+        ends = _Source(words), _Sink(moves.viewed_as(words.dtype))
+        self._add_round(
+            engine.measured_sort(self.group, *ends, self._request, baseline=self.spec.baseline)
+        )
+        self._start_clock()
+        return moves
+
+    def _start_clock(self) -> None:
+        """What the first device does between the argsorts counts as encoding."""
+        self._gpu.ledger.reset(is_open=True)
+        self._clock.enter_context(self._gpu.ledger.phase("encode"))
+
+    def _stop_clock(self) -> None:
+        self._clock.close()
+        self.rounds.add(lone_work(self.group))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from gpusort.streaming.text import TextStream
 _ROW_BYTES = 130  # its place, and the work of a round of the ranking
 _KEY_BYTES = 40  # for each row and key
 _CELL_BYTES = 120  # the same in text, where each is read in several ways
+_TRANSFER_BYTES = 2**29  # pinned buffers, and the pages of the result that are mapped meanwhile
 _SAMPLES, _SAMPLE_BYTES, _SAMPLE_ROWS = 16, 2**14, 64
 
 
@@ -58,6 +59,8 @@ def memory_needs(format_name: FormatName, inputs: Sequence[Input], spec: SortSpe
         )
         row = (8 if has_strings else 3) * files.row_bytes + _KEY_BYTES * len(files.sort_keys)
         whole = files.rows * (row + _ROW_BYTES)
+        if files.plain_keys:
+            return Needs(whole, min(whole, _TRANSFER_BYTES))
     return Needs(whole, whole)
 
 

@@ -61,8 +61,12 @@ def seconds_of(phases, name=None):
     return sum(phase["seconds"] for phase in phases if name in (None, phase["name"]))
 
 
-def test_each_job_is_counted_once_in_series_that_began_at_zero(processes):
-    service = processes.serve("--devices", "cpu:2", "--no-peer-access")
+@pytest.mark.parametrize(
+    ("devices", "kind"),
+    [("cpu:2", "cpu"), pytest.param("cuda:0/2", "slice", marks=pytest.mark.gpu)],
+)
+def test_each_job_is_counted_once_in_series_that_began_at_zero(processes, devices, kind):
+    service = processes.serve("--devices", devices, "--no-peer-access")
     before = scrape(service)
     done = [service.run(KEYS, device_count=2, baseline=True) for _ in range(2)]
     figures = [job["metrics"] for job in done]
@@ -87,7 +91,7 @@ def test_each_job_is_counted_once_in_series_that_began_at_zero(processes):
 
     for name, figure in FIGURES.items():
         values = [own[figure] for own in figures]
-        labels = {"device_kind": "cpu", "device_count": "2"}
+        labels = {"device_kind": kind, "device_count": "2"}
         labels |= {"basis": "measured"} if figure == "scaling_efficiency" else {}
         assert after.value(f"{name}_sum", **labels) == pytest.approx(sum(values))
         buckets = after.find(f"{name}_bucket", **labels)
@@ -99,6 +103,22 @@ def test_each_job_is_counted_once_in_series_that_began_at_zero(processes):
     service.run(KEYS, device_count=1)
     service.run(KEYS, device_count=2)
     assert scrape(service).series() == before.series()
+
+
+@pytest.mark.gpu
+def test_what_a_worker_tells_of_its_gpu(processes):
+    import cupy
+
+    service = processes.serve("--devices", "cuda:0/2")
+    metrics = service.run(KEYS, device_count=2)["metrics"]
+    assert metrics["exchanged_bytes"] == 1000 * 2  # every word, of two bytes, changes sides
+    for device in metrics["devices"]:
+        assert all(seconds_of(device["phases"], name) > 0 for name in ("runs", "merge", "verify"))
+        size, free = (
+            scrape(service).value(f"gpusort_device_memory_{name}_bytes", device=device["name"])
+            for name in ("size", "free")
+        )
+        assert 0 < free < size == cupy.cuda.Device(0).mem_info[1]
 
 
 def test_the_gauges_follow_the_queue_and_the_workers(stack):

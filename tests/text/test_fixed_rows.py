@@ -5,6 +5,7 @@ import gzip
 import numpy as np
 import pytest
 from processes import from_npy, to_npy
+from sorting import DTYPES, random_bits, stable_order
 
 from gpusort import OptionError
 
@@ -50,6 +51,19 @@ def test_rows_of_a_matrix(sort_on_each, dtype, layout):
     )
     order = np.lexsort([matrix[:, 0], matrix[:, 2]])
     assert sort_on_each.order("npy", to_npy(matrix), by="2,0") == order.tolist()
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("align", [False, True])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_number_within_each_row(sort, dtype, align, descending):
+    rows = np.zeros(999, np.dtype([("tag", "S3"), ("key", dtype), ("rest", "u1")], align=align))
+    rows["key"] = random_bits(dtype, rows.size)
+    if rows["key"].dtype.kind in "fmM":
+        rows["key"][::7] = "nan" if rows["key"].dtype.kind == "f" else "nat"
+        rows["key"][1::7] = 0
+    order = sort.order("npy", to_npy(rows), by="tag,key", descending=descending)
+    assert order == stable_order(rows["key"], descending).tolist()
 
 
 @pytest.mark.filterwarnings("ignore:Stored array in format 3.0")

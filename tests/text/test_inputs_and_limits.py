@@ -7,9 +7,12 @@ import random
 
 import pyarrow as pa
 import pytest
+from texts import Sorter
 
-from gpusort import OptionError
+from gpusort import CapacityError, OptionError, row_files
+from gpusort.formats import packing as packed
 from gpusort.formats.text import json_scan, source
+from gpusort.limits import Limits
 
 SAMPLES = {
     "csv": ("k\né\nz\n", "k\nz\né\n"),
@@ -156,3 +159,23 @@ def test_the_deepest_json(sort, suffix, template):
     for depth in (json_scan.MAX_DEPTH + 1, 100_000):
         assert "line 1: invalid JSON" in (message := sort.refusal(suffix, nested(depth), by="k"))
         assert "10,000 deep" in message
+
+
+@pytest.mark.parametrize("packing", PACKERS)
+@pytest.mark.parametrize("suffix", ["txt", "bin"])
+@pytest.mark.parametrize("host", [None, 2**21])
+def test_the_largest_unpacked_size(group_of, tmp_path, monkeypatch, packing, suffix, host):
+    sort, layout = (
+        Sorter(group_of("cpu:1"), tmp_path),
+        {"record_size": 128} if suffix == "bin" else {},
+    )
+    pack, row = PACKERS[packing], b" " * 127 + b"\n"
+    ordinary = b"".join(b"%127d\n" % number for number in range(2**13))
+    monkeypatch.setattr(packed, "ALWAYS_UNPACKED", 2**19)
+    with group_of("cpu:1").within(Limits(host)):
+        for data in (row * 2**12, ordinary):
+            assert sort(f"{suffix}.{packing}", pack(data), **layout) == data
+        monkeypatch.delattr(row_files, "sort_stream")  # it is refused before any is sorted
+        bomb = pack(b"\n" * 2**24)
+        message = sort.refusal(f"{suffix}.{packing}", bomb, error=CapacityError, **layout)
+    assert "over 500 times its size. Send it unpacked" in message

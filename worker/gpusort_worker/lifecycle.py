@@ -60,8 +60,8 @@ def run_worker(
         log.info("Warming up %s", ", ".join(device["name"] for device in devices))
         with suppress(*REDIS_AWAY):  # now, so that Prometheus sees zeros before the first job
             announce(redis, group.kind, len(devices))
-        warm_up(group)
         group.limits = limits
+        warm_up(group)
         load_readers(limits)
 
         host = socket.gethostname()

@@ -11,6 +11,7 @@ from cupy.cuda import runtime
 from gpusort.devices.base import Device, Reader, Writer
 from gpusort.devices.buffers import Buffer, Run
 from gpusort.devices.cuda.gpu import Activation, Gpu
+from gpusort.devices.cuda.memory import Memory
 from gpusort.devices.cuda.programs import PROBES, SHARING_KERNELS, Program, TileShape, tile_shape
 from gpusort.devices.cuda.staging import Lane, Staging
 from gpusort.devices.cuda.turns import pass_turn, take_turns
@@ -58,13 +59,15 @@ class CudaContext(Device):
         self,
         info: DeviceInfo,
         gpu: Gpu,
-        stream: Any,
+        new_stream: Callable[[], Any],
         multiprocessors: int,
         staging: Staging,
         tuning: Tuning,
     ) -> None:
-        super().__init__(info, EventLedger(stream))
-        self.gpu, self.stream, self.tuning = gpu, stream, tuning
+        """Call it with the GPU current."""
+        self.gpu, self.stream, self.tuning = gpu, new_stream(), tuning
+        super().__init__(info, EventLedger(self.stream))
+        self._new_stream, self._memory = new_stream, Memory(self.stream)
         self.multiprocessors, self._staging = multiprocessors, staging
         self._mailbox = Lane(_MAILBOX_BYTES)  # small transfers are not worth another thread
         self._has_lent = False
@@ -112,18 +115,26 @@ class CudaContext(Device):
 
     def close(self) -> None:
         self._staging.close()
+        self.limit_memory(None)
+
+    def twin(self) -> Self:
+        shared = self.multiprocessors, self._staging, self.tuning
         with self.gpu.current():
-            cupy.get_default_memory_pool().free_all_blocks(self.stream)
+            return type(self)(self.info, self.gpu, self._new_stream, *shared)
+
+    def limit_memory(self, size: int | None) -> None:
+        with self.gpu.current():
+            self._memory.limit(size)
 
     def total_bytes(self) -> int:
         return self.gpu.memory_bytes
 
     def free_bytes(self) -> int:
         with self.gpu.current():
-            return int(runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
+            return self._memory.free_bytes()
 
     def allocate(self, size: int, dtype: DType) -> Buffer:
-        return Buffer(self, cupy.cuda.alloc(size * dtype.itemsize), dtype, size)
+        return Buffer(self, self._memory.allocate(size * dtype.itemsize), dtype, size)
 
     def tile_shape(self, run: Run) -> TileShape:
         return self._tile_shapes(*run.dtypes)

@@ -1,6 +1,7 @@
 """CUB's radix sort, through NVIDIA's cuda.compute."""
 
 import threading
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -46,6 +47,7 @@ class RadixSorter:
         width: int,
         *,
         keep_input: bool,
+        new_bytes: Callable[[int], cupy.ndarray],
     ) -> int:
         """Sort on the current stream, from the first of each pair of addresses.
 
@@ -64,6 +66,6 @@ class RadixSorter:
             "stream": cupy.cuda.get_current_stream(),
         }
         with self._calling:
-            scratch = cupy.empty(self._sorter(temp_storage=None, **arguments), cupy.uint8)
+            scratch = new_bytes(self._sorter(temp_storage=None, **arguments))
             self._sorter(temp_storage=scratch, **arguments)
         return 1 if keep_input else int(arrays["d_in_keys"].selector)

@@ -3,6 +3,7 @@
 from gpusort.devices.buffers import Run
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.devices.cuda.partition import Partition
+from gpusort.keys import unsigned
 
 _RADIX_BITS = 8  # sorted by each of CUB's passes
 
@@ -23,9 +24,13 @@ def _radix_sort(device: CudaContext, run: Run, width: int) -> Run:
             sorter = device.gpu.load_sorter(*run.dtypes)
     pair = run, device.allocate_like(run)
     words, values = ((device.address(a), device.address(b)) for a, b in zip(*pair, strict=True))
-    keep_input = run.words.borrowed
     side = sorter.sort(
-        words, values if run.values else None, run.size, width, keep_input=keep_input
+        words,
+        values if run.values else None,
+        run.size,
+        width,
+        keep_input=run.words.borrowed,
+        new_bytes=lambda size: device.view(device.allocate(size, unsigned(1))),
     )
     passes = -(-width // _RADIX_BITS)
     device.ledger.moved(run.words.nbytes + passes * 2 * run.nbytes)  # a histogram comes first

@@ -16,17 +16,22 @@ struct Numbers {
   }
 
   __device__ bool is_absent(Index row) const { return absent && absent[row]; }
-  __device__ bool is_nan(Index row) const { return (bits(row) & (sign - 1)) > infinity; }
 
-  __device__ u64 ordinal(Index row) const {
-    u64 key = bits(row), magnitude = key & (sign - 1);
-    return flip ^ (infinity && key >= sign ? sign - magnitude : key ^ sign);
+  // A float's NaN, or a time's NaT.
+  __device__ bool is_missing(u64 key) const {
+    return infinity ? (key & (sign - 1)) > infinity : key == sign;
   }
 
-  __device__ u64 digits(Index row) const {
+  __device__ u64 ordinal(u64 key) const {
+    return flip ^ (infinity && key >= sign ? sign - (key & (sign - 1)) : key ^ sign);
+  }
+
+  __device__ u64 digits(Index row, u64 key) const {
     if (is_absent(row)) return 0;
-    return step == 1 ? ordinal(row) - first : (ordinal(row) - first) / step;
+    return step == 1 ? ordinal(key) - first : (ordinal(key) - first) / step;
   }
+
+  __device__ u64 digits(Index row) const { return digits(row, bits(row)); }
 };
 
 struct Strings {
@@ -34,4 +39,6 @@ struct Strings {
   const Index *starts, *lengths;
   const u8* flips;  // for each row, or else
   Index is_descending;
+
+  __device__ bool descends(Index row) const { return flips ? flips[row] : is_descending; }
 };

@@ -24,19 +24,19 @@ struct Order {
 // Reports the least ordinal, inverted, and the greatest.
 extern "C" __global__ void find_bounds(Numbers numbers, Index size, u64* report) {
   u64 low = ~0ull, high = 0;
-  for (Index row = thread_id(); row < size; row += Index(gridDim.x) * blockDim.x) {
-    if (numbers.is_absent(row)) continue;
-    low = Lesser{}(low, numbers.ordinal(row));
-    high = Greater{}(high, numbers.ordinal(row));
-  }
+  stream<8>(size, [=](Index row) { return numbers.bits(row); }, [&](Index row, u64 key) {
+    if (numbers.is_absent(row)) return;
+    low = Lesser{}(low, numbers.ordinal(key));
+    high = Greater{}(high, numbers.ordinal(key));
+  });
   low = team_reduce(low, Lesser{}), high = team_reduce(high, Greater{});
   if (lane_id() == 0) atomicMax(report, ~low), atomicMax(report + 1, high);
 }
 
-// Values, NaN and nulls.
-extern "C" __global__ void rank_absences(Numbers floats, Index size, u8* ranks) {
+// Values, NaN or NaT, and nulls.
+extern "C" __global__ void rank_absences(Numbers numbers, Index size, u8* ranks) {
   if (Index row = thread_id(); row < size)
-    ranks[row] = floats.is_absent(row) ? 2 : floats.is_nan(row);
+    ranks[row] = numbers.is_absent(row) ? 2 : numbers.is_missing(numbers.bits(row));
 }
 
 extern "C" __global__ void append_digits(Ties ties, Numbers numbers, Index shift, Index bits,
@@ -56,7 +56,7 @@ extern "C" __global__ void string_words(Ties ties, Strings strings, Index count,
   u64 word = 0;
   for (int q = 0; q < count; q++) word = word << 8 | (q < left ? bytes[q] : 0);
   word = word << LENGTH_BITS | left;
-  if (strings.flips ? strings.flips[row] : strings.is_descending) word ^= (1ull << bits) - 1;
+  if (strings.descends(row)) word ^= (1ull << bits) - 1;
   words[i] = ties.group(i) << bits | word;
 }
 
