@@ -49,6 +49,12 @@ class Numbers(NamedTuple):
         low, high = turned.bounds()
         return Digits(turned._replace(first=low), ((high - low) // self.step).bit_length())
 
+    def whole_digits(self, descending: bool) -> Digits:
+        """In all the bits of their type, which takes no pass over them."""
+        bits = 8 * self.dtype.itemsize
+        flipped = self._replace(flip=_ALL_ONES >> 64 - bits if descending else 0)
+        return Digits(flipped, bits)
+
 
 def absences(key: SortKey, ranks: Buffer | None) -> list[Field]:
     return [] if ranks is None else [Numbers(ranks, BYTE).digits(key.nulls_first)]

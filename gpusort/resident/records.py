@@ -13,7 +13,7 @@ from gpusort.formats.layout import Concatenation
 from gpusort.formats.output import Transfer
 from gpusort.formats.rows import FixedRows, PlainKey, RowFiles
 from gpusort.formats.text.records import Frame
-from gpusort.keys.fields import Key
+from gpusort.keys.fields import Field, Key
 from gpusort.keys.key_type import is_sortable
 from gpusort.parallel import spans
 from gpusort.resident import arrays
@@ -55,7 +55,7 @@ class ResidentRows:
         """Straight from files that have `plain_keys`."""
         data = Concatenation([layout.as_bytes() for layout in files.layouts])
         block = gpu.upload(data.rows, BYTE, data.read).viewed_as(np.dtype(f"V{files.row_bytes}"))
-        return cls(block, lambda: [_key_in(block, key) for key in files.plain_keys], files.header)
+        return cls(block, partial(_keys_in, block, files.plain_keys), files.header)
 
     @classmethod
     def of(cls, gpu: CudaContext, rows: FixedRows) -> "ResidentRows":
@@ -79,15 +79,23 @@ class ResidentRows:
             yield _transfer(taken.viewed_as(BYTE)), taken.size
 
 
-def _key_in(block: Buffer, plain: PlainKey) -> Key:
-    key, type_name, dtype, offset = plain
+def _keys_in(block: Buffer, keys: Sequence[PlainKey]) -> list[Key]:
+    return [
+        Key(plain.key.column, plain.type_name, _fields(block, plain, is_alone=len(keys) == 1))
+        for plain in keys
+    ]
+
+
+def _fields(block: Buffer, plain: PlainKey, *, is_alone: bool) -> list[Field]:
+    key, _, dtype, offset = plain
+    if is_alone and dtype.kind in "biu":  # it shares its word with nothing, so need not be narrow
+        return [Numbers(block, dtype, offset).whole_digits(key.descending)]
     if is_sortable(dtype):
-        return Key(key.column, type_name, number_fields(key, Numbers(block, dtype, offset)))
+        return number_fields(key, Numbers(block, dtype, offset))
     gpu = arrays.gpu_of(block)
     starts = arrays.sequence(gpu, block.size, offset, block.dtype.itemsize)
     lengths = arrays.sequence(gpu, block.size, dtype.itemsize, 0)
-    strings = Spans(block.viewed_as(BYTE), starts, lengths)
-    return Key(key.column, type_name, string_fields(key, strings))
+    return string_fields(key, Spans(block.viewed_as(BYTE), starts, lengths))
 
 
 def _transfer(data: Buffer) -> Transfer:

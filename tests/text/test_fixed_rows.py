@@ -62,8 +62,9 @@ def test_a_number_within_each_row(sort, dtype, align, descending):
     if rows["key"].dtype.kind in "fmM":
         rows["key"][::7] = "nan" if rows["key"].dtype.kind == "f" else "nat"
         rows["key"][1::7] = 0
-    order = sort.order("npy", to_npy(rows), by="tag,key", descending=descending)
-    assert order == stable_order(rows["key"], descending).tolist()
+    for by in ("key", "tag,key"):
+        order = sort.order("npy", to_npy(rows), by=by, descending=descending)
+        assert order == stable_order(rows["key"], descending).tolist()
 
 
 @pytest.mark.filterwarnings("ignore:Stored array in format 3.0")

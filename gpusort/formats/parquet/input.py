@@ -59,13 +59,17 @@ class ParquetInput:
         In `own`, each thread keeps its latest input open.
         """
         leaves = list(accumulate(map(count_leaves, self.schema.types), initial=0))
+        is_nested = [getattr(own, "storage_type", own).num_fields for own in self.schema.types]
 
         def read(groups: range, rows: int, index: int) -> pa.ChunkedArray:
             with reading(self._source, "a Parquet"):
                 if getattr(own, "input", None) is not self:
                     own.input, own.file = self, self._open(self._unit, coded)
                 wanted = range(leaves[index], leaves[index + 1])
-                column = own.file.reader.read_row_groups(groups, wanted, use_threads=False)[0]
+                load = partial(own.file.reader.read_row_groups, use_threads=False)
+                # Some versions of pyarrow cannot read a nested dictionary across row groups.
+                together = [[group] for group in groups] if is_nested[index] else [groups]
+                column = pa.concat_tables(load(some, wanted) for some in together)[0]
                 if len(column) != rows:
                     raise pa.ArrowInvalid(f"a column has {len(column)} rows instead of {rows}")
                 if pa.types.is_dictionary(column.type):  # the gather trusts the codes
