@@ -1,6 +1,6 @@
 """Sorts under memory limits, top-k, and a queue on more than one worker.
 
-python benchmarks/beyond_memory.py [--devices auto] [--scale 1] [gpu ram top workers upload]
+python benchmarks/beyond_memory.py [--devices auto] [--scale 1] [arrays files ram top ...]
 
 `ram` needs `pip install duckdb tpchgen-cli`, `upload` curl, and `workers` only two cores. Inputs
 and results go to $BENCHMARK_DIR, or /dev/shm, and spill files to $TMPDIR. The scale multiplies all
@@ -13,9 +13,11 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import httpx
 import numpy as np
@@ -26,27 +28,31 @@ from serving import peaks, service
 
 import gpusort
 from gpusort.api import sort_array
-from gpusort.devices import open_devices
+from gpusort.devices import DeviceGroup, open_devices
 from gpusort.engine import Request
 from gpusort.files import sort_files
 from gpusort.limits import Limits
-from gpusort.parallel import usable_cores
+from gpusort.parallel import in_parallel, spans, usable_cores
 from gpusort.spec import SortSpec
 
-SUITES = ["gpu", "ram", "top", "workers", "upload"]
+T = TypeVar("T")
+
+SUITES = ["arrays", "files", "ram", "top", "workers", "upload"]
 GIB = 2**30
 PIECE = 2**24  # keys
 
 
 def write_keys(path: Path, size: int) -> int:
     """Returns their sum."""
-    rng, total = np.random.default_rng(0), 0
+
+    def write(span: slice) -> int:
+        rng = np.random.default_rng(span.start)
+        keys = rng.integers(2**64, size=span.stop - span.start, dtype=np.uint64)
+        os.pwrite(file.fileno(), keys.data, 8 * span.start)
+        return int(keys.sum())
+
     with path.open("wb") as file:
-        for start in range(0, size // 8, PIECE):
-            keys = rng.integers(2**64, size=min(PIECE, size // 8 - start), dtype=np.uint64)
-            total += int(keys.sum())
-            keys.tofile(file)
-    return total % 2**64
+        return sum(in_parallel(write, spans(size // 8, PIECE))) % 2**64
 
 
 def mapped(path: str | Path) -> np.ndarray:
@@ -54,9 +60,12 @@ def mapped(path: str | Path) -> np.ndarray:
 
 
 def check_keys(keys: np.ndarray, total: int) -> None:
-    pieces = (keys[start : start + PIECE + 1] for start in range(0, keys.size, PIECE))
-    assert all((own[:-1] <= own[1:]).all() for own in pieces)
-    assert int(keys.sum()) == total
+    def checked_sum(span: slice) -> int:
+        own = keys[span.start : span.stop + 1]
+        assert (own[:-1] <= own[1:]).all()
+        return int(keys[span].sum())
+
+    assert sum(in_parallel(checked_sum, spans(keys.size, PIECE))) % 2**64 == total
 
 
 class Suites:
@@ -64,25 +73,21 @@ class Suites:
         self.folder, self.options = folder, options
         self.sort = partial(gpusort.sort_file, devices=options.devices)
 
-    def gpu(self) -> None:
+    def arrays(self) -> None:
         total = write_keys(source := self.folder / "keys", self._bytes(16))
-        work, repeats = f"{self._size(16)} with {self._size(2)} on the device", self.options.repeats
-        # Each has devices of its own, so that neither empties the other's memory pool.
-        with open_devices(self.options.devices) as held, open_devices(self.options.devices) as free:
-            held.limits, keys = Limits(device=self._bytes(2)), np.fromfile(source, np.uint64)
-            ours, peer = (partial(sort_array, keys, Request(), own) for own in (held, free))
-            row(f"{work}, arrays", *medians(ours, peer, repeats=repeats, warm_ups=1), "no limit")
-            check_keys(ours(), total)
-            del keys, ours, peer
+        keys = np.fromfile(source, np.uint64)
+        source.unlink()
+        check_keys(self._beside_no_limit("arrays", partial(sort_array, keys, Request())), total)
 
+    def files(self) -> None:
+        total = write_keys(source := self.folder / "keys", self._bytes(16))
+
+        def sort(group: DeviceGroup) -> object:
             spec = SortSpec(dtype="uint64")
-            ours, peer = (
-                to_new_file(lambda out, own=own: sort_files([source], Path(out), spec, own))
-                for own in (held, free)
-            )
-            row(f"{work}, files", *medians(ours, peer, repeats=repeats, warm_ups=1), "no limit")
-            with ours() as output:
-                check_keys(mapped(output.name), total)
+            return to_new_file(lambda out: sort_files([source], Path(out), spec, group))()
+
+        with self._beside_no_limit("files", sort) as output:
+            check_keys(mapped(output.name), total)
 
     def ram(self) -> None:
         import duckdb
@@ -165,6 +170,17 @@ class Suites:
             seconds = time.perf_counter() - began
         check_keys(mapped(out), total)
         row(f"{self._size(8)} by POST /sort in {self._size(2)}", seconds, note=str(peak))
+
+    def _beside_no_limit(self, kind: str, sort: Callable[[DeviceGroup], T]) -> T:
+        """Each has devices of its own, so that neither empties the other's memory pool."""
+        with open_devices(self.options.devices) as held, open_devices(self.options.devices) as free:
+            held.limits, contenders = (
+                Limits(device=self._bytes(2)),
+                (partial(sort, held), partial(sort, free)),
+            )
+            times = medians(*contenders, repeats=self.options.repeats, warm_ups=1)
+            row(f"{self._size(16)} with {self._size(2)} on the device, {kind}", *times, "no limit")
+            return sort(held)
 
     def _service(self, *limits: object) -> AbstractContextManager[str]:
         places = "--spill-dir", tempfile.gettempdir(), "--allow-path", self.folder

@@ -1,10 +1,11 @@
-"""The pass that spares a small `limit` the full sort."""
+"""The passes that spare a small `limit` the full sort."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from gpusort.devices import Buffer
+from gpusort.devices.cuda.context import CudaContext
 from gpusort.devices.cuda.programs import CANDIDATES
 from gpusort.keys import Array, unsigned
 from gpusort.keys.fields import Digits, Field, Strings
@@ -15,20 +16,41 @@ _NUMBERS_WORDS, _STRINGS_WORDS = 9, 5  # the sizes of the structs in fields.cuh
 _MARKS_PER_WORD = 64
 
 
-def rows_up_to(pivot: Buffer, fields: Sequence[Field], size: int) -> Buffer:
-    """The rows that do not come after the one in `pivot`, in the input's order."""
-    gpu, words = arrays.gpu_of(pivot), -(-size // _MARKS_PER_WORD)
-    telling = [field for field in fields if isinstance(field, Strings) or field.bits]
-    table = _described(telling)
-    marks, counts = gpu.allocate(words, unsigned(8)), arrays.new_counts(gpu, words)
-    gpu.clear(marks)
-    gpu.clear(counts)
-    first, listed = table[0].view(f"V{table[0].nbytes}"), arrays.sent(gpu, table.ravel())
-    gpu.sweep(CANDIDATES, "mark_up_to", size, first, listed, size, pivot, marks, counts)
-    rows = gpu.allocate(arrays.add_up(counts), arrays.INDEX)
-    gpu.spread(CANDIDATES, "list_marks", words, marks, words, counts, rows)
-    gpu.ledger.moved(size * sum(map(_least_bytes, telling[:1])) + 3 * marks.nbytes)
-    return rows
+class Comparer:
+    """Compares rows by all their fields, and then by their numbers."""
+
+    def __init__(self, gpu: CudaContext, fields: Sequence[Field], size: int) -> None:
+        telling = [field for field in fields if isinstance(field, Strings) or field.bits]
+        table = _described(telling)
+        self._gpu, self._size, self._fields = gpu, size, gpu.from_host(table.ravel())
+        self._first = table[0].view(f"V{table[0].nbytes}")
+        self._row_bytes = _least_bytes(telling[0]) if telling else 0
+
+    def bound(self, count: int, step: int) -> Buffer:
+        """A row that at least `count` do not come after, found without a sort: every `step`-th
+        row is dealt into that many groups, and this is the last of the groups' firsts."""
+        gpu, dealt = self._gpu, self._size // step
+        firsts = arrays.sequence(gpu, count, 0, step)
+        gpu.spread(
+            CANDIDATES, "keep_extremes", dealt, self._fields, None, dealt, step, 0, count, firsts
+        )
+        last = firsts.part(0, 1)
+        gpu.spread(CANDIDATES, "keep_extremes", count, self._fields, firsts, count, 0, 1, 1, last)
+        gpu.ledger.moved(dealt * self._row_bytes)
+        return last
+
+    def rows_up_to(self, pivot: Buffer) -> Buffer:
+        """Those that do not come after the one in `pivot`, in the input's order."""
+        gpu, size, words = self._gpu, self._size, -(-self._size // _MARKS_PER_WORD)
+        marks, counts = gpu.allocate(words, unsigned(8)), arrays.new_counts(gpu, words)
+        gpu.clear(marks)
+        gpu.clear(counts)
+        described = self._first, self._fields
+        gpu.sweep(CANDIDATES, "mark_up_to", size, *described, size, pivot, marks, counts)
+        rows = gpu.allocate(arrays.add_up(counts), arrays.INDEX)
+        gpu.spread(CANDIDATES, "list_marks", words, marks, words, counts, rows)
+        gpu.ledger.moved(size * self._row_bytes + 3 * marks.nbytes)
+        return rows
 
 
 def _described(fields: Sequence[Field]) -> Array:

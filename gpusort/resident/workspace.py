@@ -22,7 +22,7 @@ from gpusort.formats.text.records import Records
 from gpusort.keys import KeyType
 from gpusort.keys.fields import Field, all_fields
 from gpusort.resident import arrays, csv, json, lines
-from gpusort.resident.candidates import rows_up_to
+from gpusort.resident.candidates import Comparer
 from gpusort.resident.columns import new_column
 from gpusort.resident.columns.encoding import encode
 from gpusort.resident.fields import uploaded_key
@@ -33,6 +33,8 @@ from gpusort.spec import FormatName, SortSpec
 from gpusort.workspace import Workspace
 
 _OnHost = TypeVar("_OnHost", FixedRows, Records)
+
+_DENSER = 8  # a sample that is not sorted costs less, and its bound is looser
 
 _TEXT_READERS: dict[FormatName, Callable[[ResidentText, SortSpec], ResidentRecords]] = {
     "csv": csv.read_csv,
@@ -83,40 +85,41 @@ class GpuWorkspace(Workspace):
         size, unique, limit = dataset.rows, self.spec.unique, self.spec.limit
         with self._clock:
             self._start_clock()
-            fields = all_fields(dataset.keys)
-            candidates = self._candidates(fields, size)
-            order = self._order_of(candidates, fields, size, produces=True)
+            fields, candidates = all_fields(dataset.keys), None
+            if sample := self._sample(size):
+                comparer = Comparer(self._gpu, fields, size)
+                candidates = self._candidates(comparer, fields, sample)
+            order = self._order_of(candidates or size, fields, produces=True)
             self._stop_clock()
         self._gpu.ledger.reset(is_open=False)
         result = order.result(unique=unique, limit=limit)
-        if candidates is not None and (
-            result.size != limit
-            or rows_up_to(result.last, fields, size).size
-            != 1 + order.rows_before(result.size - 1, unique=unique)
-        ):
-            raise dropped_too_much()
+        if candidates:
+            passed = order.rows_before(result.size - 1, unique=unique) + 1
+            if result.size != limit or comparer.rows_up_to(result.last).size != passed:
+                raise dropped_too_much()
         return result
 
     def part(self, order: Order, span: slice) -> Order:
         assert isinstance(order, ResidentOrder)
         return ResidentOrder(order.rows.part(span.start, span.stop))
 
-    def _candidates(self, fields: Sequence[Field], size: int) -> Buffer | None:
+    def _candidates(
+        self, comparer: Comparer, fields: Sequence[Field], sample: range
+    ) -> Buffer | None:
         """The rows that may be among the first `limit`, if those are fewer than all."""
-        if not (sample := self._sample(size)):
-            return None
+        limit = self.spec.limit or 0
+        if not self.spec.unique:
+            return comparer.rows_up_to(comparer.bound(limit, max(1, sample.step // _DENSER)))
+        # Only a sort tells how many keys differ.
         rows = arrays.sequence(self._gpu, len(sample), 0, sample.step)
-        order = self._order_of(rows, fields, size, produces=False)
-        best = order.result(unique=self.spec.unique, limit=self.spec.limit)
-        return rows_up_to(best.last, fields, size) if best.size == self.spec.limit else None
+        best = self._order_of(rows, fields, produces=False).result(unique=True, limit=limit)
+        return comparer.rows_up_to(best.last) if best.size == limit else None
 
-    def _order_of(
-        self, rows: Buffer | None, fields: Sequence[Field], size: int, *, produces: bool
-    ) -> GpuOrder:
-        """Of these rows, or else of all `size`."""
-        order = GpuOrder(self._gpu, size if rows is None else rows.size, self._argsort)
-        self._produces = produces
-        settle(order.all_tied(rows), fields, finds_ties=self.spec.unique)
+    def _order_of(self, rows: Buffer | int, fields: Sequence[Field], *, produces: bool) -> GpuOrder:
+        """Of these rows, or of all so many."""
+        size, chosen = (rows, None) if isinstance(rows, int) else (rows.size, rows)
+        order, self._produces = GpuOrder(self._gpu, size, self._argsort), produces
+        settle(order.all_tied(chosen), fields, finds_ties=self.spec.unique)
         return order
 
     def _argsort(self, words: Buffer) -> Buffer:

@@ -31,6 +31,19 @@ __device__ __noinline__ bool follows(const Field* field, Index row, Index pivot)
   return row > pivot;
 }
 
+// Thread i offers a row to kept[i % groups], which ends as the first of its offers, or the last.
+// Each begins as one of them. Without `rows`, the offers are every `step`-th row.
+extern "C" __global__ void keep_extremes(const Field* fields, const Index* rows, Index size,
+                                         Index step, Index keeps_last, Index groups, u64* kept) {
+  Index i = thread_id();
+  if (i >= size) return;
+  u64 row = rows ? rows[i] : i * step, *place = kept + i % groups;
+  for (u64 held = __ldcg(place); held != row && follows(fields, row, held) == keeps_last;) {
+    u64 found = atomicCAS(place, held, row);
+    held = found == held ? row : found;
+  }
+}
+
 // Sets a bit for each such row, and counts those of each word. Both begin as zeros.
 extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
 mark_up_to(Field first, const Field* fields, Index size, const Index* pivot_at, u64* marks,
