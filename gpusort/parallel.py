@@ -42,13 +42,17 @@ def spans(size: int, step: int | None = None) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
+def usual_lead() -> int:
+    """Enough that no core idles while a result is taken."""
+    return usable_cores() * 3 // 2 + 1
+
+
 def streamed(work: Callable[[T], R], items: Sequence[T], lead: int | None = None) -> Iterator[R]:
     """The results in order, at most `lead` ahead of whoever takes them: by default a few."""
     if len(items) <= 1:
         return map(work, items)
-    cores = usable_cores()
     tasks = (Task(1, partial(work, item)) for item in items)
-    return within(lead or cores + cores // 2 + 1, tasks, cores)
+    return within(lead or usual_lead(), tasks, usable_cores())
 
 
 def within(room: int, tasks: Iterable[Task[R]], threads: int) -> Generator[R, None, None]:

@@ -58,29 +58,29 @@ class DeviceGroup:
                 self.limits = usual
 
     @contextmanager
-    def in_halves(self) -> Iterator[Sequence["DeviceGroup"]]:
-        """Two groups for two threads, each with half of every device's memory, so that one can
-        sort while the other transfers. Just this group, if its devices have no twins."""
+    def divided(self) -> Iterator[Sequence["DeviceGroup"]]:
+        """Groups for a thread each, which share out every device's memory, so that one can sort
+        while others transfer. Just this group, if its devices have no twins."""
         with self.lock, ExitStack() as held:
-            if self._halves:
+            if twins := self._twins:
                 rates = [self.copy_rate(count + 1) for count in range(len(self.devices))]
-                limits = replace(self.limits, device=int(self.room_each(len(self.devices)) // 2))
+                room = int(self.room_each(len(self.devices)) / len(twins))
                 for device in self.devices:
-                    device.limit_memory(self.limits.device)  # the halves need what it has cached
-                for half in self._halves:
-                    half.limits, half.rates = limits, rates
-                    held.callback(setattr, half, "limits", Limits())
-            yield self._halves or [self]
+                    device.limit_memory(self.limits.device)  # the twins need what it has cached
+                for twin in twins:
+                    twin.limits, twin.rates = replace(self.limits, device=room), rates
+                    held.callback(setattr, twin, "limits", Limits())
+            yield twins or [self]
 
     @cached_property
-    def _halves(self) -> list["_Half"]:
-        halves = []
-        for _ in range(2):
+    def _twins(self) -> list["_TwinGroup"]:
+        groups = []
+        for _ in range(self.tuning.rounds_at_once):
             twins = {device: twin for device in self.devices if (twin := device.twin())}
             for device, twin in twins.items():
                 twin.peers = {twins[peer] for peer in device.peers}
-            halves += [_Half(list(twins.values()), self.tuning)] if twins else []
-        return halves
+            groups += [_TwinGroup(list(twins.values()), self.tuning)] if twins else []
+        return groups
 
     def room_each(self, count: int) -> float:
         """The bytes that every one of the first `count` devices can take at once."""
@@ -174,8 +174,8 @@ class DeviceGroup:
         self.close()
 
 
-class _Half(DeviceGroup):
-    rates: Sequence[float] = ()  # the whole group's: here the other half would disturb a probe
+class _TwinGroup(DeviceGroup):
+    rates: Sequence[float] = ()  # the whole group's: here the others would disturb a probe
 
     def copy_rate(self, count: int) -> float:
         return self.rates[count - 1]

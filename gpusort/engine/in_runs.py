@@ -2,7 +2,7 @@
 
 They are sorted in runs, which wait in the host's memory or on disk. The runs are cut into
 partitions, and each of those passes through the devices again. Both are the engine's one sort.
-On GPUs two such rounds are under way at a time, so that the transfers never pause.
+On GPUs a few such rounds are under way at a time, so that the transfers never pause.
 """
 
 import threading
@@ -79,7 +79,7 @@ class SortInRuns:
             ensure_disk(limits.spill_dir, size)
         room, beside = room - size * (not spills), _ARGSORT_BYTES * self._request.indices
         with ExitStack() as cleanup:
-            self._idle = groups = list(cleanup.enter_context(self._group.in_halves()))
+            self._idle = groups = list(cleanup.enter_context(self._group.divided()))
             room //= len(groups)
             fitting = rows_at_once(groups[0], self._source, self._request, room, beside)
             most_rows = max(1, min(fitting, (rows + 1) // 2))

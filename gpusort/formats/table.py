@@ -14,13 +14,14 @@ from gpusort.formats.columns import NewColumn, as_type, wide_field
 from gpusort.formats.dataset import Input, Order
 from gpusort.keys.columns import joined_chunks
 from gpusort.keys.fields import Key
-from gpusort.parallel import in_parallel, spans, streamed
+from gpusort.parallel import in_parallel, spans, streamed, usual_lead
 from gpusort.spec import SortSpec
 
 T = TypeVar("T")
 
 BATCH_ROWS = 2**20  # in a row group or a record batch of the result
 BATCH_BYTES = 2**27
+BATCH_COPIES = 3  # that a thread may hold of what it decodes or encodes
 
 
 class Part(NamedTuple):
@@ -68,10 +69,14 @@ class Table:
             for index, key in self.sort_keys
         ]
 
-    def in_batches(self, order: Order, work: Callable[[slice], T]) -> Iterator[tuple[T, int]]:
-        """What `work` makes of each span of the result, on all cores, and the span's size."""
-        step = batch_rows(self._row_bytes)
-        return streamed(lambda span: (work(span), span.stop - span.start), spans(order.size, step))
+    def in_batches(
+        self, order: Order, work: Callable[[slice], T], room: int | None = None
+    ) -> Iterator[tuple[T, int]]:
+        """What `work` makes of each span of the result, and the span's size. It runs on all cores,
+        or on as many as have `room` in the host's memory."""
+        batches = spans(order.size, batch_rows(self._row_bytes))
+        lead = room and min(usual_lead(), max(1, room // (BATCH_COPIES * BATCH_BYTES)))
+        return streamed(lambda span: (work(span), span.stop - span.start), batches, lead)
 
     def batch(self, order: Order, span: slice, indices: Sequence[int]) -> pa.RecordBatch:
         """Some columns of these rows of the result, in their wide types."""

@@ -47,10 +47,17 @@ class Comparer:
         gpu.clear(counts)
         described = self._first, self._fields
         gpu.sweep(CANDIDATES, "mark_up_to", size, *described, size, pivot, marks, counts)
-        rows = gpu.allocate(arrays.add_up(counts), arrays.INDEX)
-        gpu.spread(CANDIDATES, "list_marks", words, marks, words, counts, rows)
+        arrays.scan(counts)
         gpu.ledger.moved(size * self._row_bytes + 3 * marks.nbytes)
-        return rows
+
+        def listed(room: int) -> Buffer:
+            rows = gpu.allocate(room, arrays.INDEX)
+            gpu.spread(CANDIDATES, "list_marks", words, marks, words, counts, rows, room)
+            return rows
+
+        rows = listed(words)  # mostly enough, and then the GPU need not wait for the host
+        (count,) = gpu.to_host(counts.part(words, words + 1)).tolist()
+        return rows.part(0, count) if count <= rows.size else listed(count)
 
 
 def _described(fields: Sequence[Field]) -> Array:

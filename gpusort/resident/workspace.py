@@ -34,7 +34,7 @@ from gpusort.workspace import Workspace
 
 _OnHost = TypeVar("_OnHost", FixedRows, Records)
 
-_DENSER = 8  # a sample that is not sorted costs less, and its bound is looser
+_DENSER = 4  # a sample that is not sorted costs less, and its bound is looser
 
 _TEXT_READERS: dict[FormatName, Callable[[ResidentText, SortSpec], ResidentRecords]] = {
     "csv": csv.read_csv,
@@ -57,7 +57,8 @@ class GpuWorkspace(Workspace):
     def read(self, format_name: FormatName, inputs: Sequence[Input]) -> Dataset:
         gpu, spec = self._gpu, self.spec
         if format_name == "parquet":
-            return ParquetFile(inputs, spec, partial(new_column, gpu), encode)
+            room = self.group.limits.host_bytes()
+            return ParquetFile(inputs, spec, partial(new_column, gpu), encode, room)
         if format_name == "arrow":
             return ArrowFile(inputs, spec, partial(new_column, gpu))
         if format_name in _TEXT_READERS:

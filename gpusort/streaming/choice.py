@@ -68,7 +68,7 @@ def _table_needs(rows: int, size: float, columns: int, spec: SortSpec) -> float:
     """Its chunks, their join, and the batches that are being written."""
     keys = len(spec.by) if spec.by else columns
     copies = 2 + 6 * any(key.collates for key in spec.by or ())
-    writing = 3 * min(size, 1.5 * usable_cores() * table.BATCH_BYTES)
+    writing = table.BATCH_COPIES * min(size, 1.5 * usable_cores() * table.BATCH_BYTES)
     return copies * size + writing + rows * (_ROW_BYTES + _KEY_BYTES * keys)
 
 
@@ -80,18 +80,26 @@ def _arrow_needs(file: MappedFile, spec: SortSpec) -> float:
 
 
 def _parquet_needs(inputs: Sequence[Input], spec: SortSpec) -> Needs:
-    rows, size, part, row_bytes = 0, 0.0, 0.0, 0.0
+    rows, size, row_bytes, widest, chunk = 0, 0.0, 0.0, 0.0, 0.0
     for file in map(ParquetInput, inputs):
         for index, group in enumerate(file.groups):
-            if group.num_rows and not row_bytes:
+            if not (own_rows := group.num_rows):
+                continue
+            if not row_bytes:
                 sample = next(file.batches(index, (), lambda: _SAMPLE_ROWS))
-                row_bytes = own_bytes(sample) / len(sample) + 4 * len(file.schema)
-            own = max(group.total_byte_size, group.num_rows * row_bytes)
-            rows, size, part = rows + group.num_rows, size + own, max(part, own)
+                columns = (sample.select([column]) for column in range(sample.num_columns))
+                widths = [own_bytes(column) / len(sample) + 4 for column in columns]
+                row_bytes, widest = sum(widths), max(widths, default=0)
+            own = max(group.total_byte_size, own_rows * row_bytes)
+            rows, size = rows + own_rows, size + own
+            # One column may have all that the sample missed, and small groups are read together.
+            width = widest + own / own_rows - row_bytes
+            chunk = max(chunk, width * (own_rows + table.BATCH_ROWS // 2))
     whole = _table_needs(rows, size, len(file.schema), spec)
     if any(pa.types.is_nested(getattr(own, "storage_type", own)) for own in file.schema.types):
         return Needs(whole, whole)  # such columns stay on the host
-    return Needs(whole, min(whole, 3 * usable_cores() * max(part, table.BATCH_BYTES)))
+    under_way = table.BATCH_COPIES * max(usable_cores() * chunk, table.BATCH_BYTES)
+    return Needs(whole, min(whole, under_way + _TRANSFER_BYTES))
 
 
 def _text_needs(format_name: FormatName, inputs: Sequence[Input], spec: SortSpec) -> float:

@@ -158,7 +158,7 @@ class Partitions:
             blocks[:] = [last[cut:]] * (cut < len(last))
             self._carried[number] *= bool(blocks)
         del bound
-        return parts[0] if len(parts) == 1 else pa.concat_batches(parts)
+        return parts[0] if len(parts) == 1 else _joined(parts, self._budget.lanes)
 
     def _load(self) -> None:
         chosen: list[_Cursor] = []
@@ -174,6 +174,14 @@ class Partitions:
         for index, cursor in enumerate(chosen):
             self._loaded[cursor.number].append(self._thaw(loaded[index % lanes][index // lanes]))
             self._carried[cursor.number] = cursor.header.weight
+
+
+def _joined(parts: Sequence[pa.RecordBatch], lanes: int) -> pa.RecordBatch:
+    def join(index: int) -> pa.Array:
+        return pa.concat_arrays([part[index] for part in parts])
+
+    tasks = (Task(0, partial(join, index)) for index in range(parts[0].num_columns))
+    return pa.record_batch(list(within(0, tasks, lanes)), parts[0].schema)
 
 
 def _load_all(cursors: Sequence[_Cursor]) -> list[bytes]:

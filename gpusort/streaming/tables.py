@@ -25,6 +25,7 @@ from gpusort.streaming.stream import Batch
 
 _COPIES = 4  # of a batch: as it is read, in wide types, and its keys twice
 _KEY_BYTES = 32  # for each row and key, besides
+_LEAST_GROUPS_AT_ONCE = 4  # fewer are slower than one group's columns side by side
 
 
 class _TableStream:
@@ -67,18 +68,19 @@ class ParquetStream(_TableStream):
 
     def tasks(self) -> Iterator[Task[Batch]]:
         yield self._nothing()
-        done = 0
+        done, budget = 0, self._budget
+        for_group = max(budget.task, budget.under_way // _LEAST_GROUPS_AT_ONCE)
         for file in self._files:
             for index, group in enumerate(file.groups):
                 if not (rows := group.num_rows):
                     continue
                 stored = group.total_byte_size / rows
-                if rows <= self._batch_rows(stored):  # so other threads can decode it
+                if rows <= self._batch_rows(stored, for_group):  # so other threads can decode it
                     done += rows
                     cost = self._cost(rows, rows * max(stored, self._row_bytes))
                     yield Task(cost, partial(self._whole_group, file, index, done / self._rows))
                     continue
-                sizes, threads = partial(self._batch_rows, stored), self._budget.lanes > 1
+                sizes, threads = partial(self._batch_rows, stored, budget.task), budget.lanes > 1
                 for batch in file.batches(index, self._coded, sizes, threads=threads):
                     done += len(batch)
                     cost = self._cost(len(batch), self._noted(batch))
@@ -87,9 +89,9 @@ class ParquetStream(_TableStream):
     def writer(self) -> ParquetWriter:
         return ParquetWriter(self._files, self._sort_keys, self._keys_with_nan)
 
-    def _batch_rows(self, stored: float) -> int:
+    def _batch_rows(self, stored: float, room: int) -> int:
         row_cost = self._cost(1, max(stored, self._row_bytes))
-        return max(1, min(self._most_rows, self._budget.task // row_cost))
+        return max(1, min(self._most_rows, room // row_cost))
 
     def _noted(self, batch: pa.RecordBatch) -> int:
         size = own_bytes(batch)

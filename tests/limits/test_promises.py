@@ -111,7 +111,7 @@ def test_too_little_disk_is_said_at_the_start(lone, suffix, tmp_path, monkeypatc
     usage, fractions = shutil.disk_usage(tmp_path)._replace(free=9_000), [0]
     monkeypatch.setattr(spill.shutil, "disk_usage", lambda _: usage)
     with pytest.raises(CapacityError, match=r"needs at least .* which has 8.8 KiB free"):
-        sort(lone, [path], tmp_path / "out", 50_000, progress=lambda _, own: fractions.append(own))
+        sort(lone, [path], tmp_path / "out", 50_000, 50_000, lambda _, own: fractions.append(own))
     assert (max(fractions), list(tmp_path.iterdir())) == (0, [path])
 
 
@@ -127,7 +127,7 @@ def test_a_run_that_changes_on_disk_is_caught(lone, suffix, tmp_path, monkeypatc
 
     monkeypatch.setattr(spill.SpillFile, "write", rotten)
     with pytest.raises(VerificationError):
-        sort(lone, [path], tmp_path / "out", 400_000)
+        sort(lone, [path], tmp_path / "out", 400_000, 400_000)
     assert list(tmp_path.iterdir()) == [path]
 
 

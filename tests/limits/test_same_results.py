@@ -47,7 +47,8 @@ def both_ways(group, sources, folder, limits, **options):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_beyond_the_hosts_memory(group, sample, suffix, tmp_path):
-    metrics = both_ways(group, [sample(suffix)], tmp_path, {"host": 400_000}, **FORMATS[suffix])
+    limits = {"host": 400_000, "device": 400_000 // len(group.devices)}
+    metrics = both_ways(group, [sample(suffix)], tmp_path, limits, **FORMATS[suffix])
     assert metrics["spilled_bytes"] > 0
     assert metrics["device_count"] == len(group.devices)
     assert sum(device["rows"] for device in metrics["devices"]) >= ROWS

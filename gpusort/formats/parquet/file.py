@@ -22,6 +22,7 @@ class ParquetFile(Table):
         spec: SortSpec,
         new_column: NewColumn,
         encode: Encoder | None = None,
+        room: int | None = None,
     ) -> None:
         files, coded = open_inputs(inputs)
         super().__init__(inputs[0].name, files[0].schema, spec)
@@ -29,10 +30,11 @@ class ParquetFile(Table):
         parts = [part for file in files for part in file.parts(coded, opened)]
         self.load(parts, files[0].schema_with(coded), new_column)
         self._writer = ParquetWriter(files, self.sort_keys, self.keys_with_nan)
-        self._encode, self._leaves = encode, dict(self._writer.leaves())
+        self._encode, self._room, self._leaves = encode, room, dict(self._writer.leaves())
 
     def pieces(self, order: Order) -> Iterator[Piece]:
-        return self._writer.pieces(self.in_batches(order, partial(self._chunks, order)))
+        chunks = self.in_batches(order, partial(self._chunks, order), self._room)
+        return self._writer.pieces(chunks)
 
     def _chunks(self, order: Order, span: slice) -> list[Chunk]:
         made: dict[int, list[Chunk]] = {}

@@ -61,9 +61,9 @@ mark_up_to(Field first, const Field* fields, Index size, const Index* pivot_at, 
 }
 
 extern "C" __global__ void list_marks(const u64* marks, Index size, const Index* offsets,
-                                      Index* rows) {
+                                      Index* rows, Index room) {
   Index i = thread_id();
-  if (i >= size) return;
+  if (i >= size || offsets[i + 1] > room) return;
   for (u64 left = marks[i], done = 0; left; left &= left - 1)
     rows[offsets[i] + done++] = 64 * i + __ffsll(left) - 1;
 }
