@@ -63,4 +63,7 @@ with tempfile.TemporaryDirectory() as scratch:
     for source in list(folder.iterdir()):
         sort_file(source, folder / "out", by="few,text:desc,number,day", devices="cuda:0")
     sort_file(folder / "in.csv", folder / "out", format="lines", unique=True, devices="cuda:0")
+    for unique in (False, True):
+        options = {"by": "few,text:desc", "limit": 3, "unique": unique, "devices": "cuda:0"}
+        sort_file(folder / "in.csv", folder / "out", **options)
 print("Every sort was verified.")

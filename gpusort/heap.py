@@ -1,14 +1,17 @@
 """Memory that was freed still counts as resident, until the allocator hands it back."""
 
 import ctypes
+import mmap
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gpusort.keys import Array
 from gpusort.limits import Limits
 
 _ROOMY = 2**31
+_HUGE_PAGE = 2**21
 _LIBC = ctypes.CDLL(None)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _USUAL_BLOCK = 2**25  # where glibc's own threshold ends up, once large blocks have been freed
@@ -23,6 +26,14 @@ def choose_arrow_allocator(limits: Limits) -> None:
 def trim_heap() -> None:
     if trim := getattr(_LIBC, "malloc_trim", None):
         trim(0)
+
+
+def discard(array: Array) -> None:
+    """Hand back the whole huge pages of an array whose values are no longer needed."""
+    start = -(-array.ctypes.data // _HUGE_PAGE) * _HUGE_PAGE
+    size = (array.ctypes.data + array.nbytes - start) // _HUGE_PAGE * _HUGE_PAGE
+    if size > 0:
+        _LIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
 
 
 @contextmanager

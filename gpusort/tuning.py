@@ -29,7 +29,7 @@ class Tuning:
     staging_lanes: int = 16
     staging_bytes: int = 16 * 2**20
     # Keys beyond the devices pass through them in rounds, of which this many share their memory.
-    rounds_at_once: int = 3
+    rounds_at_once: int = 2
 
     # The CPU device works through its keys in chunks. Smaller ones would stay in the cache, but
     # each NumPy call makes the threads queue for the GIL.

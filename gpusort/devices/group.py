@@ -179,3 +179,6 @@ class _TwinGroup(DeviceGroup):
 
     def copy_rate(self, count: int) -> float:
         return self.rates[count - 1]
+
+    def room_each(self, count: int) -> float:
+        return self.limits.device or 0  # asking the driver each round would hold up the transfers

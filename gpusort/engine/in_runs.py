@@ -2,7 +2,7 @@
 
 They are sorted in runs, which wait in the host's memory or on disk. The runs are cut into
 partitions, and each of those passes through the devices again. Both are the engine's one sort.
-On GPUs a few such rounds are under way at a time, so that the transfers never pause.
+On GPUs two such rounds are under way at a time, so that the transfers never pause.
 """
 
 import threading
@@ -92,6 +92,8 @@ class SortInRuns:
             expected = sum(self._overlapped(self._runs(borders, shelves)))
             if (expected - self._merge(borders, most_rows, shelves, write)) % MODULUS:
                 raise failure("the runs changed while they waited")
+            for shelf in shelves:
+                shelf.empty()
         metrics = self._rounds.combined(rows, {}, time.perf_counter() - began)
         metrics["spilled_bytes"] = size * spills
         return metrics

@@ -81,10 +81,10 @@ def _added(phases: Iterable[Phase]) -> dict[str, Cost]:
     return total
 
 
-def lone_work(group: DeviceGroup) -> Metrics:
+def lone_work(group: DeviceGroup, rows: int = 0) -> Metrics:
     """What the first device has booked, as a round of its own."""
     costs = Costs(group.devices[:1])
-    return summarise(group, Plan(1, 1), 0, costs, None, costs.sort_seconds)
+    return summarise(group, Plan(1, 1), rows, costs, None, costs.sort_seconds)
 
 
 class Rounds:

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
+from gpusort.heap import discard
 from gpusort.keys import Array, DType, KeyType
+from gpusort.parallel import in_parallel, spans
 from gpusort.spill import SpillFile
 
 _SLACK = 4  # a partition may fall short of the most that fits by one part in so many
 _AIM = 0.95  # of the most that fits
+_MOST_GUESSES = 64  # each takes memory for every run
+_DISCARDED_ROWS = 2**26
 
 
 class Shelf:
@@ -30,6 +35,11 @@ class Shelf:
             self._file.read_into(start * self.dtype.itemsize, chunk)
         else:
             chunk[:] = self._array[start : start + chunk.size]
+
+    def empty(self) -> None:
+        """One thread alone would take long over the pages of many gigabytes."""
+        array = self._array
+        in_parallel(lambda span: discard(array[span]), spans(array.size, _DISCARDED_ROWS))
 
     def at(self, positions: Array) -> Array:
         if not self._file:
@@ -64,21 +74,29 @@ class Cutter:
     def partitions(self, borders: list[int], most_rows: int) -> Iterator[tuple[Array, Array]]:
         """Where each partition starts and stops in every run. It has at most `most_rows`."""
         starts, ends = (np.array(side, np.int64) for side in zip(*pairwise(borders), strict=True))
-        while (ends - starts).sum() > most_rows:
-            stops = self._cut(starts, np.minimum(ends, starts + most_rows), most_rows)
-            yield starts, stops
-            starts = stops
-        yield starts, ends
+        count = min(_MOST_GUESSES, ceil((ends - starts).sum() / (_AIM * most_rows)))
+        for guess in (*self._guesses(starts, ends, count), ends):
+            while (guess - starts).sum() > most_rows:
+                stops = self._cut(starts, np.minimum(guess, starts + most_rows), most_rows)
+                yield starts, stops
+                starts = stops
+            if (guess > starts).any():
+                yield starts, guess
+            starts = guess
+
+    def _guesses(self, starts: Array, ends: Array, count: int) -> Array:
+        """Cuts into `count` parts, all in one search. The parts are even if the runs are alike."""
+        places = starts + (ends - starts) * np.arange(1, count)[:, None] // count
+        words = self._words_at(places.ravel()).reshape(places.shape)
+        medians = np.arange(count - 1), words.argsort(kind="stable")[:, starts.size // 2]
+        return self._after(words[medians][:, None], places[medians][:, None], starts, ends)
 
     def _cut(self, starts: Array, high: Array, most_rows: int) -> Array:
-        """A window in each run narrows round the cut, by a pivot from the middle of them all.
-
-        The first pivot is taken where the cut would be if the runs were alike, and mostly does.
-        """
-        low, aim = starts, min(0.5, _AIM * most_rows / (high - starts).sum())
+        """A window in each run narrows round the cut, by a pivot from the middle of them all."""
+        low = starts
         while (low - starts).sum() < most_rows - most_rows // _SLACK:
             runs = np.flatnonzero(low < high)
-            middles, aim = low[runs] + ((high - low)[runs] * aim).astype(np.int64), 0.5
+            middles = (low[runs] + high[runs]) // 2
             words = self._words_at(middles)
             ranked = words.argsort(kind="stable")
             weights = np.cumsum((high - low)[runs[ranked]])
@@ -91,15 +109,15 @@ class Cutter:
                 high[runs[pivot]] -= 1
         return low
 
-    def _after(self, word: int, place: int, low: Array, high: Array) -> Array:
-        """The first row of each window that comes after the one at `place`."""
-        low, high = low.copy(), high.copy()
-        while (runs := np.flatnonzero(low < high)).size:
-            middles = (low[runs] + high[runs]) // 2
-            words = self._words_at(middles)
-            is_after = (words > word) | (words == word) & (middles > place)
-            high[runs[is_after]] = middles[is_after]
-            low[runs[~is_after]] = middles[~is_after] + 1
+    def _after(self, word: Array, place: Array, low: Array, high: Array) -> Array:
+        """The first row of each window that comes after the one at `place`. They broadcast."""
+        word, place, low, high = map(np.array, np.broadcast_arrays(word, place, low, high))
+        while (is_open := low < high).any():
+            middles = (low[is_open] + high[is_open]) // 2
+            words, pivots = self._words_at(middles), word[is_open]
+            is_after = (words > pivots) | (words == pivots) & (middles > place[is_open])
+            high[is_open] = np.where(is_after, middles, high[is_open])
+            low[is_open] = np.where(is_after, low[is_open], middles + 1)
         return low
 
     def _words_at(self, positions: Array) -> Array:

@@ -1,19 +1,37 @@
 """The passes that spare a small `limit` the full sort."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gpusort.devices import Buffer
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.devices.cuda.programs import CANDIDATES
-from gpusort.keys import Array, unsigned
+from gpusort.keys import Array
 from gpusort.keys.fields import Digits, Field, Strings
 from gpusort.resident import arrays
+from gpusort.resident.arrays import INDEX, described
 from gpusort.resident.fields import described_strings
 
 _NUMBERS_WORDS, _STRINGS_WORDS = 9, 5  # the sizes of the structs in fields.cuh
-_MARKS_PER_WORD = 64
+_WARP, _NO_ROW = 32, -1
+
+# A bound for k rows lets about k ln k through, and placing them takes the square of that.
+_LARGEST_LIMIT, _MOST_PLACED = 1000, 2**14
+
+
+class _Rows(NamedTuple):
+    """The Rows of candidates.cu."""
+
+    listed: Buffer | None
+    step: int
+    room: int
+    counted: Buffer | None = None
+
+    @classmethod
+    def of(cls, listed: Buffer, counted: Buffer | None = None) -> "_Rows":
+        return cls(listed, 0, listed.size, counted)
 
 
 class Comparer:
@@ -25,39 +43,65 @@ class Comparer:
         self._gpu, self._size, self._fields = gpu, size, gpu.from_host(table.ravel())
         self._first = table[0].view(f"V{table[0].nbytes}")
         self._row_bytes = _least_bytes(telling[0]) if telling else 0
+        self._usual_room = max(_MOST_PLACED, size // 64)
 
-    def bound(self, count: int, step: int) -> Buffer:
-        """A row that at least `count` do not come after, found without a sort: every `step`-th
-        row is dealt into that many groups, and this is the last of the groups' firsts."""
-        gpu, dealt = self._gpu, self._size // step
-        firsts = arrays.sequence(gpu, count, 0, step)
-        gpu.spread(
-            CANDIDATES, "keep_extremes", dealt, self._fields, None, dealt, step, 0, count, firsts
-        )
-        last = firsts.part(0, 1)
-        gpu.spread(CANDIDATES, "keep_extremes", count, self._fields, firsts, count, 0, 1, 1, last)
-        gpu.ledger.moved(dealt * self._row_bytes)
-        return last
+    def first_rows(self, limit: int, step: int) -> Buffer | None:
+        """In order. None for a large `limit`, or if the bounds let too many rows through.
+
+        A bound from every `step`-th row leaves some rows, and a bound from those leaves so few
+        that each is placed by counting. The GPU never waits for the host in between.
+        """
+        if limit > _LARGEST_LIMIT:
+            return None
+        gpu, counts = self._gpu, self._gpu.new_report()
+        bound = self._bound(_Rows(None, step, self._size // step), limit)
+        some = _Rows.of(gpu.allocate(self._usual_room, INDEX), counts.part(0, 1))
+        self._choose(bound, some)
+        few = _Rows.of(gpu.allocate(_MOST_PLACED, INDEX), counts.part(1, 2))
+        self._run("narrow", some, self._bound(some, limit), described(gpu, *few))
+        first = arrays.sequence(gpu, limit, 0, 0)
+        self._run("place_first", few, limit, first, threads=_WARP)
+        gpu.request_report()
+        some_count, few_count = gpu.await_report(2)
+        return first if some_count <= some.room and few_count <= few.room else None
 
     def rows_up_to(self, pivot: Buffer) -> Buffer:
-        """Those that do not come after the one in `pivot`, in the input's order."""
-        gpu, size, words = self._gpu, self._size, -(-self._size // _MARKS_PER_WORD)
-        marks, counts = gpu.allocate(words, unsigned(8)), arrays.new_counts(gpu, words)
-        gpu.clear(marks)
-        gpu.clear(counts)
-        described = self._first, self._fields
-        gpu.sweep(CANDIDATES, "mark_up_to", size, *described, size, pivot, marks, counts)
-        arrays.scan(counts)
-        gpu.ledger.moved(size * self._row_bytes + 3 * marks.nbytes)
+        """Those that do not come after the one in `pivot`, in no order."""
+        rows, count = self._counted(pivot, self._usual_room)
+        return (rows if count <= rows.size else self._counted(pivot, count)[0]).part(0, count)
 
-        def listed(room: int) -> Buffer:
-            rows = gpu.allocate(room, arrays.INDEX)
-            gpu.spread(CANDIDATES, "list_marks", words, marks, words, counts, rows, room)
-            return rows
+    def count_up_to(self, pivot: Buffer) -> int:
+        return self._counted(pivot, 0)[1]
 
-        rows = listed(words)  # mostly enough, and then the GPU need not wait for the host
-        (count,) = gpu.to_host(counts.part(words, words + 1)).tolist()
-        return rows.part(0, count) if count <= rows.size else listed(count)
+    def are_in_order(self, rows: Buffer) -> bool:
+        self._run("count_disorder", _Rows.of(rows), self._gpu.new_report())
+        self._gpu.request_report()
+        return self._gpu.await_report(1) == [0]
+
+    def _bound(self, rows: _Rows, count: int) -> Buffer:
+        """A row that at least `count` do not come after: the last of so many groups' firsts."""
+        kept = arrays.sequence(self._gpu, count + 1, _NO_ROW, 0)
+        firsts, last = kept.part(0, count), kept.part(count, count + 1)
+        self._run("keep_extremes", rows, count, 0, firsts)
+        self._run("keep_extremes", _Rows.of(firsts), 1, 1, last)
+        return last
+
+    def _counted(self, pivot: Buffer, room: int) -> tuple[Buffer, int]:
+        chosen = _Rows.of(rows := self._gpu.allocate(room, INDEX), self._gpu.new_report())
+        self._choose(pivot, chosen)
+        self._gpu.request_report()
+        return rows, self._gpu.await_report(1)[0]
+
+    def _choose(self, pivot: Buffer, chosen: _Rows) -> None:
+        gpu, size, fields = self._gpu, self._size, (self._first, self._fields)
+        gpu.sweep(CANDIDATES, "choose_up_to", size, *fields, size, pivot, described(gpu, *chosen))
+        gpu.ledger.moved(size * self._row_bytes)
+
+    def _run(
+        self, kernel: str, rows: _Rows, *arguments: Buffer | Array | int, threads: int = 1
+    ) -> None:
+        gpu, count = self._gpu, threads * rows.room
+        gpu.spread(CANDIDATES, kernel, count, self._fields, described(gpu, *rows), *arguments)
 
 
 def _described(fields: Sequence[Field]) -> Array:

@@ -12,14 +12,14 @@ from gpusort.devices.cuda.context import CudaContext
 from gpusort.engine.ends import Tick
 from gpusort.engine.metrics import lone_work
 from gpusort.engine.ranking import settle
-from gpusort.engine.verify import dropped_too_much
+from gpusort.engine.verify import dropped_too_much, failure
 from gpusort.formats import readers
 from gpusort.formats.arrow import ArrowFile
 from gpusort.formats.dataset import Dataset, Input, Order
 from gpusort.formats.parquet.file import ParquetFile
 from gpusort.formats.rows import FixedRows, RowFiles
 from gpusort.formats.text.records import Records
-from gpusort.keys import KeyType
+from gpusort.keys import KeyType, unsigned
 from gpusort.keys.fields import Field, all_fields
 from gpusort.resident import arrays, csv, json, lines
 from gpusort.resident.candidates import Comparer
@@ -83,38 +83,41 @@ class GpuWorkspace(Workspace):
         return resident.adopt(read_on_host(text, spec))
 
     def order(self, dataset: Dataset) -> Order:
-        size, unique, limit = dataset.rows, self.spec.unique, self.spec.limit
         with self._clock:
             self._start_clock()
-            fields, candidates = all_fields(dataset.keys), None
+            fields, size = all_fields(dataset.keys), dataset.rows
             if sample := self._sample(size):
                 comparer = Comparer(self._gpu, fields, size)
-                candidates = self._candidates(comparer, fields, sample)
-            order = self._order_of(candidates or size, fields, produces=True)
+                if first := self._first_rows(comparer, fields, sample):
+                    return _checked(*first, comparer)
+            order = self._order_of(size, fields, produces=True)
             self._stop_clock()
-        self._gpu.ledger.reset(is_open=False)
-        result = order.result(unique=unique, limit=limit)
-        if candidates:
-            passed = order.rows_before(result.size - 1, unique=unique) + 1
-            if result.size != limit or comparer.rows_up_to(result.last).size != passed:
-                raise dropped_too_much()
-        return result
+        return order.result(unique=self.spec.unique, limit=self.spec.limit)
 
     def part(self, order: Order, span: slice) -> Order:
         assert isinstance(order, ResidentOrder)
         return ResidentOrder(order.rows.part(span.start, span.stop))
 
-    def _candidates(
+    def _first_rows(
         self, comparer: Comparer, fields: Sequence[Field], sample: range
-    ) -> Buffer | None:
-        """The rows that may be among the first `limit`, if those are fewer than all."""
-        limit = self.spec.limit or 0
-        if not self.spec.unique:
-            return comparer.rows_up_to(comparer.bound(limit, max(1, sample.step // _DENSER)))
-        # Only a sort tells how many keys differ.
+    ) -> tuple[ResidentOrder, int] | None:
+        """The result, and how many rows it passes, with those that `unique` drops. None if the
+        sample has too few different keys."""
+        limit, unique = self.spec.limit or 0, self.spec.unique
+        if not unique and (first := comparer.first_rows(limit, -(-sample.step // _DENSER))):
+            self._stop_clock(produced=limit)
+            return ResidentOrder(first), limit
         rows = arrays.sequence(self._gpu, len(sample), 0, sample.step)
-        best = self._order_of(rows, fields, produces=False).result(unique=True, limit=limit)
-        return comparer.rows_up_to(best.last) if best.size == limit else None
+        best = self._order_of(rows, fields, produces=False).result(unique=unique, limit=limit)
+        if best.size < limit:
+            return None
+        rows = comparer.rows_up_to(best.last)
+        rising = arrays.take(rows, self._argsort(rows.viewed_as(unsigned(8))))
+        order = self._order_of(rising, fields, produces=True)
+        self._stop_clock()
+        if (result := order.result(unique=unique, limit=limit)).size < limit:
+            raise dropped_too_much()
+        return result, order.rows_before(limit - 1, unique=unique) + 1
 
     def _order_of(self, rows: Buffer | int, fields: Sequence[Field], *, produces: bool) -> GpuOrder:
         """Of these rows, or of all so many."""
@@ -139,9 +142,18 @@ class GpuWorkspace(Workspace):
         self._gpu.ledger.reset(is_open=True)
         self._clock.enter_context(self._gpu.ledger.phase("encode"))
 
-    def _stop_clock(self) -> None:
+    def _stop_clock(self, produced: int = 0) -> None:
         self._clock.close()
-        self.rounds.add(lone_work(self.group))
+        self.rounds.add(lone_work(self.group, produced), produces=True)
+        self._gpu.ledger.reset(is_open=False)
+
+
+def _checked(first: ResidentOrder, passed: int, comparer: Comparer) -> ResidentOrder:
+    if not comparer.are_in_order(first.rows):
+        raise failure("its rows are out of order")
+    if comparer.count_up_to(first.last) != passed:
+        raise dropped_too_much()
+    return first
 
 
 @dataclass(frozen=True)

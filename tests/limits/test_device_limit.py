@@ -92,7 +92,7 @@ def test_keys_keep_to_the_limit(opened, peak, shape, indices, limit):
     keys = SHAPES[shape](np.random.default_rng(0), limit // 6)
     with group.within(Limits(device=limit)):
         found = sort_array(keys, request, group)
-    assert limit / 8 < peak() <= limit + 2**12  # each device's report lies beside it
+    assert limit / 4 < peak() <= limit + 2**12  # each device's report lies beside it
     assert found.tobytes() == sort_array(keys, request, group).tobytes()
 
 

@@ -49,21 +49,41 @@ def test_a_choice_that_drops_too_much_is_caught(opened, tmp_path, monkeypatch):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("unique", [False, True])
-def test_a_gpu_that_drops_one_row_is_caught(opened, unique, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "spoil", "fault"),
+    [
+        ("rows_up_to", lambda rows: rows[rows != NUMBERS.argmin()], "was dropped"),
+        ("first_rows", lambda rows: NUMBERS.argsort()[1:11], "was dropped"),
+        ("first_rows", lambda rows: rows[[1, 0, *range(2, 10)]], "out of order"),
+    ],
+)
+def test_a_gpu_that_errs_is_caught(opened, method, spoil, fault, tmp_path, monkeypatch):
     from gpusort.resident import arrays
-    from gpusort.resident.workspace import GpuWorkspace
+    from gpusort.resident.candidates import Comparer
 
-    choose = GpuWorkspace._candidates
+    honest, unique = getattr(Comparer, method), method == "rows_up_to"
 
-    def without_the_best(*arguments):
-        rows = arrays.received(chosen := choose(*arguments))
-        return arrays.sent(chosen.owner, rows[rows != NUMBERS.argmin()])
+    def spoilt(*arguments):
+        rows = honest(*arguments)
+        return arrays.sent(rows.owner, spoil(arrays.received(rows)))
 
-    monkeypatch.setattr(GpuWorkspace, "_candidates", without_the_best)
+    monkeypatch.setattr(Comparer, method, spoilt)
     np.save(tmp_path / "in.npy", NUMBERS)
-    with pytest.raises(VerificationError, match="was dropped"):
+    with pytest.raises(VerificationError, match=fault):
         sort(opened("cuda:0"), [tmp_path / "in.npy"], tmp_path / "out", limit=10, unique=unique)
+
+
+@pytest.mark.parametrize("limit", [1, 100, 1_000, 1_001, 3_000])
+@pytest.mark.parametrize("shape", ["random", "falling", "equal", "periodic", "hidden"])
+def test_orders_that_defeat_a_sample(lone, shape, limit, tmp_path):
+    places = np.arange(NUMBERS.size)
+    step = int((places.size // limit) ** 0.5)
+    is_sampled = (places % step == 0) | (places % -(-step // 4) == 0)
+    keys = (SHAPES | {"periodic": places % 100, "hidden": NUMBERS + (is_sampled << 41)})[shape]
+    np.save(path := tmp_path / "in.npy", keys)
+    report = sort(lone, [path], tmp_path / "out", limit=limit, output="indices")
+    assert np.load(tmp_path / "out").tolist() == keys.argsort(kind="stable")[:limit].tolist()
+    assert report["metrics"]["devices"][0]["rows"] >= limit
 
 
 @pytest.mark.parametrize("options", [{}, {"descending": True}, {"unique": True}], ids=str)

@@ -48,6 +48,7 @@ class Staging:
     def __init__(self, tuning: Tuning) -> None:
         self._lanes, self._lane_bytes = tuning.staging_lanes, tuning.staging_bytes
         self._threads = ThreadPoolExecutor(tuning.staging_lanes, "staging")
+        self._own = threading.local()
         self._idle: queue.SimpleQueue[Lane] = queue.SimpleQueue()
         self._vacancies = threading.Semaphore(tuning.staging_lanes)
 
@@ -111,7 +112,11 @@ class Staging:
         step = min(share, self._lane_bytes) // dtype.itemsize
 
         def move_chunk(start: int) -> None:
-            with gpu.current(), self._lane() as lane:
+            # The thread is ours, so it stays on this GPU: every CUDA call is a wait for the GIL.
+            if getattr(self._own, "gpu", None) is not gpu:
+                runtime.setDevice(gpu.index)
+                self._own.gpu = gpu
+            with self._lane() as lane:
                 if gpu not in lane.streams:
                     lane.streams[gpu] = cupy.cuda.Stream(non_blocking=True)
                 move(start, lane.chunk(min(step, size - start), dtype), lane, lane.streams[gpu])

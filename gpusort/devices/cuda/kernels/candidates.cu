@@ -1,4 +1,4 @@
-// The rows that do not come after a given one. See resident/candidates.py.
+// Finding the first few rows by comparisons alone. See resident/candidates.py.
 #include "fields.cuh"
 
 // One of the two. A list of fields ends with one that is neither.
@@ -31,39 +31,66 @@ __device__ __noinline__ bool follows(const Field* field, Index row, Index pivot)
   return row > pivot;
 }
 
-// Thread i offers a row to kept[i % groups], which ends as the first of its offers, or the last.
-// Each begins as one of them. Without `rows`, the offers are every `step`-th row.
-extern "C" __global__ void keep_extremes(const Field* fields, const Index* rows, Index size,
-                                         Index step, Index keeps_last, Index groups, u64* kept) {
+// A list of rows, or else every `step`-th row. With a `count`, only so many of `room` are there.
+struct Rows {
+  Index* listed;
+  Index step, room;
+  u64* count;
+
+  __device__ Index size() const { return count ? min(Index(*count), room) : room; }
+  __device__ Index operator[](Index i) const { return listed ? listed[i] : i * step; }
+
+  __device__ void append(Index row) const {
+    if (Index place = atomicAdd(count, 1); place < room) listed[place] = row;
+  }
+};
+
+constexpr u64 NO_ROW = ~0ull;
+
+// Deals the rows into groups, and keeps the first of each, or the last. Each round of the deal
+// begins at another group, so that a period in the data does not fill a group with late rows.
+extern "C" __global__ void keep_extremes(const Field* fields, Rows rows, Index groups,
+                                         Index keeps_last, u64* kept) {
   Index i = thread_id();
-  if (i >= size) return;
-  u64 row = rows ? rows[i] : i * step, *place = kept + i % groups;
-  for (u64 held = __ldcg(place); held != row && follows(fields, row, held) == keeps_last;) {
+  if (i >= rows.size()) return;
+  u64 row = rows[i], *place = kept + (i + scramble(i / groups) % groups) % groups;
+  u64 held = __ldcg(place);
+  while (held != row && (held == NO_ROW || follows(fields, row, held) == keeps_last)) {
     u64 found = atomicCAS(place, held, row);
     held = found == held ? row : found;
   }
 }
 
-// Sets a bit for each such row, and counts those of each word. Both begin as zeros.
+// Chooses the rows that do not come after the pivot, in no order.
 extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
-mark_up_to(Field first, const Field* fields, Index size, const Index* pivot_at, u64* marks,
-           u64* counts) {
+choose_up_to(Field first, const Field* fields, Index size, const Index* pivot_at, Rows chosen) {
   // Leading digits settle nearly every row, at the speed at which they can be read.
   Numbers lead = first.numbers;
   Index pivot = *pivot_at;
   u64 bound = lead.values ? lead.digits(pivot) : 0;
   auto load = [=](Index row) { return lead.values ? lead.bits(row) : 0; };
   stream<8>(size, load, [&](Index row, u64 key) {
-    if ((lead.values && lead.digits(row, key) > bound) || follows(fields, row, pivot)) return;
-    atomicOr(marks + row / 64, 1ull << row % 64);
-    atomicAdd(counts + row / 64, 1);
+    if (lead.values && lead.digits(row, key) > bound) return;
+    if (!follows(fields, row, pivot)) chosen.append(row);
   });
 }
 
-extern "C" __global__ void list_marks(const u64* marks, Index size, const Index* offsets,
-                                      Index* rows, Index room) {
-  Index i = thread_id();
-  if (i >= size || offsets[i + 1] > room) return;
-  for (u64 left = marks[i], done = 0; left; left &= left - 1)
-    rows[offsets[i] + done++] = 64 * i + __ffsll(left) - 1;
+// The same among some rows.
+extern "C" __global__ void narrow(const Field* fields, Rows rows, const Index* pivot, Rows chosen) {
+  if (Index i = thread_id(); i < rows.size() && !follows(fields, rows[i], *pivot))
+    chosen.append(rows[i]);
+}
+
+// A warp counts the rows before one row, which is that row's place.
+extern "C" __global__ void place_first(const Field* fields, Rows rows, Index limit, Index* first) {
+  Index i = thread_id() / WARP, size = rows.size(), place = 0;
+  if (i >= size) return;
+  for (Index other = lane_id(); other - lane_id() < size && place < limit; other += WARP)
+    place += __popc(__ballot_sync(ALL_LANES, other < size && follows(fields, rows[i], rows[other])));
+  if (lane_id() == 0 && place < limit) first[place] = rows[i];
+}
+
+extern "C" __global__ void count_disorder(const Field* fields, Rows rows, u64* faults) {
+  if (Index i = thread_id() + 1; i < rows.size() && !follows(fields, rows[i], rows[i - 1]))
+    atomicAdd(faults, 1);
 }
