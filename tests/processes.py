@@ -15,6 +15,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import pytest
+import redis
 
 ROOT = Path(__file__).parents[1]
 GPUSORT = (sys.executable, "-m", "gpusort_app")
@@ -39,7 +40,7 @@ def eventually(probe, seconds=60):
     """The first true value of `probe`. A server that is not up yet counts as false."""
     give_up = time.monotonic() + seconds
     while True:
-        with contextlib.suppress(httpx.TransportError):
+        with contextlib.suppress(httpx.TransportError, redis.ConnectionError):
             if found := probe():
                 return found
         assert time.monotonic() < give_up, f"still false after {seconds} s"
@@ -186,8 +187,8 @@ class Processes(contextlib.ExitStack):
 
     def redis(self, port, *flags):
         process = self.start(program("redis-server"), *flags, "--bind", "127.0.0.1", "--port", port)
-        ping = [program("redis-cli"), "-p", str(port), "ping"]
-        eventually(lambda: b"PONG" in subprocess.run(ping, capture_output=True).stdout)
+        with redis.Redis("127.0.0.1", port, retry=None) as client:
+            eventually(client.ping)
         return process
 
     def own_redis(self):

@@ -90,7 +90,7 @@ def test_flat_keys_in_runs(lone, dtype, shape, descending):
     numbers = np.random.default_rng(0).integers(-2, 999, 5_000)
     keys = {"equal": numbers * 0, "sorted": np.sort(numbers)}.get(shape, numbers).astype(dtype)
     if shape == "missing" and keys.dtype.kind in "fM":
-        keys[numbers % 2 == 0] = keys.dtype.type("nat" if keys.dtype.kind == "M" else "nan")
+        keys[numbers % 2 == 0] = "nat" if keys.dtype.kind == "M" else "nan"
     order = gpusort.argsort(keys, descending=descending, devices="cpu")
     for indices, expected in ((True, order), (False, keys[order])):
         request = engine.Request(descending, indices)
