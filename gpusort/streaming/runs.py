@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from gpusort.engine.verify import failure
-from gpusort.keys.table import RowKey, abridged_at, key_at, row_key
+from gpusort.keys.table import Columns, RowKey, abridged_at, key_at, row_key
 from gpusort.parallel import Task, spans, within
 from gpusort.spill import SpillFile
 from gpusort.streaming.budget import Budget, weight, weight_of
@@ -34,6 +34,11 @@ class _Header(NamedTuple):
     key_size: int
     size: int
     checksum: int
+
+    @property
+    def carries(self) -> int:
+        """What stays in memory if a cut goes through the block, as none does through one row."""
+        return self.weight * (self.rows > 1)
 
 
 class Block(NamedTuple):
@@ -68,7 +73,7 @@ def write_run(file: SpillFile, blocks: Iterable[Block]) -> Run:
     for header, key, data in blocks:
         file.append(_HEADER.pack(*header), key, data)
         rows += header.rows
-        carries = max(carries, header.weight * (header.rows > 1))
+        carries = max(carries, header.carries)
     return Run(start, file.size, rows, carries)
 
 
@@ -96,6 +101,19 @@ class _Cursor:
         if self._abridged != other._abridged:
             return self._abridged < other._abridged
         return (self.key, self.number) < (other.key, other.number)
+
+    def rows_before(self, keys: Columns, run: int) -> int:
+        """Of a run's sorted rows. The block may be a very long record, so only a tie loads it."""
+
+        def abridged(row: int) -> RowKey:
+            return row_key(abridged_at(keys, row)[0])
+
+        rows = range(len(keys[0]))
+        first = bisect_left(rows, self._abridged, key=abridged)
+        if first == len(rows) or abridged(first) != self._abridged:
+            return first
+        bisect = bisect_right if run <= self.number else bisect_left
+        return bisect(rows, self.key, first, key=partial(key_at, keys))
 
     def following(self) -> "_Cursor | None":
         position = self._data_position + self.header.size
@@ -142,22 +160,17 @@ class Partitions:
     def take(self) -> pa.RecordBatch:
         """The next rows, run after run, so that a stable sort puts them in their final order."""
         self._load()
-        frontier = self._cursors[0] if self._cursors else None
-        bound = frontier.key if frontier else ()
         parts = []
         for number, blocks in enumerate(self._loaded):
             if not blocks:
                 continue
             *whole, last = blocks
             cut = len(last)
-            if frontier:
-                bisect = bisect_right if number <= frontier.number else bisect_left
-                keys = partial(key_at, last.columns[: self._key_count])
-                cut = bisect(range(cut), bound, key=keys)
+            if self._cursors and self._carried[number]:
+                cut = self._cursors[0].rows_before(last.columns[: self._key_count], number)
             parts += [*whole, last[:cut]]
             blocks[:] = [last[cut:]] * (cut < len(last))
             self._carried[number] *= bool(blocks)
-        del bound
         return parts[0] if len(parts) == 1 else _joined(parts, self._budget.lanes)
 
     def _load(self) -> None:
@@ -173,7 +186,7 @@ class Partitions:
         loaded = list(within(lanes, tasks, lanes))
         for index, cursor in enumerate(chosen):
             self._loaded[cursor.number].append(self._thaw(loaded[index % lanes][index // lanes]))
-            self._carried[cursor.number] = cursor.header.weight
+            self._carried[cursor.number] = cursor.header.carries
 
 
 def _joined(parts: Sequence[pa.RecordBatch], lanes: int) -> pa.RecordBatch:
