@@ -12,6 +12,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_modifyitems(items):
+    """The faults mostly wait, so they come first, while other tests can keep the cores busy."""
+    items.sort(key=lambda item: item.path.name != "test_faults.py")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):

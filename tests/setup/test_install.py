@@ -28,13 +28,20 @@ def git_url(folder):
     return f"git+{ROOT.as_uri()}", set(fnmatch.filter(committed, "*.cu*"))
 
 
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """Empty at first. It keeps the dependencies, which are most of an install's time."""
+    folder = tmp_path_factory.mktemp("venv")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return folder
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_a_clean_install_sorts_through_the_service(source, processes, tmp_path):
-    venv = tmp_path / "venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    pip = [sys.executable, "-m", "pip", "--python", venv, "install", "--quiet", "--no-compile"]
+def test_a_clean_install_sorts_through_the_service(source, venv, processes, tmp_path):
+    pip = [sys.executable, "-m", "pip", "--python", venv, "--quiet"]
     requirement, expected_kernels = source(tmp_path)
-    subprocess.run([*pip, requirement], check=True, env=environment(PYTHONPATH=""))
+    for words in (["uninstall", "--yes", "gpusort"], ["install", "--no-compile", requirement]):
+        subprocess.run([*pip, *words], check=True, env=environment(PYTHONPATH=""))
 
     (package,) = venv.glob("lib/*/site-packages/gpusort")
     assert kernels(package) == expected_kernels != set()

@@ -116,7 +116,7 @@ def test_parquet_keeps_its_codecs(sort, paths, codec):
 @pytest.mark.parametrize("new", [pa.ipc.new_file, pa.ipc.new_stream])
 @pytest.mark.parametrize("codec", [None, "lz4", "zstd"])
 def test_arrow_keeps_its_codec(sort, paths, codec, new):
-    write_arrow(paths[0], pa.table({"a": np.arange(9_000) % 3}), new, compression=codec)
+    write_arrow(paths[0], pa.table({"a": np.arange(900) % 3}), new, compression=codec)
     sort(paths)
     frames = {"lz4": b"\x04\x22\x4d\x18", "zstd": b"\x28\xb5\x2f\xfd"}
     found = [name for name, magic in frames.items() if magic in paths[1].read_bytes()]
