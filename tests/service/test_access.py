@@ -98,6 +98,7 @@ def test_no_key_is_logged_or_stored(capfd, processes):
     refusal = service.get("/jobs", headers=bearing(SECOND)).text
     service.headers.update(bearing(FIRST))
     jobs = [service.run(KEYS), service.run(KEYS[:-1])]
+    eventually(lambda: service.job_folders() == {jobs[0]["id"]})  # inputs go after a job ends
     stored = [path.read_bytes() for path in service.data_dir.rglob("*") if path.is_file()]
     assert any(jobs[0]["id"].encode() in data for data in stored)
     with open(f"/proc/{service.workers()[0]['pid']}/environ", "rb") as environment:  # noqa: PTH123

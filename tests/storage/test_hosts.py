@@ -29,7 +29,7 @@ def host(processes, s3):
 
 
 def local_files(processes):
-    return [path.name for path in processes.folder.rglob("*") if path.is_file()]
+    return [name for _, _, names in os.walk(processes.folder) for name in names]
 
 
 def test_two_apis_and_two_workers_of_which_one_is_killed(host, folder):
