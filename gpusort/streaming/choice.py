@@ -86,7 +86,7 @@ def _parquet_needs(inputs: Sequence[Input], spec: SortSpec) -> Needs:
             if not (own_rows := group.num_rows):
                 continue
             if not row_bytes:
-                sample = next(file.batches(index, (), lambda: _SAMPLE_ROWS))
+                sample = _sample_rows(file, index)
                 columns = (sample.select([column]) for column in range(sample.num_columns))
                 widths = [own_bytes(column) / len(sample) + 4 for column in columns]
                 row_bytes, widest = sum(widths), max(widths, default=0)
@@ -100,6 +100,16 @@ def _parquet_needs(inputs: Sequence[Input], spec: SortSpec) -> Needs:
         return Needs(whole, whole)  # such columns stay on the host
     under_way = table.BATCH_COPIES * max(usable_cores() * chunk, table.BATCH_BYTES)
     return Needs(whole, min(whole, under_way + _TRANSFER_BYTES))
+
+
+def _sample_rows(file: ParquetInput, index: int) -> pa.RecordBatch:
+    """Fewer of long rows. The footer counts a repeated value once, so one row is read first."""
+    group, rows = file.groups[index], 1
+    batches = file.batches(index, (), lambda: rows)
+    first = next(batches)
+    row_bytes = max(1, own_bytes(first), group.total_byte_size // group.num_rows)
+    rows = max(1, min(_SAMPLE_ROWS, _SAMPLES * _SAMPLE_BYTES // row_bytes))
+    return next(batches, first)
 
 
 def _text_needs(format_name: FormatName, inputs: Sequence[Input], spec: SortSpec) -> float:

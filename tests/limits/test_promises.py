@@ -44,10 +44,10 @@ def lines(count, width):
     return rows
 
 
-def write_parquet(path):
-    rows = lines(LIMIT // 20, 200)
-    texts = pa.Array.from_buffers(pa.binary(200), len(rows), [None, pa.py_buffer(rows)])
-    pq.write_table(pa.table({"k": rows[:, 0], "text": texts.cast(pa.binary())}), path)
+def write_parquet(path, width=200, **options):
+    rows = lines(10 * LIMIT // width, width)
+    texts = pa.Array.from_buffers(pa.binary(width), len(rows), [None, pa.py_buffer(rows)])
+    pq.write_table(pa.table({"k": rows[:, 0], "text": texts.cast(pa.binary())}), path, **options)
 
 
 # Each is ten times the limit: how it is made, its options, and the share of its bytes in keys.
@@ -60,6 +60,11 @@ TENFOLD = {
     ),
     "long.txt": (lambda path: lines(80, LIMIT // 8).tofile(path), {}, 1),
     "skewed.parquet": (write_parquet, {"by": "k"}, 0.05),
+    "long.parquet": (
+        lambda path: write_parquet(path, LIMIT // 32, write_batch_size=1),  # a page for each row
+        {"by": "k"},
+        0,
+    ),
 }
 
 
