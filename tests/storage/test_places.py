@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from processes import detail_of, eventually, gpusort, to_npy, unused_port
+from processes import detail_of, gpusort, to_npy, unused_port
 
 from gpusort import Client, InputError, OptionError, sort_file
 
@@ -31,8 +31,7 @@ def test_from_place_to_place(lake, folder):
     job = done(lake, source=source, destination=destination, by="k")
     assert folder.contents() == {"größe #1?.csv": CSV, "new/[out]*.csv": SORTED}
     assert job["result"] == {"url": None, "bytes": len(CSV), "rows": 3, "verified": True}
-    assert job["input"]["bytes"] == len(CSV)
-    eventually(lambda: job["id"] not in lake.job_folders())
+    assert (job["input"]["bytes"], job["id"] in lake.job_folders()) == (len(CSV), False)
     phases = {phase["name"] for phase in job["metrics"]["phases"]}
     assert (phases >= {"fetch", "store"}) == source.startswith("s3:")
     assert destination in detail_of(lake.get(f"/jobs/{job['id']}/result"), 409)
