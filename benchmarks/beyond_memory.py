@@ -29,11 +29,11 @@ from serving import peaks, service
 import gpusort
 from gpusort.api import sort_array
 from gpusort.devices import DeviceGroup, open_devices
-from gpusort.engine import Request
-from gpusort.files import sort_files
 from gpusort.limits import Limits
 from gpusort.parallel import in_parallel, spans, usable_cores
+from gpusort.pipeline.files import sort_files
 from gpusort.spec import SortSpec
+from gpusort.words import Request
 
 T = TypeVar("T")
 

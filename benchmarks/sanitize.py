@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from gpusort import engine, sort_file
+from gpusort import sort_file, words
 from gpusort.api import sort_array
 from gpusort.devices import open_devices
 from gpusort.keys import KeyType
@@ -39,12 +39,12 @@ for peer_access in (True, False):
     with open_devices("cuda:0/3", peer_access=peer_access, tuning=tuning) as group:
         for array in arrays if peer_access else arrays[:1]:
             for indices in (False, True):
-                sort_array(array, engine.Request(indices=indices, device_count=3), group)
+                sort_array(array, words.Request(indices=indices, device_count=3), group)
         if peer_access:
-            source = engine.RandomSource(KeyType(np.dtype("u4")), 5_001)
+            source = words.RandomSource(KeyType(np.dtype("u4")), 5_001)
             for indices in (False, True):
-                request = engine.Request(indices=indices, classic=True)
-                engine.sort(group, 3, source, engine.NullSink(), request)
+                request = words.Request(indices=indices, classic=True)
+                words.sort(group, 3, source, words.NullSink(), request)
 
 rows = [
     {

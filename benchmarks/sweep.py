@@ -16,8 +16,8 @@ from measuring import medians, run_suites
 
 from gpusort.api import sort_array
 from gpusort.devices import open_devices
-from gpusort.engine import Request
 from gpusort.tuning import Tuning
+from gpusort.words import Request
 
 Work = dict[str, tuple[object, Request]]
 

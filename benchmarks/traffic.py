@@ -12,9 +12,9 @@ import sys
 import distributions
 from cupyx.profiler import profile
 
-from gpusort import engine
+from gpusort import words
 from gpusort.devices import open_devices
-from gpusort.engine.cupy_ends import CupySource
+from gpusort.words.cupy_ends import CupySource
 
 # Large enough that the caches hold little of it.
 SIZE = 2**27
@@ -31,10 +31,10 @@ def sort(case: str) -> None:
     devices, make, indices = CASES[case]
     with open_devices(devices) as group:
         source = CupySource(make(SIZE))
-        request = engine.Request(indices=indices, device_count=len(group.devices))
+        request = words.Request(indices=indices, device_count=len(group.devices))
         group.copy_rate(len(group.devices))
         with profile():
-            metrics = engine.measured_sort(group, source, engine.NullSink(), request)
+            metrics = words.measured_sort(group, source, words.NullSink(), request)
     print("counted", metrics["bandwidth_bytes_per_second"] * metrics["sort_seconds"])
 
 

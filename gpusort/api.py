@@ -4,17 +4,16 @@ import os
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from gpusort import engine
+from gpusort import words
 from gpusort.devices import DeviceGroup, open_devices
-from gpusort.errors import CapacityError, InputError
+from gpusort.errors import InputError
 from gpusort.limits import Limits
-from gpusort.places import checked_destination, sort_places
+from gpusort.pipeline.places import checked_destination, sort_places
 from gpusort.report import Metrics
 from gpusort.spec import parse_spec
 from gpusort.storage.place import Place
@@ -88,9 +87,9 @@ def _group(devices: str) -> DeviceGroup:
 
 
 @lru_cache(typed=True)
-def _request(indices: bool, descending: bool, device_count: int | None) -> engine.Request:
+def _request(indices: bool, descending: bool, device_count: int | None) -> words.Request:
     spec = parse_spec({"descending": descending, "device_count": device_count})
-    return engine.Request(spec.descending, indices, spec.device_count)
+    return words.Request(spec.descending, indices, spec.device_count)
 
 
 def _is_cupy(array: object) -> bool:
@@ -113,7 +112,7 @@ def _checked(array: Any) -> Any:
     return array
 
 
-def sort_array(array: Any, request: engine.Request, group: DeviceGroup) -> Any:
+def sort_array(array: Any, request: words.Request, group: DeviceGroup) -> Any:
     dtype = np.dtype(np.int64) if request.indices else array.dtype
     if not _is_cupy(array):
         return _sort_on_host(group, array, dtype, request)
@@ -123,26 +122,28 @@ def sort_array(array: Any, request: engine.Request, group: DeviceGroup) -> Any:
         return sys.modules["cupy"].asarray(_sort_on_host(group, array.get(), dtype, request))
 
 
-def _sort_on_host(group: DeviceGroup, array: Any, dtype: Any, request: engine.Request) -> Any:
-    source = engine.HostSource.of(array)
+def _sort_on_host(group: DeviceGroup, array: Any, dtype: Any, request: words.Request) -> Any:
+    source = words.HostSource.of(array)
     with group.lock:
-        sink = engine.ArraySink(source.rows, dtype)
-        if engine.fits_at_once(group, source, request):
-            with suppress(CapacityError):  # something else may have taken the devices' memory
-                engine.sort(
-                    group, engine.make_plan(group, source, request).count, source, sink, request
-                )
-                return sink.array
-        engine.SortInRuns(group, source, request).run(sink.write)
+        sink = words.ArraySink(source.rows, dtype)
+        if words.fits_at_once(group, source, request):
+            words.sort(group, words.make_plan(group, source, request).count, source, sink, request)
+            return sink.array
+
+        from gpusort.pipeline import rows  # it loads Arrow, which words do without
+
+        options = {"descending": request.descending, "device_count": request.device_count}
+        spec = parse_spec({**options, "output": "indices" if request.indices else "sorted"})
+        rows.sort_array(array, sink.array, spec, group)
     return sink.array
 
 
-def _sort_on_gpu(group: DeviceGroup, array: Any, dtype: Any, request: engine.Request) -> Any:
-    from gpusort.engine.cupy_ends import CupySink, CupySource
+def _sort_on_gpu(group: DeviceGroup, array: Any, dtype: Any, request: words.Request) -> Any:
+    from gpusort.words.cupy_ends import CupySink, CupySource
 
     # With nothing to upload, running out of memory is found out sooner than it is foreseen.
     source = CupySource(array)
-    count = engine.count_that_pays(group, source.rows, request)
+    count = words.count_that_pays(group, source.rows, request)
     sink = CupySink(array.device, source.rows, dtype, group.devices[:count])
-    engine.sort(group, count, source, sink, request)
+    words.sort(group, count, source, sink, request)
     return sink.array

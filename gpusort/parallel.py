@@ -4,11 +4,11 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,8 +19,33 @@ _check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: Non
 
 
 class Task(NamedTuple, Generic[R]):
-    cost: int  # such as the memory that it needs, until its result is taken
+    cost: Any  # such as the memory that it needs, until its result has been used
     work: Callable[[], R]
+
+
+class Room(Protocol):
+    """What tasks share, and must be granted before they start."""
+
+    def fits(self, cost: Any, /) -> bool: ...
+
+    def take(self, cost: Any, /) -> None:
+        """A cost that does not fit is taken too, but only when no other task is under way."""
+
+    def give_back(self, cost: Any, /) -> None: ...
+
+
+class _Amount:
+    def __init__(self, free: int) -> None:
+        self._free = free
+
+    def fits(self, cost: int) -> bool:
+        return cost <= self._free
+
+    def take(self, cost: int) -> None:
+        self._free -= cost
+
+    def give_back(self, cost: int) -> None:
+        self._free += cost
 
 
 @contextmanager
@@ -42,49 +67,45 @@ def spans(size: int, step: int | None = None) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def usual_lead() -> int:
-    """Enough that no core idles while a result is taken."""
-    return usable_cores() * 3 // 2 + 1
+def within(room: int | Room, tasks: Iterable[Task[R]], threads: int) -> Generator[R, None, None]:
+    """The results in order. The tasks under way fit in the `room`, unless one alone does not."""
+    room = _Amount(room) if isinstance(room, int) else room
+    return _one_by_one(room, tasks) if threads == 1 else _overlapped(room, tasks, threads)
 
 
-def streamed(work: Callable[[T], R], items: Sequence[T], lead: int | None = None) -> Iterator[R]:
-    """The results in order, at most `lead` ahead of whoever takes them: by default a few."""
-    if len(items) <= 1:
-        return map(work, items)
-    tasks = (Task(1, partial(work, item)) for item in items)
-    return within(lead or usual_lead(), tasks, usable_cores())
-
-
-def within(room: int, tasks: Iterable[Task[R]], threads: int) -> Generator[R, None, None]:
-    """The results in order. The tasks under way cost at most `room`, unless one alone does."""
-    pool, taker = ThreadPoolExecutor(threads, "host"), threading.get_ident()
-    under_way: deque[tuple[int, Future[R]]] = deque()
-
-    def next_result() -> R:
-        nonlocal room
+def _one_by_one(room: Room, tasks: Iterable[Task[R]]) -> Generator[R, None, None]:
+    for cost, work in tasks:
         _check.get()()
-        cost, outcome = under_way.popleft()
-        room += cost
-        return outcome.result()
+        room.take(cost)
+        yield work()
+        room.give_back(cost)
+
+
+def _overlapped(room: Room, tasks: Iterable[Task[R]], threads: int) -> Generator[R, None, None]:
+    pool, taker = ThreadPoolExecutor(threads, "host"), threading.get_ident()
+    under_way: deque[tuple[Any, Future[R]]] = deque()
+
+    def next_result() -> Generator[R, None, None]:
+        _check.get()()
+        cost = under_way[0][0]
+        yield under_way.popleft()[1].result()
+        room.give_back(cost)
 
     try:
-        for task in tasks:
-            while under_way and task.cost > room:
-                yield next_result()
-            under_way.append((task.cost, pool.submit(task.work)))
-            room -= task.cost
-            del task  # it may hold much
-            if room < 0:
-                yield next_result()
+        for cost, work in tasks:
+            # A few results may wait for each thread, so that none idles while one is used.
+            while under_way and (len(under_way) > 2 * threads or not room.fits(cost)):
+                yield from next_result()
+            room.take(cost)
+            under_way.append((cost, pool.submit(copy_context().run, work)))
         while under_way:
-            yield next_result()
+            yield from next_result()
         pool.shutdown()
     finally:
         # The garbage collector may get here on any thread, where to wait could be for ever.
-        pool.shutdown(wait=False, cancel_futures=True)
-        if threading.get_ident() == taker:
-            wait(outcome for _, outcome in under_way if not outcome.cancelled())
+        pool.shutdown(wait=threading.get_ident() == taker, cancel_futures=True)
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    return list(streamed(work, items, lead=len(items)))  # so that no slow item holds the rest up
+def in_parallel(work: Callable[[T], R], items: Sequence[T], threads: int | None = None) -> list[R]:
+    tasks = (Task(0, partial(work, item)) for item in items)
+    return list(within(0, tasks, max(1, min(len(items), threads or usable_cores()))))

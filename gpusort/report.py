@@ -7,9 +7,11 @@ from typing_extensions import TypedDict  # pydantic refuses typing's before Pyth
 
 DeviceKind: TypeAlias = Literal["gpu", "slice", "cpu"]
 ScalingBasis: TypeAlias = Literal["measured", "estimated", "single-device"]
+Stage: TypeAlias = Literal["read", "devices", "spill", "write"]
 
 SORT_PHASES = ("encode", "runs", "split", "exchange", "merge")
-PHASES = ("fetch", "read", *SORT_PHASES, "verify", "spill", "write", "store")
+DEVICE_PHASES = ("parse", *SORT_PHASES, "verify", "format")  # in which a device computes
+PHASES = ("fetch", "read", "parse", *SORT_PHASES, "verify", "spill", "format", "write", "store")
 
 # Called with the current phase and the fraction of the whole job that is done.
 # Calls come from any thread, one at a time, and may be frequent.
@@ -44,6 +46,34 @@ class DeviceShare(TypedDict):
     phases: NotRequired[list[Phase]]
 
 
+class WholeJob(TypedDict):
+    """The job by the wall clock, from its first byte read to its last byte written."""
+
+    seconds: float
+    rows_per_second: float
+    bytes_per_second: float
+    device_busy_fraction: float
+    bound_by: Stage
+    scaling_efficiency: float | None
+    baseline_seconds: float | None
+
+
+class Span(TypedDict):
+    """When a device, or else the host, was in a phase: in seconds from the job's start."""
+
+    phase: str
+    device: str | None
+    start: float
+    end: float
+
+
+class WorkerShare(TypedDict):
+    """The rows of the result that one worker produced."""
+
+    name: str
+    rows: int
+
+
 class Metrics(TypedDict):
     """How fast a sort was, and how well it used its devices."""
 
@@ -61,6 +91,9 @@ class Metrics(TypedDict):
     exchanged_bytes: NotRequired[int]
     spilled_bytes: NotRequired[int]
     phases: list[Phase]
+    whole_job: NotRequired[WholeJob]
+    timeline: NotRequired[list[Span]]
+    workers: NotRequired[list[WorkerShare]]
 
 
 class KeyInfo(TypedDict):

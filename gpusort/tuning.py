@@ -9,6 +9,17 @@ class Tuning:
     rows_per_gpu: int = 2**26  # an estimate: the sweep would need several GPUs
     rows_per_slice: int = 2**22
     rows_per_cpu: int = 2**18
+    # The same for whole rows, by their bytes.
+    bytes_per_gpu: int = 2**30  # an estimate too
+    bytes_per_slice: int = 2**26
+    bytes_per_cpu: int = 2**24
+
+    # A thread looks for the ends of records in one block of text at a time.
+    gpu_block_bytes: int = 2**24
+    cpu_block_bytes: int = 2**22  # which a CPU device also parses at once
+    # A device merges this much of the result at a time, if the format has no row groups.
+    gpu_partition_bytes: int = 2**28
+    cpu_partition_bytes: int = 2**25
 
     # A tile is what one thread block sorts in shared memory: threads times items keys.
     tile_threads: int = 512
@@ -28,8 +39,6 @@ class Tuning:
     # Transfers go through this many pinned buffers, each with a thread of its own.
     staging_lanes: int = 16
     staging_bytes: int = 16 * 2**20
-    # Keys beyond the devices pass through them in rounds, of which this many share their memory.
-    rounds_at_once: int = 2
 
     # The CPU device works through its keys in chunks. Smaller ones would stay in the cache, but
     # each NumPy call makes the threads queue for the GIL.

@@ -1,9 +1,15 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 from processes import Processes, Stack
+from texts import Sorter
 
-from gpusort import DeviceError, row_files
+from gpusort import DeviceError
+from gpusort.devices import open_devices
 from gpusort.devices.cuda import count_gpus
-from gpusort.streaming.budget import Budget
+
+ON_GPU = [pytest.param(own, marks=pytest.mark.gpu) for own in ("cuda:0", "cuda:0/3", "cuda:0/8")]
 
 
 def pytest_addoption(parser):
@@ -47,17 +53,35 @@ def _refuse_skip(config, report):
         report.longrepr = f"--no-skips: {report.longrepr[2]}"
 
 
+@pytest.fixture(scope="session")
+def opened():
+    """Devices by their name, which stay open for all tests."""
+    with ExitStack() as stack:
+        yield cache(
+            lambda devices, **options: stack.enter_context(open_devices(devices, **options))
+        )
+
+
+@pytest.fixture(params=["cpu:1", "cpu:3", "cpu:8", *ON_GPU])
+def group(request, opened):
+    return opened(request.param)
+
+
+@pytest.fixture(params=["cpu:1", ON_GPU[0]])
+def lone(request, opened):
+    return opened(request.param)
+
+
+@pytest.fixture(params=["cpu:1", "spilling", ON_GPU[0]])
+def sort(request, opened, tmp_path):
+    if request.param == "spilling":
+        return Sorter(opened("cpu:2"), tmp_path, spills=True)
+    return Sorter(opened(request.param), tmp_path)
+
+
 @pytest.fixture
-def streaming(monkeypatch):
-    """Rows never fit in memory, and pass through it in a few dozen pieces, however few they are."""
-    sort_stream = row_files.sort_stream
-
-    def in_pieces(job, inputs, results):
-        size = sum(source.path.stat().st_size for source in inputs)
-        monkeypatch.setattr(row_files, "Budget", lambda _, folder: Budget(16 * size + 999, folder))
-        return sort_stream(job, inputs, results)
-
-    monkeypatch.setattr(row_files, "sort_rows", in_pieces)
+def sort_on_each(group, tmp_path):
+    return Sorter(group, tmp_path)
 
 
 @pytest.fixture

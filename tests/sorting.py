@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpusort import engine
+from gpusort import words
 
 DTYPES = [
     *("?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "M8[ms]", "m8[s]"),
@@ -22,9 +22,9 @@ def stable_order(array, descending=False):
 
 def sort_on(group, array, *, descending=False, indices=False, classic=False):
     """Sort on all the group's devices, however small the array."""
-    sink = engine.ArraySink(array.size, np.dtype(np.int64) if indices else array.dtype)
-    request = engine.Request(descending, indices, classic=classic)
-    engine.sort(group, len(group.devices), engine.HostSource.of(array), sink, request)
+    sink = words.ArraySink(array.size, np.dtype(np.int64) if indices else array.dtype)
+    request = words.Request(descending, indices, classic=classic)
+    words.sort(group, len(group.devices), words.HostSource.of(array), sink, request)
     return sink.array
 
 

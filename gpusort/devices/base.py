@@ -1,16 +1,23 @@
-"""What the engine asks of a device."""
+"""What a sort asks of a device."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, Self, TypeAlias, TypeVar
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import accumulate
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from gpusort.devices.buffers import Buffer, Run
+from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.ledger import Ledger
 from gpusort.keys import Array, Codec, DType, KeyType, Survey
 from gpusort.report import DeviceInfo
+
+if TYPE_CHECKING:
+    from gpusort.devices.rows import RowPrimitives
+    from gpusort.devices.text import TextPrimitives
 
 T = TypeVar("T")
 
@@ -25,6 +32,20 @@ Writer: TypeAlias = Callable[[int, Array], None]
 def reader_of(array: Array) -> Reader:
     def read(start: int, chunk: Array) -> None:
         chunk[:] = array[start : start + chunk.size]
+
+    return read
+
+
+def joined_reader(parts: Sequence[tuple[int, Reader]]) -> Reader:
+    """Reads the parts as their concatenation. Each comes with its number of rows."""
+    borders = list(accumulate((rows for rows, _ in parts), initial=0))
+
+    def read(start: int, chunk: Array) -> None:
+        while chunk.size:
+            index = bisect_right(borders, start) - 1
+            count = min(chunk.size, borders[index + 1] - start)
+            parts[index][1](start - borders[index], chunk[:count])
+            start, chunk = start + count, chunk[count:]
 
     return read
 
@@ -50,11 +71,12 @@ class Audit(NamedTuple):
 class Device(ABC):
     """Memory, and the steps of a sort on it.
 
-    One thread at a time drives a device, inside `active()`. Its work may still be under way when
-    a method returns, so another device may read its buffers only after `synchronize` or `fence`.
+    One thread at a time drives a device: inside `active()` or, where several threads share it,
+    inside `working()`. Its work may still be under way when a method returns, so another device
+    may read its buffers only after `synchronize` or `fence`.
     """
 
-    # Whether `merge` finds any range of rows by itself, so that the engine need not split.
+    # Whether `merge` finds any range of rows by itself, so that the host need not split.
     selects_rows = False
 
     def __init__(self, info: DeviceInfo, ledger: Ledger) -> None:
@@ -62,6 +84,15 @@ class Device(ABC):
         self.name = info["name"]
         self.ledger = ledger
         self.peers: set[Device] = set()
+        self._turn, self._driver = threading.Lock(), 0
+
+    @property
+    @abstractmethod
+    def rows(self) -> "RowPrimitives": ...
+
+    @property
+    @abstractmethod
+    def text(self) -> "TextPrimitives": ...
 
     def reaches(self, other: "Device") -> bool:
         """Whether this device can use the other's memory where it lies."""
@@ -69,6 +100,41 @@ class Device(ABC):
 
     def active(self) -> AbstractContextManager[object]:
         return nullcontext()
+
+    @contextmanager
+    def working(self, phase: str | None) -> Iterator[None]:
+        """Wait for this thread's turn to drive the device, and book the block under `phase`."""
+        if self._driver == threading.get_ident():
+            with self.ledger.phase(phase):
+                yield
+            return
+        self._take_turn()
+        try:
+            with self.active(), self.ledger.phase(phase):
+                yield
+        finally:
+            self._end_turn()
+
+    @contextmanager
+    def _transferring(self) -> Iterator[None]:
+        """While the host moves bytes, another thread can have its turn."""
+        if self._driver != threading.get_ident():
+            yield
+            return
+        with self.ledger.phase(None):
+            self._end_turn()
+            try:
+                yield
+            finally:
+                self._take_turn()
+
+    def _take_turn(self) -> None:
+        self._turn.acquire()
+        self._driver = threading.get_ident()
+
+    def _end_turn(self) -> None:
+        self._driver = 0
+        self._turn.release()
 
     @classmethod
     @abstractmethod
@@ -93,15 +159,15 @@ class Device(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def twin(self) -> Self | None:
-        """The same processors behind a queue of their own, if they would idle during transfers."""
-        return None
-
     # Memory
 
     @abstractmethod
     def limit_memory(self, size: int | None) -> None:
         """Give back what is cached, and from now on raise MemoryError rather than hold more."""
+
+    @abstractmethod
+    def claim_memory(self, size: int) -> None:
+        """Take this much as one block, which buffers of any sizes can then fill without waste."""
 
     @abstractmethod
     def total_bytes(self) -> int:
@@ -136,10 +202,10 @@ class Device(ABC):
         """A host array as a buffer, if this device works in the host's memory."""
         return None
 
-    def allocate_like(self, run: Run, size: int | None = None) -> Run:
+    def allocate_like(self, run: WordRun, size: int | None = None) -> WordRun:
         size = run.size if size is None else size
         words = self.allocate(size, run.words.dtype)
-        return Run(words, run.values and self.allocate(size, run.values.dtype))
+        return WordRun(words, run.values and self.allocate(size, run.values.dtype))
 
     def upload(self, size: int, dtype: DType, read: Reader) -> Buffer:
         buffer = self.allocate(size, dtype)
@@ -154,17 +220,17 @@ class Device(ABC):
         self.download(buffer, writer_into(array))
         return array
 
-    # The steps of a sort
+    # The steps of a sort of words
 
     @abstractmethod
     def survey(self, bits: Buffer, key_type: KeyType, first_row: int | None) -> Survey:
         """Look at every key. With `first_row`, the fingerprint ties each key to its row."""
 
     @abstractmethod
-    def encode(self, bits: Buffer, codec: Codec, first_row: int) -> Run: ...
+    def encode(self, bits: Buffer, codec: Codec, first_row: int) -> WordRun: ...
 
     @abstractmethod
-    def sort(self, run: Run, width: int) -> Run:
+    def sort(self, run: WordRun, width: int) -> WordRun:
         """Sort words of `width` bits stably. Spoils `run`, unless it is borrowed."""
 
     @abstractmethod
@@ -176,8 +242,8 @@ class Device(ABC):
 
     @abstractmethod
     def merge(
-        self, pieces: Sequence[Run], words_into: Buffer | None, rows: range | None = None
-    ) -> Run:
+        self, pieces: Sequence[WordRun], words_into: Buffer | None, rows: range | None = None
+    ) -> WordRun:
         """Merge sorted pieces within reach, in one pass. Ties go to the earlier piece.
 
         A device that `selects_rows` can be asked for only those `rows` of the merge.
@@ -185,7 +251,7 @@ class Device(ABC):
 
     @abstractmethod
     def double_runs(
-        self, shards: Sequence[Run], index: int, length: int, targets: Sequence[Run]
+        self, shards: Sequence[WordRun], index: int, length: int, targets: Sequence[WordRun]
     ) -> None:
         """This device's part in one pass of the classic merge sort.
 
@@ -194,5 +260,5 @@ class Device(ABC):
         """
 
     @abstractmethod
-    def decode(self, run: Run, codec: Codec, into: Buffer) -> Audit:
+    def decode(self, run: WordRun, codec: Codec, into: Buffer) -> Audit:
         """Check a sorted run and write its result, unless `into` is one of its own buffers."""

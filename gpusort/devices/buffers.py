@@ -28,15 +28,17 @@ class Buffer:
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
-    def part(self, start: int, stop: int) -> "Buffer":
+    def __getitem__(self, span: slice) -> "Buffer":
+        start, stop, _ = span.indices(self.size)
         return Buffer(
             self.owner, self._array, self.dtype, stop - start, self.start + start, self.borrowed
         )
 
     def viewed_as(self, dtype: DType) -> "Buffer":
-        """The same bytes of a GPU's memory, whose arrays have no type of their own."""
-        assert not self.start
-        return Buffer(self.owner, self._array, dtype, self.nbytes // dtype.itemsize)
+        """The same bytes as other elements."""
+        start, misalignment = divmod(self.start * self.dtype.itemsize, dtype.itemsize)
+        assert not misalignment
+        return Buffer(self.owner, self._array, dtype, self.nbytes // dtype.itemsize, start)
 
     def array_for(self, device: "Device", *, as_peer: bool = False) -> Any:
         """The whole array behind this range, for its owner or for a peer that reaches it."""
@@ -45,7 +47,7 @@ class Buffer:
         return self._array
 
 
-class Run(NamedTuple):
+class WordRun(NamedTuple):
     """Words, and the value that travels with each, if any."""
 
     words: Buffer
@@ -63,5 +65,5 @@ class Run(NamedTuple):
     def dtypes(self) -> tuple[DType, DType | None]:
         return self.words.dtype, self.values.dtype if self.values else None
 
-    def part(self, start: int, stop: int) -> "Run":
-        return Run(self.words.part(start, stop), self.values and self.values.part(start, stop))
+    def part(self, start: int, stop: int) -> "WordRun":
+        return WordRun(self.words[start:stop], self.values and self.values[start:stop])

@@ -4,9 +4,8 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import cached_property, partial
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Self, TypeVar
 
 from gpusort.devices.base import Device
@@ -57,31 +56,6 @@ class DeviceGroup:
             finally:
                 self.limits = usual
 
-    @contextmanager
-    def divided(self) -> Iterator[Sequence["DeviceGroup"]]:
-        """Groups for a thread each, which share out every device's memory, so that one can sort
-        while others transfer. Just this group, if its devices have no twins."""
-        with self.lock, ExitStack() as held:
-            if twins := self._twins:
-                rates = [self.copy_rate(count + 1) for count in range(len(self.devices))]
-                room = int(self.room_each(len(self.devices)) / len(twins))
-                for device in self.devices:
-                    device.limit_memory(self.limits.device)  # the twins need what it has cached
-                for twin in twins:
-                    twin.limits, twin.rates = replace(self.limits, device=room), rates
-                    held.callback(setattr, twin, "limits", Limits())
-            yield twins or [self]
-
-    @cached_property
-    def _twins(self) -> list["_TwinGroup"]:
-        groups = []
-        for _ in range(self.tuning.rounds_at_once):
-            twins = {device: twin for device in self.devices if (twin := device.twin())}
-            for device, twin in twins.items():
-                twin.peers = {twins[peer] for peer in device.peers}
-            groups += [_TwinGroup(list(twins.values()), self.tuning)] if twins else []
-        return groups
-
     def room_each(self, count: int) -> float:
         """The bytes that every one of the first `count` devices can take at once."""
         sharers = Counter(device.info["uuid"] for device in self.devices[:count])
@@ -118,6 +92,11 @@ class DeviceGroup:
                 return [finish(0, devices[0])]
         tasks = [partial(finish, index, device) for index, device in enumerate(devices)]
         return devices[0].run_together(devices, tasks)
+
+    def reset_ledgers(self, count: int, *, is_open: bool) -> None:
+        for device in self.devices[:count]:
+            with device.active() if is_open else nullcontext():
+                device.ledger.reset(is_open=is_open)
 
     def fence(self, count: int) -> None:
         """Let these devices read what the others have queued, without waiting for it here."""
@@ -172,13 +151,3 @@ class DeviceGroup:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-class _TwinGroup(DeviceGroup):
-    rates: Sequence[float] = ()  # the whole group's: here the others would disturb a probe
-
-    def copy_rate(self, count: int) -> float:
-        return self.rates[count - 1]
-
-    def room_each(self, count: int) -> float:
-        return self.limits.device or 0  # asking the driver each round would hold up the transfers

@@ -7,11 +7,20 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 _UNBOOKED = nullcontext()
+_MOST_READINGS = 2**12  # of the clock, which on a GPU are events that take memory
 
 
 class Cost(NamedTuple):
     seconds: float = 0.0
     bytes: int = 0
+
+
+class Interval(NamedTuple):
+    """A stretch of one phase, by the host's `time.perf_counter`."""
+
+    phase: str
+    start: float
+    end: float
 
 
 class Ledger:
@@ -21,15 +30,16 @@ class Ledger:
         self.is_open = False
         self._phase: str | None = None
         self._began: Any = None
-        self._spans: list[tuple[str, Any, Any]] = []
+        self._readings: list[tuple[str, Any, Any]] = []
+        self._intervals: list[Interval] = []
         self._bytes: Counter[str] = Counter()
         self.received_bytes = 0  # from other devices
 
     def _now(self) -> Any:
         return time.perf_counter()
 
-    def _seconds(self, began: Any, ended: Any) -> float:
-        return float(ended - began)
+    def _interval(self, phase: str, began: Any, ended: Any) -> Interval:
+        return Interval(phase, began, ended)
 
     def phase(self, name: str | None) -> AbstractContextManager[None]:
         """Book the block under `name`. None stops the clock, for work such as compiling."""
@@ -48,7 +58,9 @@ class Ledger:
         if name != previous:
             now = self._now()
             if previous is not None:
-                self._spans.append((previous, self._began, now))
+                self._readings.append((previous, self._began, now))
+            if len(self._readings) > _MOST_READINGS:
+                self.intervals()
             self._phase, self._began = name, now
         return previous
 
@@ -60,12 +72,17 @@ class Ledger:
     def reset(self, *, is_open: bool) -> None:
         """Forget all costs. A closed ledger books none, and so costs no time itself."""
         self.is_open = is_open
-        self._spans.clear()
+        self._readings, self._intervals = [], []
         self._bytes.clear()
         self.received_bytes = 0
 
+    def intervals(self) -> list[Interval]:
+        self._intervals += [self._interval(*reading) for reading in self._readings]
+        self._readings.clear()
+        return self._intervals
+
     def costs(self) -> dict[str, Cost]:
         seconds: defaultdict[str, float] = defaultdict(float)
-        for name, began, ended in self._spans:
-            seconds[name] += self._seconds(began, ended)
+        for name, start, end in self.intervals():
+            seconds[name] += end - start
         return {name: Cost(spent, self._bytes[name]) for name, spent in seconds.items()}

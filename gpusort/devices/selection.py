@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from gpusort.devices.base import MAX_DEVICES, Device
-from gpusort.devices.cpu import CpuDevice
+from gpusort.devices.cpu.device import CpuDevice
 from gpusort.devices.cuda import count_gpus
 from gpusort.devices.group import DeviceGroup
 from gpusort.errors import DeviceError, OptionError

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from gpusort.errors import InputError, OptionError
-from gpusort.formats import npy, packing, raw
-from gpusort.formats.dataset import Input
+from gpusort.formats import compression, npy, raw
+from gpusort.formats.input import Input
 from gpusort.formats.layout import Layout, check_alike
 from gpusort.spec import FormatName, SortSpec
 
@@ -44,7 +44,7 @@ _MEDIA_TYPES: dict[str, FormatName] = {
 def choose_format(spec: SortSpec, head: bytes, name: str, media_type: str = "") -> FormatName:
     """From the options, the first HEAD_BYTES unpacked bytes, the name, or else the media type."""
     path = PurePosixPath(name.lower())
-    suffix = PurePosixPath(path.stem).suffix if path.suffix in packing.SUFFIXES else path.suffix
+    suffix = PurePosixPath(path.stem).suffix if path.suffix in compression.SUFFIXES else path.suffix
     found = (
         spec.implied_format
         or _by_magic(head)
@@ -76,11 +76,11 @@ def _by_magic(head: bytes) -> FormatName | None:
     return next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), None)
 
 
-def packing_of(spec: SortSpec, head: bytes, name: str) -> str | None:
+def compression_of(spec: SortSpec, head: bytes, name: str) -> str | None:
     """Bare binary data can begin with any bytes, so there only the name counts."""
     if spec.implied_format in ("raw", "records"):
-        return packing.SUFFIXES.get(PurePosixPath(name.lower()).suffix)
-    return packing.packing_of(head, name)
+        return compression.SUFFIXES.get(PurePosixPath(name.lower()).suffix)
+    return compression.compression_of(head, name)
 
 
 def read_head(path: Path) -> bytes:
@@ -94,8 +94,8 @@ def format_of(spec: SortSpec, path: Path, name: str, media_type: str = "") -> Fo
 
 def _unpacked_head(spec: SortSpec, path: Path, name: str) -> bytes:
     head = read_head(path)
-    codec = packing_of(spec, head, name)
-    return next(iter(packing.Blocks(path, name, codec, HEAD_BYTES)), b"") if codec else head
+    codec = compression_of(spec, head, name)
+    return next(iter(compression.Blocks(path, name, codec, HEAD_BYTES)), b"") if codec else head
 
 
 def read_layouts(inputs: Sequence[Input], spec: SortSpec) -> list[Layout]:

@@ -1,79 +1,171 @@
 """Arrow's IPC file and stream."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from gpusort.batches import Batch
+from gpusort.devices import Buffer, Device
 from gpusort.formats import table
-from gpusort.formats.arrow_messages import codec_of, is_file, open_reader
-from gpusort.formats.columns import NewColumn, as_type
-from gpusort.formats.dataset import Input, Order, Piece, read_bytes
-from gpusort.formats.table import Part, Table, common_schema, reading
-from gpusort.parallel import spans
-from gpusort.spec import SortSpec
+from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, open_reader
+from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share, Writer
+from gpusort.formats.input import Input
+from gpusort.formats.output import Output
+from gpusort.formats.table import Table, TableReader
+from gpusort.formats.table_errors import common_schema, reading
+from gpusort.memory.heap import forget_pages
+from gpusort.parallel import Task, in_parallel, spans, within
+
+_READ_AT_ONCE = 2**24
 
 
-class ArrowWriter(NamedTuple):
-    schema: pa.Schema
-    is_file: bool
-    codec: str | None
+class ArrowWriter(Writer):
+    host_copies = table.HOST_COPIES
 
-    @classmethod
-    def like(cls, data: pa.Buffer) -> "ArrowWriter":
-        return cls(open_reader(data).schema, is_file(data), codec_of(data))
+    def __init__(self, own: Table, *, is_file: bool, codec: str | None) -> None:
+        self._table, self._is_file, self._codec = own, is_file, codec
+        self.group_rows, self.group_bytes = table.GROUP_ROWS, table.GROUP_BYTES
 
-    def encode(self, wide: pa.RecordBatch) -> pa.RecordBatch:
-        columns = list(map(as_type, wide.columns, self.schema.types))
-        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+    def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> pa.RecordBatch:
+        return self._table.download(batch, device, range(len(self._table.schema)))
 
-    def pieces(self, batches: Iterable[tuple[pa.RecordBatch, int]]) -> Iterator[Piece]:
-        sink, new = _Tap(), pa.ipc.new_file if self.is_file else pa.ipc.new_stream
-        options = pa.ipc.IpcWriteOptions(compression=self.codec)
-        with new(sink, self.schema, options=options) as writer:
-            for batch, rows in batches:
+    def write(self, output: Output, encoded: Iterable[tuple[pa.RecordBatch, int]]) -> None:
+        new = pa.ipc.new_file if self._is_file else pa.ipc.new_stream
+        options = pa.ipc.IpcWriteOptions(compression=self._codec)
+        with new(_Sink(output.append), self._table.schema, options=options) as writer:
+            for batch, _ in encoded:
                 writer.write_batch(batch)
-                yield from sink.drain(rows)
-        yield from sink.drain(0)
+                del batch  # before the next is made
 
 
-class ArrowFile(Table):
-    def __init__(self, inputs: Sequence[Input], spec: SortSpec, new_column: NewColumn) -> None:
-        tables = []
-        for source in reversed(inputs):  # so that the result takes after the first
-            data = pa.py_buffer(read_bytes(source))
-            with reading(source, "an Arrow"):
-                tables.append(open_reader(data).read_all())
-                tables[-1].validate(full=True)  # offsets are trusted from here on
-                self._writer = ArrowWriter.like(data)
-        tables.reverse()
-        schema = common_schema(inputs, [own.schema for own in tables])
-        super().__init__(inputs[0].name, schema, spec)
-        slices = [own[span] for own in tables for span in spans(len(own), table.BATCH_ROWS)]
-        self.load([Part(len(own), own.column) for own in slices], schema, new_column)
+class ArrowReader(TableReader):
+    """A record batch may be a whole file, so files are mapped, and copied from in slices."""
 
-    def pieces(self, order: Order) -> Iterator[Piece]:
-        def encode(span: slice) -> pa.RecordBatch:
-            return self._writer.encode(self.batch(order, span, range(len(self.schema))))
+    def __init__(self, inputs: Sequence[Input], job: Job) -> None:
+        self._files = [_File(source, job) for source in inputs]
+        first, schema = self._files[0], common_schema(inputs, [own.schema for own in self._files])
+        super().__init__(Table(inputs[0].name, schema, schema, job), job)
+        self.writer = ArrowWriter(self._table, is_file=first.is_file, codec=first.codec)
+        self.rows, self.size = 0, 0
+        for file in self._files:
+            for batch in file.batches():
+                with reading(file.source, "an Arrow"):
+                    self.rows, self.size = self.rows + len(batch), self.size + self._size(batch)[0]
+                file.forget()
+        self.least_size = min(self.size, sum(own.data.size for own in self._files)) // 4
 
-        return self._writer.pieces(self.in_batches(order, encode))
+    def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
+        room = min(table.GROUP_BYTES, allowance.host_bytes // (2 * allowance.threads))
+
+        def halved(file: _File, rows: pa.RecordBatch, first_row: int) -> Iterator[Range]:
+            (size, host_bytes), half = self._size(rows), len(rows) // 2
+            if half and (host_bytes > room or self.weight(len(rows), size) > most_weight):
+                yield from halved(file, rows[:half], first_row)
+                yield from halved(file, rows[half:], first_row + half)
+            elif len(rows):
+                file.forget()
+                yield Range(len(rows), size, host_bytes, (file, rows, first_row))
+
+        done = 0
+        for file in self._files:
+            for batch in file.batches():
+                with reading(file.source, "an Arrow"):
+                    yield from halved(file, batch, done)
+                done += len(batch)
+
+    def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
+        def read(own: Range) -> Iterable[Batch[Buffer]]:
+            file, rows, first_row = own.source
+            with self._job.timeline.span("read"), reading(file.source, "an Arrow"):
+                # Joining checks the bounds. To validate the slice would read its children whole.
+                copy = pa.concat_batches([rows])
+                copy.validate(full=True)
+                file.forget()
+            return self._uploaded([copy], first_row, share, own.size)
+
+        tasks = (Task(own.host_bytes, partial(read, own)) for own in share.ranges)
+        for batches in within(share.allowance.host_bytes, tasks, share.allowance.threads):
+            yield from batches
+            del batches
+
+    def _size(self, rows: pa.RecordBatch) -> tuple[int, int]:
+        size, host_bytes = self._table.size_of(rows)
+        return size, host_bytes + 2 * (size - ID_BYTES * len(rows))  # its pages, and their copy
 
 
-class _Tap(io.RawIOBase):
-    """Collects what a writer writes, without copying its buffers."""
+class _File:
+    def __init__(self, source: Input, job: Job) -> None:
+        self.source, size = source, source.path.stat().st_size
+        # A mapped file that is truncated kills the process, so only a large one is mapped.
+        self._is_mapped = not job.store.hold_input(size)
+        self.data = _mapped(source) if self._is_mapped else _read_whole(source, size)
+        with reading(source, "an Arrow"):
+            self.schema = open_reader(self.data).schema
+            self.is_file, self.codec = is_file(self.data), codec_of(self.data)
+        if self.codec:
+            self._decompress(job)
 
-    def __init__(self) -> None:
-        self._written: list[object] = []
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        with reading(self.source, "an Arrow"):
+            batches = reader = open_reader(self.data)
+            if is_file(self.data):
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            for batch in batches:
+                batch.validate()
+                yield batch
+                del batch
+
+    def forget(self) -> None:
+        """The mapped pages that were read count as resident memory until then."""
+        if self._is_mapped:
+            forget_pages(self.data.address, self.data.size)
+
+    def _decompress(self, job: Job) -> None:
+        """Once, into a file of the job's own, since a compressed batch cannot be sliced."""
+        with reading(self.source, "an Arrow"):
+            for _, size in batch_sizes(self.data):
+                self.forget()
+                if size > job.store.host.capacity // 2:
+                    what = f"{self.source.name!r} has a compressed record batch that"
+                    raise job.store.refusal(what, 2 * size)
+        file = job.store.unpack([])
+        sink = _Sink(lambda data: job.store.unpack([data], file))
+        with pa.ipc.new_stream(sink, self.schema) as writer:
+            for batch in self.batches():
+                job.meter.report("read", 0)
+                with reading(self.source, "an Arrow"):
+                    batch.validate(full=True)
+                writer.write_batch(batch)
+                del batch
+                self.forget()
+        self.data, self._is_mapped = _mapped(Input(file.path, self.source.name)), True
+
+
+def _mapped(source: Input) -> pa.Buffer:
+    """The buffer keeps the mapping, and no descriptor stays open."""
+    with pa.memory_map(bytes(source.path)) as file:
+        return file.read_buffer()
+
+
+def _read_whole(source: Input, size: int) -> pa.Buffer:
+    data = np.empty(size, np.uint8)
+    in_parallel(lambda span: source.read_into(span.start, data[span]), spans(size, _READ_AT_ONCE))
+    return pa.py_buffer(data)
+
+
+class _Sink(io.RawIOBase):
+    """Passes on what a writer writes, without copying its buffers."""
+
+    def __init__(self, append: Callable[[Any], object]) -> None:
+        self._append = append
 
     def writable(self) -> bool:
         return True
 
-    def write(self, data: object) -> int:
-        self._written.append(data)
-        return memoryview(data).nbytes  # type: ignore[arg-type]
-
-    def drain(self, rows: int) -> Iterator[Piece]:
-        written, self._written = self._written, []
-        yield from ((data, 0) for data in written)
-        yield b"", rows
+    def write(self, data: Any) -> int:
+        self._append(data)
+        return memoryview(data).nbytes

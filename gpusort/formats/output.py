@@ -4,12 +4,13 @@ import mmap
 import os
 import secrets
 import shutil
+import tempfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,19 +20,6 @@ _RESERVATION_BYTES = 32 * 2**20
 
 # Saves an array at a position that is counted in its items. Many threads may call it at once.
 Filler: TypeAlias = Callable[[int, Array], None]
-
-
-class Transfer(NamedTuple):
-    """Bytes that lie elsewhere, and that many threads deliver at once."""
-
-    size: int
-    deliver: Callable[[Filler], None]
-
-
-class NewTop(NamedTuple):
-    """Takes the place of as many bytes at the top of the file."""
-
-    data: bytes
 
 
 class Output:
@@ -58,13 +46,12 @@ class Output:
             self._reserved = room.stop
 
     def append(self, data: Any) -> None:
-        """Write a Transfer, a NewTop, or any contiguous buffer."""
-        if isinstance(data, Transfer):
-            data.deliver(self.append_later(data.size))
-        elif isinstance(data, NewTop):
-            self._write(0, data.data)
-        else:
-            self.size = self._write(self.size, data)
+        """Write any contiguous buffer."""
+        self.size = self._write(self.size, data)
+
+    def replace_top(self, data: bytes) -> None:
+        """Write over as many bytes at the top of the file."""
+        self._write(0, data)
 
     def append_later(self, size: int, *, maps: bool = True) -> Filler:
         """Pages that it `maps` count as resident memory, while each writer is at its chunk."""
@@ -113,17 +100,32 @@ def whole_file(path: Path) -> Iterator[Output]:
             cleanup.callback(partial.unlink, missing_ok=True)
             if path.exists():
                 shutil.copymode(path, partial)  # a private file stays private
-        reserver = ThreadPoolExecutor(1, "reserve")
-        output = Output(file.fileno(), path, reserver)
-        try:
+        with _output(file.fileno(), path) as output:
             yield output
-        finally:
-            reserver.shutdown(cancel_futures=True)
         with _blaming(path):
             file.truncate(output.size)
             if path.exists():  # it may be the input, and a power cut must leave one of the two
                 os.fsync(file.fileno())
             partial.replace(path)
+
+
+@contextmanager
+def scratch_file(beside: Path) -> Iterator[Output]:
+    """On the same file system, and with no name, so that it goes when the block ends."""
+    with (
+        tempfile.TemporaryFile(dir=beside.parent) as file,
+        _output(file.fileno(), beside) as output,
+    ):
+        yield output
+
+
+@contextmanager
+def _output(descriptor: int, path: Path) -> Iterator[Output]:
+    reserver = ThreadPoolExecutor(1, "reserve")
+    try:
+        yield Output(descriptor, path, reserver)
+    finally:
+        reserver.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -4,10 +4,10 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Protocol
+from typing import TypeAlias
 
 from gpusort.errors import OptionError
 from gpusort.formats.output import Output, whole_file
@@ -16,22 +16,16 @@ MOST_PARTS = 100_000  # so that their names sort as their numbers do
 PART_NAME = re.compile(r"part-\d{5}\.\w+")
 
 
-class Results(Protocol):
-    def next_file(self) -> AbstractContextManager[Output]: ...
-
-    def clear(self) -> None:
-        """Begin again, after a try that failed."""
+# Gives the next file of a result.
+Results: TypeAlias = Callable[[], AbstractContextManager[Output]]
 
 
-class OneFile:
-    def __init__(self, destination: Path) -> None:
-        self._path = output_path(destination)
-
-    def next_file(self) -> AbstractContextManager[Output]:
-        return whole_file(self._path)
-
-    def clear(self) -> None:
-        """A file that is not whole leaves nothing."""
+@contextmanager
+def one_file(destination: Path) -> Iterator[Results]:
+    """A hidden file, which takes the place of the destination if the block succeeds."""
+    path = output_path(destination)
+    with ExitStack() as opened:
+        yield lambda: nullcontext(opened.enter_context(whole_file(path)))
 
 
 class _Parts:
@@ -44,10 +38,6 @@ class _Parts:
         self._count += 1
         return whole_file(self._folder / f"part-{self._count - 1:05}{self._suffix}")
 
-    def clear(self) -> None:
-        """The same parts are written again."""
-        self._count = 0
-
 
 @contextmanager
 def whole_folder(destination: Path, suffix: str) -> Iterator[Results]:
@@ -59,7 +49,7 @@ def whole_folder(destination: Path, suffix: str) -> Iterator[Results]:
     with ExitStack() as cleanup:
         partial.mkdir()
         cleanup.callback(shutil.rmtree, partial, ignore_errors=True)
-        yield _Parts(partial, suffix)
+        yield _Parts(partial, suffix).next_file
         if path.exists():  # a power cut must leave one of the two results
             sync(*partial.iterdir())
         replace_folder(partial, path)

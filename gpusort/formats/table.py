@@ -1,139 +1,126 @@
-"""An Arrow table whose rows can be taken in any order: what Parquet and Arrow files share."""
+"""What Parquet and Arrow files share: their rows pass through Arrow to and from lanes."""
 
-import struct
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusort.batches import Batch, Lane
+from gpusort.batches.columns import Level, column_of
+from gpusort.batches.keys import column_key, is_plain, plain_fields
+from gpusort.batches.sizes import lane_bytes
 from gpusort.by import find_columns
-from gpusort.errors import InputError
-from gpusort.formats.columns import NewColumn, as_type, wide_field
-from gpusort.formats.dataset import Input, Order
-from gpusort.keys.columns import joined_chunks
-from gpusort.keys.fields import Key
-from gpusort.parallel import in_parallel, spans, streamed, usual_lead
-from gpusort.spec import SortSpec
+from gpusort.devices import Buffer, Device
+from gpusort.formats.base import ID_BYTES, Job, Reader, Share
+from gpusort.formats.table_errors import joining
+from gpusort.keys import Array
+from gpusort.keys.collation import collating_cost
+from gpusort.report import KeyInfo
 
-T = TypeVar("T")
-
-BATCH_ROWS = 2**20  # in a row group or a record batch of the result
-BATCH_BYTES = 2**27
-BATCH_COPIES = 3  # that a thread may hold of what it decodes or encodes
-
-
-class Part(NamedTuple):
-    """Some rows of an input, whose columns can be read one by one, on any thread."""
-
-    rows: int
-    read: Callable[[int], pa.ChunkedArray]
+GROUP_ROWS = 2**20  # in a row group or a record batch of the result
+GROUP_BYTES = 2**27
+HOST_COPIES = 3  # that a thread may hold of what it decodes or encodes
 
 
 class Table:
-    def __init__(self, name: str, schema: pa.Schema, spec: SortSpec) -> None:
-        self.schema = schema
-        self.sort_keys = find_columns(spec.by, schema.names, spec.descending, name)
-        self.keys_with_nan: set[int] = set()
+    """How a table's columns lie in lanes, and which are its keys."""
 
-    def load(self, parts: Sequence[Part], stored: pa.Schema, new_column: NewColumn) -> None:
+    def __init__(self, name: str, schema: pa.Schema, stored: pa.Schema, job: Job) -> None:
         """The `stored` types hold the schema's values, maybe as dictionaries."""
-        self._wide_schema = pa.schema(map(wide_field, stored))
-        types, key_indices = self._wide_schema.types, {index for index, _ in self.sort_keys}
-        chunks, self.rows = [], 0
-        for part in parts:
-            chunks += [(part, self.rows, index) for index in range(len(types)) if part.rows]
-            self.rows += part.rows
-        self.columns = [new_column(kind, self.rows) for kind in types]
+        self.schema, self.stored = schema, stored
+        self.columns = [column_of(kind) for kind in stored.types]
+        self.sort_keys = find_columns(job.spec.by, schema.names, job.spec.descending, name)
+        self.keys_with_nan: set[int] = set()
+        self._has_payload = job.spec.output == "sorted"
+        self.lane_spans, start = [], 0  # the lanes of each column
+        nothing = [pa.nulls(0, kind) for kind in stored.types]
+        for column, empty in zip(self.columns, nothing, strict=True):
+            count = len(list(column.to_lanes(empty, Level(0))))
+            self.lane_spans.append(slice(start, start + count))
+            start += count
+        # So that a key that cannot be one is refused at once, and in a table of no rows too.
+        self.to_batch(pa.record_batch(nothing, schema=stored), 0)
 
-        def put(task: tuple[Part, int, int]) -> int:
-            part, row, index = task
-            pieces = [as_type(piece, types[index]) for piece in part.read(index).chunks]
-            with joining(self.schema[index]):
-                chunk = joined_chunks(pieces)
-            if index in key_indices and has_nan(chunk):
+    def to_batch(self, rows: pa.RecordBatch, first_row: int) -> Batch[Array]:
+        arrays, lanes = rows.columns, list[Lane[Array] | None]()
+        for field, column, array in zip(self.schema, self.columns, arrays, strict=True):
+            with joining(field):
+                lanes += column.to_lanes(array, Level(first_row))
+        batch = Batch(len(rows), lanes)
+        for index, key in self.sort_keys:
+            array, kind = arrays[index], self.stored[index].type
+            if pa.types.is_floating(kind) and pc.any(pc.is_nan(array)).as_py():
                 self.keys_with_nan.add(index)
-            self.columns[index].put(row, chunk)
-            # A dictionary counts for nothing, since a batch of any size has all of it.
-            return int(getattr(chunk, "indices", chunk).nbytes)
+            if is_plain(kind, key):
+                fields = plain_fields(kind, key, self.lane_spans[index].start)
+                batch = replace(batch, fields=[*batch.fields, *fields])
+            else:
+                batch = batch.with_key(column_key(array, key))
+        return batch if self._has_payload else batch.without_payload()
 
-        def seal(index: int) -> None:
-            with joining(self.schema[index]):
-                self.columns[index].seal()
+    def size_of(self, rows: pa.RecordBatch) -> tuple[int, int]:
+        """Their bytes in lanes, and what the host needs to convert them."""
+        arrays = rows.columns
+        size = sum(map(lane_bytes, arrays)) + ID_BYTES * len(rows)
+        host_bytes = 2 * size
+        for index, key in self.sort_keys:
+            if not is_plain(self.stored[index].type, key):
+                key_bytes = lane_bytes(arrays[index], decoded=True)
+                size, host_bytes = (
+                    size + key_bytes,
+                    host_bytes + key_bytes * (2 + collating_cost(key)),
+                )
+        return size, host_bytes
 
-        self._row_bytes = sum(in_parallel(put, chunks)) // max(1, self.rows)
-        in_parallel(seal, range(len(types)))
+    def download(
+        self, batch: Batch[Buffer], device: Device, indices: Sequence[int]
+    ) -> pa.RecordBatch:
+        """Some columns of a batch, in their stored types."""
+        wanted = [lane for index in indices for lane in batch.lanes[self.lane_spans[index]]]
+        with device.working("format"):
+            lanes = iter(device.rows.download(Batch(batch.rows, wanted)).lanes)
+        arrays = [self.columns[index].from_lanes(batch.rows, lanes, False) for index in indices]
+        schema = pa.schema([self.stored[index] for index in indices], self.stored.metadata)
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+class TableReader(Reader):
+    def __init__(self, table: Table, job: Job) -> None:
+        self._table, self._job = table, job
         self.keys = [
-            Key(key.column, str(self.schema[index].type), self.columns[index].fields(key))
-            for index, key in self.sort_keys
+            KeyInfo(column=key.column, type=str(table.schema[index].type))
+            for index, key in table.sort_keys
         ]
 
-    def in_batches(
-        self, order: Order, work: Callable[[slice], T], room: int | None = None
-    ) -> Iterator[tuple[T, int]]:
-        """What `work` makes of each span of the result, and the span's size. It runs on all cores,
-        or on as many as have `room` in the host's memory."""
-        batches = spans(order.size, batch_rows(self._row_bytes))
-        lead = room and min(usual_lead(), max(1, room // (BATCH_COPIES * BATCH_BYTES)))
-        return streamed(lambda span: (work(span), span.stop - span.start), batches, lead)
+    def _uploaded(
+        self, decoded: Sequence[pa.RecordBatch], first_row: int, share: Share, expected_size: int
+    ) -> Iterable[Batch[Buffer]]:
+        """At once, on this thread, if they are as large as was planned. Keys in dictionaries can
+        be far larger, and then they go up bit by bit, as the batches are taken."""
+        pieces = [piece for rows in decoded for piece in self._pieces(rows, share)]
 
-    def batch(self, order: Order, span: slice, indices: Sequence[int]) -> pa.RecordBatch:
-        """Some columns of these rows of the result, in their wide types."""
-        columns = [self.columns[index].take(order, span) for index in indices]
-        schema = pa.schema([self._wide_schema[index] for index in indices])
-        return pa.RecordBatch.from_arrays(columns, schema=schema)
+        def upload(first_row: int) -> Iterator[Batch[Buffer]]:
+            for rows, _ in pieces:
+                with self._job.timeline.span("read"):
+                    on_host, device = self._table.to_batch(rows, first_row), share.device
+                    with device.working("parse"):
+                        batch = device.rows.numbered(device.rows.upload(on_host), first_row)
+                first_row += len(rows)
+                del on_host
+                yield batch
+                del batch
 
+        is_as_planned = sum(size for _, size in pieces) <= 2 * expected_size
+        return list(upload(first_row)) if is_as_planned else upload(first_row)
 
-def batch_rows(row_bytes: int) -> int:
-    return max(1, min(BATCH_ROWS, BATCH_BYTES // max(1, row_bytes)))
-
-
-def has_nan(chunk: pa.Array) -> bool:
-    return bool(pa.types.is_floating(chunk.type) and pc.any(pc.is_nan(chunk)).as_py())
-
-
-@contextmanager
-def joining(field: pa.Field) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(
-            f"The parts of the column {field.name!r} cannot be joined as {field.type} "
-            f"({str(error)[:200]}). Save it with a wider type, or without a dictionary."
-        ) from None
-
-
-@contextmanager
-def reading(source: Input, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (pa.ArrowException, OSError, UnicodeError, struct.error) as error:
-        if getattr(error, "errno", None):  # the disk's fault, not the file's
-            raise
-        raise InputError(
-            f"{source.name!r} is not {kind} file, or is truncated or damaged "
-            f"({str(error).strip()[:200]}). Write or send the whole file again."
-        ) from None
-
-
-def common_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.Schema:
-    first, wanted = inputs[0], schemas[0]
-    for source, schema in zip(inputs, schemas, strict=True):
-        if schema.equals(wanted):
-            continue
-        pairs = zip([*schema, None], [*wanted, None], strict=False)
-        index, fields = next((i, pair) for i, pair in enumerate(pairs) if pair[0] != pair[1])
-        own, other = (
-            f"{field.name!r} ({field.type}{' not null' * (not field.nullable)})"
-            if field
-            else "absent"
-            for field in fields
-        )
-        raise InputError(
-            f"The inputs' schemas differ: column {index} is {own} in {source.name!r}, "
-            f"but {other} in {first.name!r}. Convert all inputs to one schema."
-        )
-    return wanted
+    def _pieces(self, rows: pa.RecordBatch, share: Share) -> Iterator[tuple[pa.RecordBatch, int]]:
+        """Halved until the host can convert each, and the device can hold it."""
+        allowance, half = share.allowance, len(rows) // 2
+        size, host_bytes = self._table.size_of(rows)
+        is_too_large = host_bytes > allowance.host_bytes
+        if half and (is_too_large or self.weight(len(rows), size) > allowance.batch_weight):
+            yield from self._pieces(rows[:half], share)
+            yield from self._pieces(rows[half:], share)
+        elif len(rows):
+            yield rows, size

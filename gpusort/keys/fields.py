@@ -1,84 +1,83 @@
-"""A table's keys, reduced to two kinds of field. Rows compare by one field after another.
+"""The one form of a key: fields, which say how to compare the bytes that a row has in a lane.
 
-A field's arrays lie where the rows do. Those made here are NumPy's.
+Rows compare by one field after another. A field depends on the job and never on a batch, so any
+two rows of a job compare alike, wherever they lie. kernels/fields.cuh reads fields on a GPU.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpusort.by import SortKey
-from gpusort.keys.key_type import Array, KeyType
-
-PRESENT = 2  # among absences, the rank of a value: NaN and nulls lie on either side of it
+from gpusort.keys.key_type import Array, DType, KeyType, unsigned
 
 
-class Digits(NamedTuple):
-    """An unsigned number for each row: the low `bits` of its word."""
+class NumberField(NamedTuple):
+    """A number of a sortable dtype, `offset` bytes into each row of a lane of one width."""
 
-    words: Any
-    bits: int
-    origin: int = 0  # added to the words, it makes them compare with those of any other rows
+    lane: int
+    dtype: DType
+    descending: bool = False
+    missing_first: bool = False  # where NaN and NaT go, whatever the direction
+    offset: int = 0
+    step: int = 1  # any two values differ by a multiple of this
 
-    @classmethod
-    def of(cls, ordinals: Array, descending: bool, present: Array | None = None) -> "Digits":
-        """In as few bits as their range needs. Rows that are not `present` all tie."""
-        counted = ordinals if present is None else ordinals[present]
-        low, high = (counted.min(), counted.max()) if counted.size else np.zeros(2, ordinals.dtype)
-        words = high - ordinals if descending else ordinals - low
-        if present is not None:
-            words *= present
-        return cls(words, int(high - low).bit_length(), int(~high if descending else low))
+    @property
+    def flip(self) -> int:
+        """The bits that are inverted to reverse the order."""
+        return self._greatest if self.descending else 0
 
+    @property
+    def missing(self) -> int:
+        """The ordinal of NaN and NaT."""
+        return 0 if self.missing_first else self._greatest
 
-class Absences(Digits):
-    """Where a key has them, its first field. The rows that it sets apart tie in the others."""
+    @property
+    def bias(self) -> int:
+        """Times use every ordinal but one, so they shift to free the end where NaT belongs."""
+        if not KeyType(self.dtype).is_time or self.descending != self.missing_first:
+            return 0
+        return 1 if self.descending else self._greatest
 
+    @property
+    def _greatest(self) -> int:
+        return (1 << 8 * self.dtype.itemsize) - 1
 
-class Strings(NamedTuple):
-    """A run of `data`'s bytes for each row, compared as unsigned bytes. A prefix comes first."""
+    def ordinals_in(self, data: Array, width: int, rows: slice | Array) -> Array:
+        """Of some of the rows that lie end to end in `data`."""
+        size, bits = data.size // width, unsigned(self.dtype.itemsize)
+        return self.ordinals(np.ndarray(size, bits, data[self.offset :], strides=width)[rows])
 
-    data: Any
-    starts: Any
-    lengths: Any
-    descending: Any  # a bool, or one for each row where an earlier field tells the two kinds apart
-
-
-Field: TypeAlias = Digits | Strings
-
-
-class Key(NamedTuple):
-    """A column as it was read for sorting."""
-
-    column: str
-    type: str
-    fields: list[Field]
-
-
-def all_fields(keys: Sequence[Key]) -> list[Field]:
-    return [field for key in keys for field in key.fields]
-
-
-def absences(key: SortKey, nulls: Array | None, nans: Array | None = None) -> list[Field]:
-    """The field that puts values before NaN before nulls, or the reverse, if there are any."""
-    ranks = [mask * np.uint8(rank) for rank, mask in ((1, nans), (2, nulls)) if mask is not None]
-    if not ranks:
-        return []
-    rank = np.maximum(ranks[0], ranks[-1])
-    return [Absences.of(PRESENT - rank if key.nulls_first else PRESENT + rank, False)]
+    def ordinals(self, bits: Array) -> Array:
+        """Unsigned numbers whose order is the field's, from its values' bits."""
+        key_type = KeyType(self.dtype)
+        native = key_type.native(bits)
+        ordinals: Array = key_type.ordinals(native)
+        if self.descending:
+            ordinals = ~ordinals
+        if (is_missing := key_type.missing(native)) is not None:
+            ordinals = np.where(is_missing, self.missing, ordinals + self.bias)
+        return ordinals
 
 
-def number_fields(values: Array, key: SortKey, nulls: Array | None = None) -> list[Field]:
-    """For any dtype that an array may have. NaT is a null."""
-    key_type = KeyType(values.dtype)
-    native = key_type.native(values.view(key_type.bits))
-    nans = key_type.missing(native)
-    if nans is not None and not nans.any():
-        nans = None
-    if key_type.is_time and nans is not None:
-        nulls, nans = nans, None
-    absent = [mask for mask in (nulls, nans) if mask is not None]
-    present = ~(absent[0] | absent[-1]) if absent else None
-    digits = Digits.of(key_type.ordinals(native), key.descending, present)
-    return [*absences(key, nulls, nans), digits]
+class BytesField(NamedTuple):
+    """A row's bytes but for `offset` at its start and `trim` at its end. A prefix comes first."""
+
+    lane: int
+    descending: bool = False
+    offset: int = 0
+    trim: int = 0
+
+
+Field: TypeAlias = NumberField | BytesField
+
+
+def null_field(lane: int, key: SortKey) -> NumberField:
+    """For a lane of flags. It goes before the value's field, in which all nulls must tie."""
+    return NumberField(lane, unsigned(1), descending=key.nulls_first)
+
+
+def number_field(
+    lane: int, dtype: DType, key: SortKey, *, offset: int = 0, step: int = 1
+) -> NumberField:
+    return NumberField(lane, dtype, key.descending, key.nulls_first, offset, step)

@@ -40,12 +40,12 @@ def test_help_answers_within_300_ms():
 def test_the_client_loads_no_device_code():
     loaded = modules_loaded_by("import gpusort; gpusort.Client")
     assert "httpx" in loaded
-    assert not loaded & {"cuda.bindings", "cupy", "gpusort.devices", "gpusort.engine", "redis"}
+    assert not loaded & {"cuda.bindings", "cupy", "gpusort.devices", "redis"}
 
 
 def test_serve_loads_no_device_code():
     loaded = modules_loaded_by("import gpusort_app.cli.serve, gpusort_app.serve.supervisor")
-    assert not loaded & {"cupy", "gpusort.devices", "gpusort.engine", "gpusort_worker"}
+    assert not loaded & {"cupy", "gpusort.devices", "gpusort_worker"}
 
 
 def test_every_job_option_is_a_flag():
@@ -91,7 +91,7 @@ def test_sort_fails_in_one_line_and_writes_nothing(keys, tmp_path, words, status
 def test_a_sort_that_is_stopped_leaves_nothing(keys, tmp_path, stop):
     stopped_midway = f"""if True:
         import signal, sys
-        from gpusort import files
+        from gpusort.pipeline import files
         from gpusort_app.cli import main
 
         signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it

@@ -19,12 +19,12 @@ from fastapi.testclient import TestClient
 from processes import to_npy
 
 from gpusort.devices import Buffer, open_devices
-from gpusort.engine import warm_up
 from gpusort.jobs import housekeeping, store
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.data_dir import FolderDataDir
 from gpusort.jobs.recovery import STILL_LOOKS
 from gpusort.jobs.settings import ServeSettings
+from gpusort.words import warm_up
 from gpusort_app.http.app import create_app
 from gpusort_worker import tasks
 from gpusort_worker.job_files import JobFiles

@@ -15,7 +15,6 @@ import redis
 from processes import eventually, program, to_npy
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from gpusort.engine.verify import failure
 from gpusort.errors import InputError
 from gpusort.jobs.metrics import jobs, totals
 from gpusort.jobs.metrics.requests import RequestTally
@@ -23,6 +22,7 @@ from gpusort.jobs.problem import Problem
 from gpusort.jobs.record import MOST_LOSSES, Job, JobInput, JobRecord
 from gpusort.jobs.store import JobStore
 from gpusort.spec import SortSpec
+from gpusort.words.verify import failure
 
 KEYS = to_npy(np.arange(1000)[::-1])
 FIGURES = {

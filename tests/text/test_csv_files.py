@@ -117,7 +117,7 @@ def test_several_inputs_share_the_first_header(sort):
     ],
 )
 @pytest.mark.parametrize("batch_bytes", [2, 2**20])
-def test_refusals(sort, batches_of, batch_bytes, parts, by, words):
-    batches_of(batch_bytes)
+def test_refusals(sort, batch_bytes, parts, by, words):
+    sort.block_bytes = batch_bytes
     message = sort.refusal("csv", *parts, by=by)
     assert all(word in message for word in words), message

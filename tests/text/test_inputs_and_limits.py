@@ -9,10 +9,11 @@ import pyarrow as pa
 import pytest
 from texts import Sorter
 
-from gpusort import CapacityError, OptionError, row_files
-from gpusort.formats import packing as packed
-from gpusort.formats.text import json_scan, source
+from gpusort import CapacityError, OptionError
+from gpusort.formats import compression
 from gpusort.limits import Limits
+from gpusort.memory.spill import SpillFile
+from gpusort.text import json_scan, source
 
 SAMPLES = {
     "csv": ("k\né\nz\n", "k\nz\né\n"),
@@ -85,8 +86,8 @@ def test_other_packings_are_not_taken_for_text(sort, data):
         ("\ufeff", "utf-32-le", "utf-32"),
     ],
 )
-def test_encodings(sort, batches_of, suffix, mark, codec, encoding):
-    batches_of(3)
+def test_encodings(sort, suffix, mark, codec, encoding):
+    sort.block_bytes = 3
     given, expected = ((mark + text).encode(codec) for text in SAMPLES[suffix])
     assert sort(suffix, given, encoding=encoding) == expected
     if codec.startswith(("utf-16", "utf-32")) and (mark or len(given) >= 8):
@@ -141,9 +142,9 @@ def test_bad_options_get_one_complaint(sort, options, word):
         ("json", '["a",\n"%s",\n"b"]', "\\\\"),
     ],
 )
-def test_the_longest_record(sort, monkeypatch, batches_of, batch_bytes, suffix, template, filler):
+def test_the_longest_record(sort, monkeypatch, batch_bytes, suffix, template, filler):
     monkeypatch.setattr(source, "MAX_RECORD_BYTES", 1_000)
-    batches_of(batch_bytes)
+    sort.block_bytes = batch_bytes
     assert sort.order(suffix, template % (filler * 495))
     for count in (501, 5_000):
         message = sort.refusal(suffix, template % (filler * count))
@@ -164,18 +165,18 @@ def test_the_deepest_json(sort, suffix, template):
 @pytest.mark.parametrize("packing", PACKERS)
 @pytest.mark.parametrize("suffix", ["txt", "bin"])
 @pytest.mark.parametrize("host", [None, 2**21])
-def test_the_largest_unpacked_size(group_of, tmp_path, monkeypatch, packing, suffix, host):
+def test_the_largest_unpacked_size(opened, tmp_path, monkeypatch, packing, suffix, host):
     sort, layout = (
-        Sorter(group_of("cpu:1"), tmp_path),
+        Sorter(opened("cpu:1"), tmp_path),
         {"record_size": 128} if suffix == "bin" else {},
     )
     pack, row = PACKERS[packing], b" " * 127 + b"\n"
     ordinary = b"".join(b"%127d\n" % number for number in range(2**13))
-    monkeypatch.setattr(packed, "ALWAYS_UNPACKED", 2**19)
-    with group_of("cpu:1").within(Limits(host)):
+    monkeypatch.setattr(compression, "ALWAYS_UNPACKED", 2**19)
+    with opened("cpu:1").within(Limits(host)):
         for data in (row * 2**12, ordinary):
             assert sort(f"{suffix}.{packing}", pack(data), **layout) == data
-        monkeypatch.delattr(row_files, "sort_stream")  # it is refused before any is sorted
+        monkeypatch.delattr(SpillFile, "write")  # it is refused before any is kept
         bomb = pack(b"\n" * 2**24)
         message = sort.refusal(f"{suffix}.{packing}", bomb, error=CapacityError, **layout)
     assert "over 500 times its size. Send it unpacked" in message

@@ -173,7 +173,7 @@ def test_text(sort, cells):
     assert_ascending(sort, cells, "text")
 
 
-def test_the_type_comes_from_the_whole_column(sort, batches_of):
-    batches_of(20)
+def test_the_type_comes_from_the_whole_column(sort):
+    sort.block_bytes = 20
     assert sort.column(["10", "9", *"abcdefgh"])[:2] == ["10", "9"]
     assert sort.column(["1,234", *["5"] * 20, "0,5"])[:2] == ["0,5", "1,234"]

@@ -79,9 +79,9 @@ class Table:
 
 
 @pytest.fixture(params=SEEDS)
-def rng(request, batches_of):
+def rng(request, sort_on_each):
     rng = random.Random(request.node.name)
-    batches_of(rng.choice([3, 150, 1_000, 2**20]), rng.choice([5, 16, 2**18]))
+    sort_on_each.block_bytes = rng.choice([3, 150, 1_000, 2**20])
     return rng
 
 

@@ -11,7 +11,7 @@ from gpusort.formats import result_suffix
 from gpusort.jobs.allowed import AllowedPlaces
 from gpusort.jobs.data_dir import DataDir, remove
 from gpusort.jobs.record import JobRecord
-from gpusort.places import sort_places
+from gpusort.pipeline.places import sort_places
 from gpusort.storage.destinations import check_destination
 from gpusort.storage.place import Place
 from gpusort_worker.attempt import Attempt, Outcome

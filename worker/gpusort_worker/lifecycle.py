@@ -11,8 +11,6 @@ from datetime import UTC, datetime
 from typing import NoReturn
 
 from gpusort.devices import DeviceGroup, open_devices
-from gpusort.engine import warm_up
-from gpusort.files import load_readers
 from gpusort.jobs.connection import REDIS_AWAY, client_for, connect
 from gpusort.jobs.data_dir import open_data_dir
 from gpusort.jobs.metrics.jobs import announce
@@ -20,8 +18,10 @@ from gpusort.jobs.periodic import every
 from gpusort.jobs.settings import WorkerSettings
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.workers import LEASE_SECONDS, Lease, Memory, WorkerRegistry, new_worker_name
+from gpusort.pipeline.files import load_readers
 from gpusort.storage.place import Place
 from gpusort.storage.scratch import remove_abandoned
+from gpusort.words import warm_up
 from gpusort_worker.job_files import JobFiles
 from gpusort_worker.rq_worker import work
 from gpusort_worker.stop_signal import StopSignal

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 
-from gpusort import engine
+from gpusort import words
 from gpusort.devices import DeviceGroup
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.logs import about_job
@@ -77,7 +77,7 @@ class JobRunner:
     def _devices_work(self) -> bool:
         """Most CUDA errors spoil the context for good."""
         try:
-            engine.prove(self.group)
+            words.prove(self.group)
         except Exception as error:
             log.error("The devices no longer work, so the worker starts afresh: %r", error)
             return False

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusort import engine
+from gpusort import words
 from gpusort.devices import DeviceGroup
 from gpusort.errors import OptionError
 from gpusort.keys import KeyType
@@ -72,7 +72,7 @@ class Study:
         self._group, self._repeats = group, settings.repeats
         self._key_type = KeyType(np.dtype(settings.dtype))
         # Strong scaling needs the largest sort to fit on the fewest devices.
-        fitting = engine.most_rows(group, self.counts[0], self._key_type)
+        fitting = words.most_rows(group, self.counts[0], self._key_type)
         largest = min(settings.max_keys or self._usual_size(), fitting)
         self.sizes = sorted({max(1, largest >> 2 * step) for step in range(_SIZES)})
 
@@ -176,9 +176,9 @@ class Study:
                 return
 
     def _sort(self, case: Case) -> Metrics:
-        source = engine.RandomSource(self._key_type, case.keys)
-        request = engine.Request(device_count=case.devices, classic=case.algorithm == "classic")
-        return engine.measured_sort(self._group, source, engine.NullSink(), request)
+        source = words.RandomSource(self._key_type, case.keys)
+        request = words.Request(device_count=case.devices, classic=case.algorithm == "classic")
+        return words.measured_sort(self._group, source, words.NullSink(), request)
 
 
 def _device_counts(asked: Sequence[int] | None, available: int) -> list[int]:

@@ -119,7 +119,7 @@ def _sort_here(
     progress: Progress | None,
 ) -> FileReport:
     from gpusort.devices import open_devices
-    from gpusort.places import checked_destination, sort_places
+    from gpusort.pipeline.places import checked_destination, sort_places
 
     assert out is not None
     destination = checked_destination(out, spec)

@@ -9,7 +9,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from gpusort.errors import OptionError
-from gpusort.formats import HEAD_BYTES, choose_format, packing_of
+from gpusort.formats import HEAD_BYTES, choose_format, compression_of
 from gpusort.spec import SortSpec, parse_spec
 from gpusort_app.http.upload import Upload
 
@@ -58,7 +58,7 @@ class _RawBody:
         size_before = upload.size
         upload.write(chunk)
         name = upload.inputs[0].name
-        if size_before < HEAD_BYTES <= upload.size and not packing_of(
+        if size_before < HEAD_BYTES <= upload.size and not compression_of(
             self._spec, upload.head, name
         ):
             # Refuse now, not gigabytes later.

@@ -1,5 +1,6 @@
 """A CUDA device's memory, stream and clock: all but the steps of the sort."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, Self, TypeVar
@@ -9,13 +10,13 @@ import numpy as np
 from cupy.cuda import runtime
 
 from gpusort.devices.base import Device, Reader, Writer
-from gpusort.devices.buffers import Buffer, Run
+from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda.gpu import Activation, Gpu
 from gpusort.devices.cuda.memory import Memory
 from gpusort.devices.cuda.programs import PROBES, SHARING_KERNELS, Program, TileShape, tile_shape
 from gpusort.devices.cuda.staging import Lane, Staging
 from gpusort.devices.cuda.turns import pass_turn, take_turns
-from gpusort.devices.ledger import Ledger
+from gpusort.devices.ledger import Interval, Ledger
 from gpusort.keys import Array, DType, unsigned
 from gpusort.report import DeviceInfo
 from gpusort.tuning import Tuning
@@ -23,6 +24,7 @@ from gpusort.tuning import Tuning
 T = TypeVar("T")
 
 _MAILBOX_BYTES = 2**19
+_VECTOR_BYTES = 16
 _REPORT_FIELDS = 16
 _BLOCKS_PER_SM = 24  # of a streaming kernel: whole waves, however many blocks are resident
 
@@ -39,9 +41,18 @@ class EventLedger(Ledger):
         event.record(self._stream)
         return event
 
-    def _seconds(self, began: Any, ended: Any) -> float:
+    def reset(self, *, is_open: bool) -> None:
+        """Call it with the device active."""
+        super().reset(is_open=is_open)
+        if is_open:  # the two clocks are read together, to put events on the host's
+            self._origin = self._now()
+            self._origin.synchronize()
+            self._host_origin = time.perf_counter()
+
+    def _interval(self, phase: str, began: Any, ended: Any) -> Interval:
         ended.synchronize()
-        return float(cupy.cuda.get_elapsed_time(began, ended)) / 1e3
+        start = self._host_origin + float(cupy.cuda.get_elapsed_time(self._origin, began)) / 1e3
+        return Interval(phase, start, start + float(cupy.cuda.get_elapsed_time(began, ended)) / 1e3)
 
 
 def struct(*fields: int) -> Array:
@@ -59,15 +70,15 @@ class CudaContext(Device):
         self,
         info: DeviceInfo,
         gpu: Gpu,
-        new_stream: Callable[[], Any],
+        stream: Any,
         multiprocessors: int,
         staging: Staging,
         tuning: Tuning,
     ) -> None:
         """Call it with the GPU current."""
-        self.gpu, self.stream, self.tuning = gpu, new_stream(), tuning
+        self.gpu, self.stream, self.tuning = gpu, stream, tuning
         super().__init__(info, EventLedger(self.stream))
-        self._new_stream, self._memory = new_stream, Memory(self.stream)
+        self._memory = Memory(self.stream)
         self.multiprocessors, self._staging = multiprocessors, staging
         self._mailbox = Lane(_MAILBOX_BYTES)  # small transfers are not worth another thread
         self._has_lent = False
@@ -117,14 +128,13 @@ class CudaContext(Device):
         self._staging.close()
         self.limit_memory(None)
 
-    def twin(self) -> Self:
-        shared = self.multiprocessors, self._staging, self.tuning
-        with self.gpu.current():
-            return type(self)(self.info, self.gpu, self._new_stream, *shared)
-
     def limit_memory(self, size: int | None) -> None:
         with self.gpu.current():
             self._memory.limit(size)
+
+    def claim_memory(self, size: int) -> None:
+        with self.active():
+            self._memory.claim(size)
 
     def total_bytes(self) -> int:
         return self.gpu.memory_bytes
@@ -134,9 +144,11 @@ class CudaContext(Device):
             return self._memory.free_bytes()
 
     def allocate(self, size: int, dtype: DType) -> Buffer:
-        return Buffer(self, self._memory.allocate(size * dtype.itemsize), dtype, size)
+        """In whole vectors, which kernels may read and write past the last element."""
+        vectors = max(1, -(-size * dtype.itemsize // _VECTOR_BYTES))
+        return Buffer(self, self._memory.allocate(vectors * _VECTOR_BYTES), dtype, size)
 
-    def tile_shape(self, run: Run) -> TileShape:
+    def tile_shape(self, run: WordRun) -> TileShape:
         return self._tile_shapes(*run.dtypes)
 
     def new_report(self) -> Buffer:
@@ -153,6 +165,10 @@ class CudaContext(Device):
         self._wait_for(self._reported)
         report: list[int] = self._report_fields[:fields].tolist()
         return report
+
+    def read_report(self, fields: int) -> list[int]:
+        self.request_report()
+        return self.await_report(fields)
 
     def _wait_for(self, stream_or_event: Any) -> None:
         with self.ledger.phase(None):  # the clock runs on until the queued work is done
@@ -184,7 +200,9 @@ class CudaContext(Device):
             runtime.deviceSynchronize()
         if buffer.nbytes > self._mailbox.size:
             self.synchronize()  # earlier work may still be using the block
-            self._staging.upload(self.gpu, self.address(buffer), buffer.size, buffer.dtype, read)
+            target = self.gpu, self.address(buffer), buffer.size, buffer.dtype
+            with self._transferring():
+                self._staging.upload(*target, read)
         elif buffer.size:
             read(0, self._mailbox.chunk(buffer.size, buffer.dtype))
             self._mailbox.send(self.address(buffer), buffer.nbytes, self.stream)
@@ -193,21 +211,22 @@ class CudaContext(Device):
     def download(self, buffer: Buffer, write: Writer) -> None:
         if buffer.nbytes > self._mailbox.size:
             self.synchronize()
-            self._staging.download(self.gpu, self.address(buffer), buffer.size, buffer.dtype, write)
+            source = self.gpu, self.address(buffer), buffer.size, buffer.dtype
+            with self._transferring():
+                self._staging.download(*source, write)
         elif buffer.size:
             self._mailbox.receive(self.address(buffer), buffer.nbytes, self.stream)
             self.synchronize()
             write(0, self._mailbox.chunk(buffer.size, buffer.dtype))
 
-    def send(self, array: Array, into: Buffer) -> None:
-        """Like `fill`, but by the calling thread alone, which may be any of many."""
-        if self._has_lent:
-            runtime.deviceSynchronize()
-        self._staging.send(array.view(np.uint8), self.address(into), self.stream)
-
-    def receive(self, buffer: Buffer, into: Array) -> None:
-        """The reverse of `send`."""
-        self._staging.receive(self.address(buffer), into.view(np.uint8), self.stream)
+    def post(self, table: Array) -> Buffer:
+        """A copy of a small array for later kernels. Nothing waits for it to arrive: the driver
+        has its own copy of pageable memory by the time it returns."""
+        table, buffer = table.ravel(), self.allocate(table.size, table.dtype)
+        ends = self.address(buffer), table.ctypes.data
+        if table.size:
+            runtime.memcpyAsync(*ends, table.nbytes, runtime.memcpyHostToDevice, self.stream.ptr)
+        return buffer
 
     def fetch(self, buffer: Buffer, into: Buffer) -> None:
         assert isinstance(buffer.owner, CudaContext)

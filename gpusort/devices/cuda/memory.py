@@ -1,5 +1,6 @@
 """Where a CUDA device's buffers come from. Call everything with its GPU current."""
 
+from contextlib import suppress
 from typing import Any
 
 import cupy
@@ -23,6 +24,11 @@ class Memory:
         except MemoryError:  # what the other pool has cached was counted as free
             self._shared.free_all_blocks()
             return self._capped.malloc(size)
+
+    def claim(self, size: int) -> None:
+        """The pool keeps a block that is freed, cuts later buffers from it, and joins the gaps."""
+        with suppress(MemoryError):  # without it, buffers get blocks of their own
+            self.allocate(size)
 
     def limit(self, size: int | None) -> None:
         self._shared.free_all_blocks(self._stream)

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from gpusort.devices.base import MAX_DEVICES
-from gpusort.devices.buffers import Buffer, Run
+from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda.context import CudaContext, struct
 from gpusort.devices.cuda.programs import classic_program
 from gpusort.keys import Array
@@ -15,10 +15,10 @@ _COARSE_STRIDE = 32
 
 
 def merge(
-    device: CudaContext, pieces: Sequence[Run], words_into: Buffer | None, rows: range
-) -> Run:
+    device: CudaContext, pieces: Sequence[WordRun], words_into: Buffer | None, rows: range
+) -> WordRun:
     size, count, (words, values) = len(rows), len(pieces), pieces[0]
-    merged = Run(
+    merged = WordRun(
         words_into or device.allocate(size, words.dtype),
         values and device.allocate(size, values.dtype),
     )
@@ -40,7 +40,11 @@ def merge(
 
 
 def double_runs(
-    device: CudaContext, shards: Sequence[Run], index: int, length: int, targets: Sequence[Run]
+    device: CudaContext,
+    shards: Sequence[WordRun],
+    index: int,
+    length: int,
+    targets: Sequence[WordRun],
 ) -> None:
     own, ends = shards[index], (_describe(device, shards), _describe(device, targets))
     borders = list(accumulate((shard.size for shard in shards), initial=0))
@@ -50,7 +54,7 @@ def double_runs(
     device.ledger.moved(2 * own.nbytes)
 
 
-def _describe(device: CudaContext, pieces: Sequence[Run]) -> Array:
+def _describe(device: CudaContext, pieces: Sequence[WordRun]) -> Array:
     """The Pieces of pieces.cuh."""
     unused = [0] * (MAX_DEVICES - len(pieces))
     words = [device.address(piece.words, as_peer=True) for piece in pieces]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import permutations
 from typing import Any
 
@@ -28,7 +28,7 @@ def open_gpus(indices: Sequence[int], peer_access: bool, tuning: Tuning) -> list
     for gpu in map(get_gpu, indices):
         with gpu.current():
             info = _describe(gpu, f"cuda:{gpu.index}", "gpu", gpu.model, 1)
-            stream = partial(cupy.cuda.Stream, non_blocking=True)
+            stream = cupy.cuda.Stream(non_blocking=True)
             devices.append(CudaDevice(info, gpu, stream, gpu.multiprocessors, staging, tuning))
     return _connected(devices) if peer_access else devices
 
@@ -42,7 +42,7 @@ def open_slices(
             context, multiprocessors = _green_context(gpu, count, number)
             model = f"{multiprocessors} of {gpu.multiprocessors} SMs of {gpu.model}"
             info = _describe(gpu, f"cuda:{index}/{count}#{number}", "slice", model, count)
-            stream = partial(_green_stream, context)
+            stream = cupy.cuda.Stream.from_external(_GreenStream(context))
             devices.append(CudaDevice(info, gpu, stream, multiprocessors, staging, tuning))
     return _connected(devices) if peer_access else devices
 
@@ -61,10 +61,6 @@ class _GreenStream:
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, int(self._handle)
-
-
-def _green_stream(context: Any) -> Any:
-    return cupy.cuda.Stream.from_external(_GreenStream(context))
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusort.devices.buffers import Buffer, Run
+from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda.context import CudaContext, struct
 from gpusort.devices.cuda.programs import BUCKETS, Program
 
@@ -28,7 +28,7 @@ class _Tally(NamedTuple):
 
 
 class Partition:
-    def __init__(self, device: CudaContext, program: Program, run: Run) -> None:
+    def __init__(self, device: CudaContext, program: Program, run: WordRun) -> None:
         self._device, self._program, self._run = device, program, run
         self._shape, tuning = device.tile_shape(run), device.tuning
         self._most_segments = run.size // self._shape.capacity + 1
@@ -37,7 +37,7 @@ class Partition:
         self._stripe_rows = max(even_share, tuning.least_stripe_rows)
         self._striping = struct(self._stripe_rows, self._most_stripes)
 
-    def sort(self, width: int) -> Run:
+    def sort(self, width: int) -> WordRun:
         device, program, source = self._device, self._program, self._run
         # Passes go back and forth between two buffers, and every tile ends up at home.
         # They come first, or the pool would cut the small lists out of a block that one needs.

@@ -41,9 +41,12 @@ class TileShape(NamedTuple):
 PROBES = Program("probes.cu")
 
 # For rows that lie on a GPU.
-ARRAYS, RANKING, CANDIDATES, AUTOMATON, CELLS, CSV, JSON, PARQUET = _ROW_PROGRAMS = [
+ARRAYS, LANES, COMPARE, RANKING, AUTOMATON, CELLS, CSV, JSON, PARQUET = _ROW_PROGRAMS = [
     Program(f"{name}.cu")
-    for name in ("arrays", "ranking", "candidates", "automaton", "cells", "csv", "json", "parquet")
+    for name in (
+        *("arrays", "lanes", "compare", "ranking"),
+        *("automaton", "cells", "csv", "json", "parquet"),
+    )
 ]
 
 

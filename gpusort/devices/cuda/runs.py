@@ -1,6 +1,6 @@
 """Sorting one device's shard: by our own partition where that pays, else by CUB's radix sort."""
 
-from gpusort.devices.buffers import Run
+from gpusort.devices.buffers import WordRun
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.devices.cuda.partition import Partition
 from gpusort.keys import unsigned
@@ -8,7 +8,7 @@ from gpusort.keys import unsigned
 _RADIX_BITS = 8  # sorted by each of CUB's passes
 
 
-def sort(device: CudaContext, run: Run, width: int) -> Run:
+def sort(device: CudaContext, run: WordRun, width: int) -> WordRun:
     if not run.size:
         return run
     program = device.tile_shape(run).partition
@@ -17,7 +17,7 @@ def sort(device: CudaContext, run: Run, width: int) -> Run:
     return _radix_sort(device, run, width)
 
 
-def _radix_sort(device: CudaContext, run: Run, width: int) -> Run:
+def _radix_sort(device: CudaContext, run: WordRun, width: int) -> WordRun:
     sorter = device.gpu.sorters.get(run.dtypes)
     if sorter is None:
         with device.ledger.phase(None):

@@ -19,7 +19,6 @@ from gpusort.devices.base import Reader, Writer
 from gpusort.devices.cuda.gpu import Gpu
 from gpusort.devices.cuda.turns import pass_turn
 from gpusort.keys import Array, DType
-from gpusort.parallel import spans
 from gpusort.tuning import Tuning
 
 _LEAST_CHUNK_BYTES = 2 * 2**20
@@ -73,21 +72,6 @@ class Staging:
             write(start, chunk)
 
         self._in_chunks(gpu, size, dtype, move)
-
-    def send(self, data: Array, address: int, stream: Any) -> None:
-        """On the calling thread, and in the order of a device's own work."""
-        for span in spans(data.size, self._lane_bytes):
-            with self._lane() as lane:
-                lane.chunk(span.stop - span.start, data.dtype)[:] = data[span]
-                lane.send(address + span.start, span.stop - span.start, stream)
-                stream.synchronize()
-
-    def receive(self, address: int, data: Array, stream: Any) -> None:
-        for span in spans(data.size, self._lane_bytes):
-            with self._lane() as lane:
-                lane.receive(address + span.start, span.stop - span.start, stream)
-                stream.synchronize()
-                data[span] = lane.chunk(span.stop - span.start, data.dtype)
 
     def close(self) -> None:
         self._threads.shutdown()

@@ -1,31 +1,34 @@
 """Reading one Parquet file."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import accumulate
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gpusort.formats import table
-from gpusort.formats.dataset import Input
-from gpusort.formats.table import Part, common_schema, reading
+from gpusort.formats.input import Input
+from gpusort.formats.parquet.batch_sizes import BatchSizes
+from gpusort.formats.parquet.bounds import BUFFER_BYTES, Bounds
+from gpusort.formats.parquet.leaves import Leaf, find_leaves
+from gpusort.formats.table_errors import common_schema, reading
 from gpusort.keys.columns import BYTES_TYPES
 
-_BUFFER_BYTES = 2**16  # for each column that is read by pages
+_INT96_BATCH_BYTES = 2**20
 _NANOSECOND_SPAN_MS = 2**63 // 10**6
 _SMALL_DICTIONARY_BYTES = 2**11  # each row group of the result gets all of theirs, joined
 
 
 class ParquetInput:
+    """Any thread may call any method. The `coded` columns come as dictionaries."""
+
     def __init__(self, source: Input) -> None:
-        self._source = source
+        self._source, self.name = source, source.name
         with reading(source, "a Parquet"):
             self.metadata = metadata = pq.read_metadata(source.path)
             self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-            self._leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
+            self._columns = [metadata.schema.column(i) for i in range(metadata.num_columns)]
+            self._bounds = Bounds(source.path, metadata.serialized_size)
+            self._known_leaves: dict[tuple[str, ...], list[Leaf]] = {}
             self._unit = self._int96_unit()
             self.schema = self.schema_with(())
 
@@ -44,7 +47,7 @@ class ParquetInput:
             has_only_codes = chunk.total_uncompressed_size < 2 * chunk.num_values
             return bool(size < _SMALL_DICTIONARY_BYTES and has_only_codes)
 
-        names, paths = self.schema.names, [leaf.path for leaf in self._leaves]
+        names, paths = self.schema.names, [column.path for column in self._columns]
         return {
             field.name
             for field in self.schema
@@ -53,54 +56,65 @@ class ParquetInput:
             and all(is_coded(group.column(paths.index(field.name))) for group in self.groups)
         }
 
-    def parts(self, coded: Sequence[str], own: threading.local) -> Iterator[Part]:
-        """Row groups, joined where they are small. The `coded` columns come as dictionaries.
+    def decoded_bytes(self, group: int, coded: Sequence[str]) -> int:
+        """The most that a row group takes as Arrow arrays with 64-bit offsets."""
+        with reading(self._source, "a Parquet"):
+            return self._bounds.decoded_bytes(self.groups[group], self._leaves(coded))
 
-        In `own`, each thread keeps its latest input open.
-        """
-        leaves = list(accumulate(map(count_leaves, self.schema.types), initial=0))
-        is_nested = [getattr(own, "storage_type", own).num_fields for own in self.schema.types]
-
-        def read(groups: range, rows: int, index: int) -> pa.ChunkedArray:
-            with reading(self._source, "a Parquet"):
-                if getattr(own, "input", None) is not self:
-                    own.input, own.file = self, self._open(self._unit, coded)
-                wanted = range(leaves[index], leaves[index + 1])
-                load = partial(own.file.reader.read_row_groups, use_threads=False)
-                # Some versions of pyarrow cannot read a nested dictionary across row groups.
-                together = [[group] for group in groups] if is_nested[index] else [groups]
-                column = pa.concat_tables(load(some, wanted) for some in together)[0]
+    def read(self, groups: range, coded: Sequence[str], *, threads: bool) -> pa.Table:
+        """Whole row groups."""
+        together = [list(groups)]
+        # Some versions of pyarrow cannot read a nested dictionary across row groups.
+        if groups and any(getattr(t, "storage_type", t).num_fields for t in self.schema.types):
+            together = [[group] for group in groups]
+        rows = sum(self.groups[group].num_rows for group in groups)
+        with reading(self._source, "a Parquet"), self._open(self._unit, coded) as file:
+            table = pa.concat_tables(
+                file.reader.read_row_groups(some, use_threads=threads) for some in together
+            )
+            for column in table.columns:
                 if len(column) != rows:
                     raise pa.ArrowInvalid(f"a column has {len(column)} rows instead of {rows}")
-                if pa.types.is_dictionary(column.type):  # the gather trusts the codes
-                    column.validate(full=True)
-                return column
+                _validate_codes(column)
+            return table
 
-        first = rows = 0
-        for stop, group in enumerate(self.groups, 1):
-            rows += group.num_rows
-            if rows >= table.BATCH_ROWS // 2 or stop == len(self.groups):
-                yield Part(rows, partial(read, range(first, stop), rows))
-                first, rows = stop, 0
+    def least_room(self, group: int, coded: Sequence[str]) -> int:
+        """The memory that `batches` needs for a row group, however small the batches are."""
+        with reading(self._source, "a Parquet"):
+            return self._bounds.least_room(self.groups[group], self._leaves(coded))
 
     def batches(
-        self, group: int, coded: Sequence[str], rows: Callable[[], int], *, threads: bool = False
+        self, group: int, coded: Sequence[str], most_bytes: int, *, threads: bool
     ) -> Iterator[pa.RecordBatch]:
-        """A row group, read a page at a time. It asks anew for the `rows` of each batch."""
-        left = self.groups[group].num_rows
+        """A row group, read a page at a time. A batch is a single row, or at most `most_bytes`
+        without its dictionaries. Pages are loaded whole, so check `least_room` first."""
         with (
             reading(self._source, "a Parquet"),
-            self._open(self._unit, coded, _BUFFER_BYTES) as file,
+            self._open(self._unit, coded, BUFFER_BYTES) as file,
         ):
-            for batch in file.reader.iter_batches(rows(), [group], use_threads=threads):
-                for column in batch.columns:
-                    if pa.types.is_dictionary(column.type):  # the gather trusts the codes
-                        column.validate(full=True)
-                left -= batch.num_rows
-                yield batch
-                file.reader.set_batch_size(rows())
-            if left:
-                raise pa.ArrowInvalid(f"a row group lacks {left} of its rows")
+            yield from self._batches(file, group, self._leaves(coded), most_bytes, threads=threads)
+
+    def _batches(
+        self, file: pq.ParquetFile, group: int, leaves: list[Leaf], most: int, *, threads: bool
+    ) -> Iterator[pa.RecordBatch]:
+        # pyarrow holds the batch before and two copies of this one, which must fit in twice `most`.
+        with self._source.path.open("rb", buffering=0) as raw:
+            sizes = BatchSizes(raw.fileno(), self.groups[group], leaves, 2 * most // 3)
+        done, columns = 0, [leaf.column for leaf in leaves]
+        for batch in file.reader.iter_batches(sizes.rows_from(0), [group], columns, threads):
+            for column in batch.columns:
+                _validate_codes(column)
+            done += batch.num_rows
+            yield batch
+            file.reader.set_batch_size(sizes.rows_from(done))
+        if left := self.groups[group].num_rows - done:
+            raise pa.ArrowInvalid(f"a row group lacks {left} of its rows")
+
+    def _leaves(self, coded: Sequence[str]) -> list[Leaf]:
+        key = tuple(coded)
+        if key not in self._known_leaves:
+            self._known_leaves[key] = find_leaves(self.schema_with(coded), self.metadata.schema)
+        return self._known_leaves[key]
 
     def _open(self, unit: str, coded: Sequence[str] = (), buffer_size: int = 0) -> pq.ParquetFile:
         return pq.ParquetFile(
@@ -114,12 +128,18 @@ class ParquetInput:
 
     def _int96_unit(self) -> str:
         """Nanoseconds, unless a legacy timestamp such as 9999-12-31 would silently wrap round."""
-        legacy = [i for i, leaf in enumerate(self._leaves) if leaf.physical_type == "INT96"]
+        legacy = [i for i, column in enumerate(self._columns) if column.physical_type == "INT96"]
         if not legacy:
             return "ns"
-        with self._open("ms", (), _BUFFER_BYTES) as file:
-            batches = file.reader.iter_batches(2**16, range(len(self.groups)), legacy)
-            columns = (column for batch in batches for column in batch.columns)
+        with self._open("ms", (), BUFFER_BYTES) as file:
+            leaves = find_leaves(file.schema_arrow, self.metadata.schema)
+            leaves = [leaves[index] for index in legacy]
+            columns = (
+                column
+                for group in range(len(self.groups))
+                for batch in self._batches(file, group, leaves, _INT96_BATCH_BYTES, threads=False)
+                for column in batch.columns
+            )
             for times in (leaf for column in columns for leaf in _flattened(column)):
                 if pa.types.is_timestamp(times.type):
                     farthest = pc.max(pc.abs(times.cast(pa.int64()))).as_py() or 0
@@ -135,10 +155,9 @@ def open_inputs(inputs: Sequence[Input]) -> tuple[list[ParquetInput], list[str]]
     return files, sorted(set.intersection(*(file.few_valued_columns() for file in files)))
 
 
-def count_leaves(kind: pa.DataType) -> int:
-    """How many of Parquet's columns hold one of Arrow's."""
-    kind = getattr(kind, "storage_type", kind)
-    return sum(count_leaves(kind.field(index).type) for index in range(kind.num_fields)) or 1
+def _validate_codes(column: pa.Array | pa.ChunkedArray) -> None:
+    if pa.types.is_dictionary(column.type):  # the gather trusts the codes
+        column.validate(full=True)
 
 
 def _flattened(array: pa.Array) -> Iterator[pa.Array]:

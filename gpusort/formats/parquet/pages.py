@@ -1,21 +1,17 @@
 """Chunks of flat columns whose values a GPU has encoded. The host only compresses and frames."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpusort.formats.columns import Column
-from gpusort.formats.dataset import Order
+from gpusort.devices.pages import Leaf, SortOrder, Values, code_bits
 from gpusort.formats.parquet import chunks, thrift
 from gpusort.formats.parquet.chunks import Chunk
 from gpusort.formats.parquet.thrift import i32, i64, struct
 from gpusort.keys import Array
 from gpusort.keys.columns import BYTES_TYPES
-
-PAGE_BYTES = 2**22  # each costs its thread several waits for the GIL
 
 # From parquet.thrift, which also numbers the fields of the page headers and the statistics.
 _NULL_COUNT, _GREATEST, _LEAST = 3, 5, 6
@@ -28,44 +24,7 @@ _WIDTHS = {"INT32": 4, "INT64": 8, "FLOAT": 4, "DOUBLE": 8, "BYTE_ARRAY": 0}
 _LONGEST_BOUND = 2**12  # longer values stay out of the statistics, as with pyarrow
 
 
-class Leaf(NamedTuple):
-    """How Parquet stores a column."""
-
-    width: int  # of a value, or 0 where its length precedes it
-    is_big_endian: bool
-    is_float: bool
-    is_optional: bool
-    tries_dictionary: bool
-    metadata: thrift.Struct  # of a chunk with no rows
-
-
-class Page(NamedTuple):
-    rows: range  # in the row group, from a multiple of eight on
-    values: Array  # plain, or else packed codes in whole groups of eight
-
-
-class Values(NamedTuple):
-    """What a chunk holds. Nulls show only in the `levels`."""
-
-    present: int
-    levels: Array | None  # a bit for each row that is not null
-    pages: list[Page]  # only one, if there is a dictionary
-    bounds: list[Array]  # the least and the greatest in their plain bytes, if there are any
-    dictionary: Array | None = None  # plain
-    distinct: int = 0
-
-
-# Encodes these columns of some rows of the result, or else leaves them all to pyarrow.
-Encoder: TypeAlias = Callable[[Sequence[tuple[Column, Leaf]], Order, slice], list[Values] | None]
-
-
-def code_bits(distinct: int) -> int:
-    return max(1, (distinct - 1).bit_length())
-
-
-def leaf_of(
-    kind: pa.DataType, stored: pq.ColumnSchema, metadata: thrift.Struct, *, tries_dictionary: bool
-) -> Leaf | None:
+def leaf_of(kind: pa.DataType, stored: pq.ColumnSchema, *, tries_dictionary: bool) -> Leaf | None:
     """None unless Parquet holds Arrow's own values, merely wider, narrower or reversed.
 
     Dictionary types are left out too, since readers take their categories from the page.
@@ -79,13 +38,16 @@ def leaf_of(
         return None
     width = _WIDTHS.get(stored.physical_type, stored.length)
     is_big_endian = types.is_decimal(kind) and stored.physical_type not in _WIDTHS
-    is_optional = stored.max_definition_level > 0
-    return Leaf(width, is_big_endian, is_float, is_optional, tries_dictionary, metadata)
+    order = SortOrder.UNSIGNED if types.is_unsigned_integer(kind) else SortOrder.SIGNED
+    if is_float or is_bytes:
+        order = SortOrder.FLOAT if is_float else SortOrder.BYTES
+    return Leaf(order, width, is_big_endian, stored.max_definition_level > 0, tries_dictionary)
 
 
-def write_chunk(leaf: Leaf, values: Values, rows: int) -> Chunk:
-    pages, encoding, counts = _Pages(leaf), _PLAIN, []
-    metadata = {field: leaf.metadata[field] for field in (chunks.TYPE, chunks.PATH, chunks.CODEC)}
+def write_chunk(leaf: Leaf, empty: thrift.Struct, values: Values, rows: int) -> Chunk:
+    """`empty` is the metadata of the same column's chunk with no rows."""
+    pages, encoding, counts = _Pages(empty), _PLAIN, []
+    metadata = {field: empty[field] for field in (chunks.TYPE, chunks.PATH, chunks.CODEC)}
     if values.dictionary is not None:
         header = {1: i32(values.distinct), 2: i32(_PLAIN)}
         pages.add(_DICTIONARY_PAGE, {_DICTIONARY_HEADER: struct(header)}, values.dictionary)
@@ -116,8 +78,8 @@ def write_chunk(leaf: Leaf, values: Values, rows: int) -> Chunk:
 
 
 class _Pages:
-    def __init__(self, leaf: Leaf) -> None:
-        name = _CODECS[leaf.metadata[chunks.CODEC].content]
+    def __init__(self, empty: thrift.Struct) -> None:
+        name = _CODECS[empty[chunks.CODEC].content]
         self._codec = name and pa.Codec(name)
         self.buffers: list[Any] = []  # each one's header, and its body
         self.size = self.unpacked_size = 0
@@ -148,7 +110,7 @@ def _bounds(leaf: Leaf, values: Values) -> thrift.Struct:
         bound = plain if leaf.width else plain[4:]
         if bound.size > _LONGEST_BOUND:
             return {}
-        if leaf.is_float and not bound.view(f"<f{leaf.width}").any():  # it must span both zeros
-            bound = np.array(zero, f"<f{leaf.width}")
+        if leaf.order is SortOrder.FLOAT and not bound.view(f"<f{leaf.width}").any():
+            bound = np.array(zero, f"<f{leaf.width}")  # the bounds must span both zeros
         bounds[field] = thrift.binary(bound.tobytes())
     return bounds

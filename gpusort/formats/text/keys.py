@@ -1,91 +1,142 @@
-"""A key from a column of text. Its type comes from the whole column, unless the key says."""
+"""A text's keys on a device. Where the evidence leaves doubt, the host reads the column."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from gpusort.batches import Batch, Lane
+from gpusort.batches.columns import column_of
+from gpusort.batches.lane import INDEX
 from gpusort.by import SortKey, TextType
-from gpusort.formats.text.cells import Cells, as_text
-from gpusort.formats.text.date_patterns import pattern_of
-from gpusort.formats.text.dates import Dates
-from gpusort.formats.text.numbers import Numbers
-from gpusort.keys.columns import joined_chunks, string_fields
-from gpusort.keys.fields import Field, Key
-from gpusort.spec import SortSpec
+from gpusort.devices import Buffer, Device
+from gpusort.formats.base import Job, Share
+from gpusort.keys import Array
+from gpusort.keys.fields import BytesField, null_field, number_field
+from gpusort.parallel import Task, within
+from gpusort.text.dialect import Dialect
+from gpusort.text.json import Json
+from gpusort.text.keys import Reading, text_reading
+from gpusort.text.plain import DAY, PLACES, Evidence, Mark, Token
 
-_NULL = r"(?i)^(?:|na|n/a|null)$"
-_HINTS = {"number": "decimal", "date": "date_format"}
-
-
-class Reading(NamedTuple):
-    """How a column is read, which then holds for any part of it."""
-
-    type: str
-    fields: Callable[[Cells], list[Field]]
-
-    def key(self, cells: Cells) -> Key:
-        return Key(cells.column, self.type, self.fields(cells))
+_READING_COST = 64  # on the host, for each byte of the cells, at worst
+_LARGEST_CHUNK = 2**22
 
 
-def wanted_type(key: SortKey) -> TextType | None:
-    return key.text_type or ("text" if key.collates else None)
+class KeyLanes(NamedTuple):
+    """All that a device has made of a key's cells, before their type is known."""
+
+    nulls: Lane[Buffer] | None
+    cells: Lane[Buffer] | None
+    values: Lane[Buffer] | None = None  # what the cells stand for, if they are JSON's tokens
+    plain_nulls: Lane[Buffer] | None = None
+    wholes: Lane[Buffer] | None = None
+    fractions: Lane[Buffer] | None = None
 
 
-def read_key(
-    cells: Cells, key: SortKey, kind: TextType | None, spec: SortSpec, *, trusts_point: bool
-) -> Key:
-    return choose_reading(cells, key, kind, spec, trusts_point=trusts_point).key(cells)
+class TextKey:
+    """It first `examine`s every batch, if it `needs_whole_column`, and can then `choose` a type."""
+
+    def __init__(self, key: SortKey, dialect: Dialect, job: Job) -> None:
+        self.key, self._dialect, self._job = key, dialect, job
+        self.needs_whole_column = dialect.needs_whole_column(key)
+        self.evidence = Evidence()
+        self.type: str = "text"
+        self.reading: Reading | None = None  # the host's, of the cells as they are written
+
+    def examine(self, lanes: KeyLanes, rows: int, device: Device) -> tuple[KeyLanes, Evidence]:
+        kind, values, tokens = self._dialect.key_type(self.key), lanes.cells, 0
+        assert values is not None
+        if isinstance(self._dialect, Json):
+            values, tokens = device.text.unquote(values, rows)
+            lanes = lanes._replace(values=values)
+            if kind is None and tokens not in (0, Token.NUMBER):
+                kind = "text"
+        if kind == "text":
+            return lanes, Evidence(tokens=tokens)
+        plain, evidence = device.text.read_plain(values, rows)
+        return KeyLanes(*lanes[:3], *plain.lanes), evidence._replace(tokens=tokens)
+
+    def choose(self) -> bool:
+        """Set the type from the evidence of all batches. False if the host must choose instead."""
+        if (kind := self._plain_type()) is not None:
+            self.type = kind
+        return kind is not None
+
+    def to_key(self, lanes: KeyLanes, rows: int, share: Share) -> Batch[Buffer]:
+        key, evidence = self.key, self.evidence
+        if self.reading is not None:
+            return self._by_host(Batch(rows, [lanes.nulls, lanes.cells]), self.reading, share)
+        if self.type == "text":
+            fields = null_field(0, key), BytesField(1, key.descending)
+            strings = Batch(rows, [lanes.nulls, lanes.values or lanes.cells], fields)
+            return self._by_host(strings, text_reading(key), share) if key.collates else strings
+        step = DAY if self.type == "date" and not evidence.marks & Mark.TIME else 1
+        whole = number_field(1, INDEX, key, step=step)
+        fraction = number_field(2, INDEX, key, step=10 ** (PLACES - evidence.places))
+        nulls = lanes.plain_nulls if evidence.nulls else None
+        fractions = lanes.fractions if evidence.places else None
+        return Batch(rows, [nulls, lanes.wholes, fractions], [null_field(0, key), whole, fraction])
+
+    def _plain_type(self) -> TextType | None:
+        spec, evidence = self._job.spec, self.evidence
+        kind, decimal = self._dialect.key_type(self.key), spec.decimal
+        if isinstance(self._dialect, Json):
+            if spec.date_format or evidence.tokens not in (
+                Token.STRING,
+                Token.NUMBER,
+                Token.BOOLEAN,
+            ):
+                return None
+            if evidence.tokens == Token.NUMBER:
+                kind, decimal = kind or "number", "."
+            kind = kind or "text"
+        if kind == "text":
+            return kind
+        if spec.date_format and kind != "number":
+            return None
+        if kind != "date" and evidence.is_numbers(decimal, self._dialect.trusts_point):
+            return "number"
+        if kind != "number" and evidence.is_dates:
+            return "date"
+        return "text" if kind is None and evidence.is_text else None
+
+    def _by_host(self, cells: Batch[Buffer], reading: Reading, share: Share) -> Batch[Buffer]:
+        device, (host_bytes, threads, _) = share.device, share.allowance
+
+        def read(chunk: Batch[Buffer]) -> Batch[Buffer]:
+            with self._job.timeline.span("read"):
+                with device.working(None):
+                    on_host = device.rows.download(chunk)
+                key = reading.read(as_cells(on_host))
+                with device.working(None):
+                    return device.rows.upload(key)
+
+        tasks = (
+            Task(_READING_COST * own.nbytes, partial(read, own)) for own in in_chunks(cells, share)
+        )
+        keys = list(within(host_bytes, tasks, threads))
+        with device.working("parse"):
+            return device.rows.join(keys)
 
 
-def choose_reading(
-    cells: Cells, key: SortKey, kind: TextType | None, spec: SortSpec, *, trusts_point: bool
-) -> Reading:
-    """As `kind` or, if that is None, as what fits every cell. Text is compared as it stands."""
-    if kind != "text" and (typed := _typed(cells.changed(_trimmed), key, kind, spec, trusts_point)):
-        name, fields = typed
-        return Reading(name, lambda own: fields(own.changed(_trimmed)))
-    return Reading("text", lambda own: string_fields(joined_chunks(own.chunks), key))
+def in_chunks(cells: Batch[Buffer], share: Share) -> Iterator[Batch[Buffer]]:
+    """Small enough that each of the host's threads can read one."""
+    device, (host_bytes, threads, _) = share.device, share.allowance
+    size = max(1, min(_LARGEST_CHUNK, host_bytes // (_READING_COST * threads)))
+    if cells.nbytes <= size:
+        yield cells
+        return
+    with device.working("parse"):
+        borders = device.rows.cut(cells, None, size)[0].tolist()
+    for start, stop in pairwise(borders):
+        with device.working("parse"):
+            chunk = device.rows.slice(cells, start, stop)
+        yield chunk
 
 
-def follows(cells: Cells, date_format: str | None) -> bool:
-    """Whether most values are written in this format. The job's other keys may be anything."""
-    if date_format is None:
-        return False
-    values = cells.changed(_trimmed)
-    return 2 * values.misfits(pattern_of(date_format)).rows < values.count_present()
-
-
-def _typed(
-    values: Cells, key: SortKey, kind: TextType | None, spec: SortSpec, trusts_point: bool
-) -> Reading | None:
-    present = values.count_present()
-    if not (kind or present):
-        return None
-    # Before numbers, since a date such as 31122024 is also one.
-    kind = kind or ("date" if follows(values, spec.date_format) else None)
-    for name in [kind] if kind else ["number", "date"]:
-        if name == "number":
-            trial: Numbers | Dates = Numbers(
-                values, spec.decimal or ".,", trusts_point=trusts_point
-            )
-        elif kind:
-            trial = Dates(values, spec.date_format, tolerated=present)
-        else:
-            trial = Dates(values, None, tolerated=present // 2)
-        if not trial.misfits.rows:
-            return Reading(name, trial.reader(key))
-        if kind or 2 * trial.misfits.rows < present:
-            raise values.fault(
-                trial.misfits.first,
-                f"is not a {name}{'' if kind else ', but most of the column is'}. Correct it, "
-                f"set {_HINTS[name]}, or sort the column as text with by={key.column}:text.",
-            )
-    return None
-
-
-def _trimmed(chunk: pa.Array) -> pa.Array:
-    """Without outer spaces, and null where a cell stands for no value."""
-    trimmed = pc.ascii_trim_whitespace(as_text(chunk)).view(chunk.type)
-    return pc.if_else(pc.match_substring_regex(trimmed, _NULL), None, trimmed)
+def as_cells(lanes: Batch[Array]) -> pa.Array:
+    """From the lanes of their nulls and their bytes."""
+    return column_of(pa.large_binary()).from_lanes(lanes.rows, iter(lanes.lanes), False)

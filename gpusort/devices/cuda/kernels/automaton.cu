@@ -1,4 +1,4 @@
-// Runs a small automaton over a text, with a thread for each chunk. See resident/automaton.py.
+// Runs a small automaton over a text, with a thread for each chunk. See cuda/automaton.py.
 //
 // A step maps each of up to 8 states to the next, in 4 bits each. Steps compose, so a scan of the
 // chunks' whole steps tells every thread the state in which its chunk begins.
@@ -9,7 +9,7 @@ constexpr u32 NO_STEP = 0x76543210;
 
 struct Walk {
   const u8* data;
-  Index start, stop;
+  Index size;
   const u32* steps;  // for each byte
 };
 
@@ -28,12 +28,12 @@ struct Then {
 // Chunks are aligned, so that they load as vectors. The text has room for a whole last one.
 template <class Visit>
 __device__ void walk_chunk(Walk walk, Visit visit) {
-  Index base = (walk.start / CHUNK + thread_id()) * CHUNK;
-  for (Index at = base; at < min(base + CHUNK, walk.stop); at += 8) {
+  Index base = thread_id() * CHUNK;
+  for (Index at = base; at < min(base + CHUNK, walk.size); at += 8) {
     u64 bytes = *(const u64*)(walk.data + at);
 #pragma unroll
     for (int q = 0; q < 8; q++)
-      if (at + q >= walk.start && at + q < walk.stop) visit(at + q, walk.steps[u8(bytes >> 8 * q)]);
+      if (at + q < walk.size) visit(at + q, walk.steps[u8(bytes >> 8 * q)]);
   }
 }
 

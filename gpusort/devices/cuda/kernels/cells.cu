@@ -1,6 +1,5 @@
-// Reads cells as plain numbers and ISO dates. Other spellings are left to formats/text.
-//
-// Either becomes a whole part and a fraction in units of 1e-18, which compare as it does.
+// Reads cells as plain numbers and ISO dates. text/plain.py says how, and does the same.
+#include "lanes.cuh"
 #include "text.cuh"
 
 constexpr int PLACES = 18;
@@ -59,7 +58,7 @@ __device__ bool read_date(Cursor cell, Value& value) {
   if (!cell.take('-') || !take_pair(cell, 32, day) || !month || !day) return false;
   Index days = day_number(year, month, day);
   if (days >= day_number(year + month / 12, month % 12 + 1, 1)) return false;
-  value.whole = days * DAY;
+  value.whole = (days - day_number(1970, 1, 1)) * DAY;
   if (!cell.take('T') && !cell.take(' ')) return cell.is_done();
 
   value.marks = TIME;
@@ -80,7 +79,7 @@ __device__ bool read_date(Cursor cell, Value& value) {
   return cell.is_done();
 }
 
-// How the runs of letters begin, in every spelling of a number or a date that formats/text knows.
+// How the runs of letters begin, in every spelling of a number or a date that the host knows.
 __device__ const char BEGINNINGS[][4] = {
     "e",   "t",   "z",   "am",  "pm",  "st",  "nd",  "rd",  "utc", "gmt", "inf",
     "nan", "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
@@ -104,16 +103,17 @@ __device__ Kind read_cell(Cursor cell, Value& value) {
   if (word.is_done()) return NOTHING;
   if (read_number(cell, value)) return NUMBER;
   if (read_date(cell, value = {})) return DATE;
+  value = {};
   return is_surely_text(cell) ? TEXT : UNSURE;
 }
 
 // Reports how many cells are of each Kind, their Marks, and the most places in a fraction.
-extern "C" __global__ void read_cells(Spans cells, Index* wholes, Index* fractions, u8* nulls,
-                                      u64* report) {
+extern "C" __global__ void read_cells(Lane cells, Index size, u8* nulls, Index* wholes,
+                                      Index* fractions, u64* report) {
   u64 counts[UNSURE + 1] = {}, marks = 0, places = 0;
-  for (Index i = thread_id(); i < cells.size; i += Index(gridDim.x) * blockDim.x) {
+  for (Index i = thread_id(); i < size; i += Index(gridDim.x) * blockDim.x) {
     Value value = {};
-    Kind kind = read_cell(Cursor(cells, i), value);
+    Kind kind = read_cell(Cursor(cells[i].at, cells[i].size), value);
     wholes[i] = value.whole, fractions[i] = value.fraction, nulls[i] = kind == NOTHING;
     counts[kind]++, marks |= value.marks, places = Greater{}(places, value.places);
   }

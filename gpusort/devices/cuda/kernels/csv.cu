@@ -1,4 +1,4 @@
-// Delimited records. formats/text/csv_scan.py has the rules, and resident/csv.py the steps.
+// Delimited records. text/csv_scan.py has the rules, and cuda/text.py the steps.
 #include "text.cuh"
 
 enum Finding { IRREGULAR = 1, ESCAPED = 2 };

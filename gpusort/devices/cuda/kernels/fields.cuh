@@ -1,44 +1,27 @@
-// The two kinds of field, read where their values lie. See resident/fields.py.
+// The two kinds of field. keys/fields.py explains them, and does the same.
 #pragma once
-#include "common.cuh"
+#include "lanes.cuh"
 
-// A number for each row, whose ordinals are made to start at 0 and to count in `step`s.
-struct Numbers {
-  const u8* values;
-  Index stride, width;
+struct Field {
+  Lane lane;
+  Index offset, trim;
+  Index width;         // of a number; 0 for bytes
   u64 sign, infinity;  // a signed type's sign bit, and a float's largest magnitude; else 0
-  const u8* absent;    // rows that all tie
-  u64 flip, first, step;
+  u64 is_time, is_swapped;
+  u64 flip, bias, missing;
+
+  __device__ Bytes bytes(Index row) const {
+    Bytes whole = lane[row];
+    return {whole.at + offset, whole.size - offset - trim};
+  }
 
   __device__ u64 bits(Index row) const {
-    const u8* at = values + row * stride;
-    return width == 8 ? *(u64*)at : width == 4 ? *(u32*)at : width == 2 ? *(u16*)at : *at;
+    return Bytes{lane.data + row * lane.width + offset, width}.word();
   }
 
-  __device__ bool is_absent(Index row) const { return absent && absent[row]; }
-
-  // A float's NaN, or a time's NaT.
-  __device__ bool is_missing(u64 key) const {
-    return infinity ? (key & (sign - 1)) > infinity : key == sign;
+  __device__ u64 ordinal(u64 bits) const {
+    u64 key = is_swapped ? reversed(bits) >> (64 - 8 * width) : bits, magnitude = key & (sign - 1);
+    if (infinity ? magnitude > infinity : is_time && key == sign) return missing;
+    return (flip ^ (infinity && key >= sign ? sign - magnitude : key ^ sign)) + bias;
   }
-
-  __device__ u64 ordinal(u64 key) const {
-    return flip ^ (infinity && key >= sign ? sign - (key & (sign - 1)) : key ^ sign);
-  }
-
-  __device__ u64 digits(Index row, u64 key) const {
-    if (is_absent(row)) return 0;
-    return step == 1 ? ordinal(key) - first : (ordinal(key) - first) / step;
-  }
-
-  __device__ u64 digits(Index row) const { return digits(row, bits(row)); }
-};
-
-struct Strings {
-  const u8* data;
-  const Index *starts, *lengths;
-  const u8* flips;  // for each row, or else
-  Index is_descending;
-
-  __device__ bool descends(Index row) const { return flips ? flips[row] : is_descending; }
 };

@@ -1,7 +1,10 @@
-// Checks JSON objects and finds their members. resident/json.py has the steps.
+// Checks JSON objects and finds their members. cuda/text.py has the steps.
 #include "text.cuh"
 
-enum Finding { IRREGULAR = 1, ESCAPED = 2, STRING = 4, NUMBER = 8, BOOLEAN = 16, NOTHING = 32 };
+// From STRING to NESTED, these are the Tokens of text/plain.py.
+enum Finding {
+  IRREGULAR = 1, ESCAPED = 2, STRING = 4, NUMBER = 8, BOOLEAN = 16, NESTED = 32, NOTHING = 64
+};
 
 constexpr int MOST_DEPTH = 64;  // the brackets that are open, as bits of a word
 
@@ -104,18 +107,29 @@ __device__ u8* unescape(Cursor string, u8* end) {
   return end;
 }
 
-// With `spelt`, all values are written there, each in its token's place.
+// A cell is the member's token, as it is written.
 extern "C" __global__ void find_cells(Spans records, const u8* name, Index name_size, Spans cells,
-                                      u8* nulls, u8* spelt, u64* report) {
+                                      u8* nulls, u64* report) {
   Index i = thread_id();
   if (i >= records.size) return;
-  Cursor value(records, i);
-  u64 found = find_member(value, name, name_size, value);
-  note(report, found);
-  if (found & STRING) value.at++, value.end--;
-  if ((nulls[i] = !(found & (STRING | NUMBER | BOOLEAN)))) value.end = value.at;
-  cells.set(i, value.at, value.end);
-  if (spelt) cells.lengths[i] = unescape(value, spelt + cells.starts[i]) - spelt - cells.starts[i];
+  Cursor token(records, i);
+  u64 found = find_member(token, name, name_size, token);
+  note(report, found & IRREGULAR);
+  if ((nulls[i] = !(found & (STRING | NUMBER | BOOLEAN)))) token.end = token.at;
+  cells.set(i, token.at, token.end);
+}
+
+// Writes what each valid token stands for in its place in `spelt`, and shortens its span to that.
+extern "C" __global__ void unquote(Spans tokens, u8* spelt, u64* report) {
+  Index i = thread_id();
+  if (i >= tokens.size) return;
+  Cursor token(tokens, i);
+  if (token.is_done()) return;
+  u8 first = token.peek(), *value = spelt + tokens.starts[i];
+  if (first == '"') token.at++, token.end--;
+  tokens.lengths[i] = unescape(token, value) - value;
+  bool is_boolean = first == 't' || first == 'f', is_nested = first == '[' || first == '{';
+  note(report, first == '"' ? STRING : is_boolean ? BOOLEAN : is_nested ? NESTED : NUMBER);
 }
 
 // Says which spans are not blank and, if it `trims`, takes the spaces from round them.

@@ -1,4 +1,4 @@
-// What the engine asks of a run that no other device can read.
+// What the host asks of a run that no other device can read.
 #include "common.cuh"
 
 using Word = WORD;

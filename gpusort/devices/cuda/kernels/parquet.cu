@@ -1,4 +1,4 @@
-// Parquet's encodings of a row group, a thread to a cell. See resident/columns/encoding.py.
+// Parquet's encodings of a row group, a thread to a cell. See cuda/parquet.py.
 #include "common.cuh"
 
 enum Kind { BYTES, UNSIGNED, SIGNED, FLOAT };
@@ -52,7 +52,6 @@ struct Column {
 // A place in a column is stored plus one, so that cleared memory holds none.
 struct Group {
   const Column* columns;
-  const Index* rows;
   Index size, stride;
   u32 *table, *slots;
   u64* counts;  // of values, and in the upper half of those that come for the first time
@@ -67,9 +66,9 @@ struct Cell {
   __device__ Cell(Group group)
       : group(group), index(thread_id() / group.stride), place(thread_id() % group.stride),
         column(group.columns[index]),
-        is_present(place < group.size && !(column.nulls && column.nulls[group.rows[place]])) {}
+        is_present(place < group.size && !(column.nulls && column.nulls[place])) {}
 
-  __device__ Value value_at(u32 other) const { return column[group.rows[other]]; }
+  __device__ Value value_at(u32 other) const { return column[other]; }
   __device__ Value value() const { return value_at(place); }
   __device__ u32* table() const { return group.table + 2 * index * group.stride; }
   __device__ bool is_hashed() const { return is_present && column.tries_dictionary; }

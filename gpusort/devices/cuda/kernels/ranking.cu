@@ -1,4 +1,4 @@
-// The rounds of engine/ranking.py, all but their argsorts. engine/host_ties.py does the same.
+// The rounds of words/ranking.py, all but their sorts. cpu/ties.py does the same.
 #include "fields.cuh"
 
 constexpr int LENGTH_BITS = 4;
@@ -18,68 +18,72 @@ struct Ties {
 
 struct Order {
   Index* rows;
-  u64* differs;  // from the row before
+  u8* differs;  // from the row before
 };
 
 // Reports the least ordinal, inverted, and the greatest.
-extern "C" __global__ void find_bounds(Numbers numbers, Index size, u64* report) {
+extern "C" __global__ void find_bounds(Field field, Index size, u64* report) {
   u64 low = ~0ull, high = 0;
-  stream<8>(size, [=](Index row) { return numbers.bits(row); }, [&](Index row, u64 key) {
-    if (numbers.is_absent(row)) return;
-    low = Lesser{}(low, numbers.ordinal(key));
-    high = Greater{}(high, numbers.ordinal(key));
+  stream<8>(size, [=](Index row) { return field.bits(row); }, [&](Index, u64 bits) {
+    u64 ordinal = field.ordinal(bits);
+    low = Lesser{}(low, ordinal), high = Greater{}(high, ordinal);
   });
   low = team_reduce(low, Lesser{}), high = team_reduce(high, Greater{});
   if (lane_id() == 0) atomicMax(report, ~low), atomicMax(report + 1, high);
 }
 
-// Values, NaN or NaT, and nulls.
-extern "C" __global__ void rank_absences(Numbers numbers, Index size, u8* ranks) {
-  if (Index row = thread_id(); row < size)
-    ranks[row] = numbers.is_absent(row) ? 2 : numbers.is_missing(numbers.bits(row));
-}
+// The Digits of devices/ties.py.
+struct Digits {
+  u64 low, step;
+  Index shift, bits;
+};
 
-extern "C" __global__ void append_digits(Ties ties, Numbers numbers, Index shift, Index bits,
-                                         const u64* so_far, u64* words) {
+// `positions` are the values that travel with the words, and say afterwards how they have moved.
+extern "C" __global__ void append_digits(Ties ties, Field field, Digits digits, const u64* so_far,
+                                         u64* words, u32* positions) {
   Index i = thread_id();
   if (i >= ties.size) return;
-  u64 own = numbers.digits(ties.row(i)) >> shift & ~0ull >> (64 - bits);
-  words[i] = so_far && bits < 64 ? so_far[i] << bits | own : own;
+  u64 number = field.ordinal(field.bits(ties.row(i))) - digits.low;
+  if (digits.step > 1) number /= digits.step;
+  number = number >> digits.shift & ~0ull >> (64 - digits.bits);
+  words[i] = so_far && digits.bits < 64 ? so_far[i] << digits.bits | number : number;
+  positions[i] = i;
 }
 
-extern "C" __global__ void string_words(Ties ties, Strings strings, Index count, u64* words) {
+extern "C" __global__ void string_words(Ties ties, Field field, Index count, u64* words,
+                                        u32* positions) {
   Index i = thread_id();
   if (i >= ties.size) return;
-  Index row = ties.row(i), depth = ties.depth(i), bits = 8 * count + LENGTH_BITS;
-  Index left = min(strings.lengths[row] - depth, count + 1);
-  const u8* bytes = strings.data + strings.starts[row] + depth;
-  u64 word = 0;
-  for (int q = 0; q < count; q++) word = word << 8 | (q < left ? bytes[q] : 0);
-  word = word << LENGTH_BITS | left;
-  if (strings.descends(row)) word ^= (1ull << bits) - 1;
+  Bytes rest = field.bytes(ties.row(i)).from(ties.depth(i));
+  Index bits = 8 * count + LENGTH_BITS;
+  u64 word = reversed(rest.word()) >> (64 - 8 * count) << LENGTH_BITS | min(rest.size, count + 1);
+  if (field.flip) word ^= (1ull << bits) - 1;
   words[i] = ties.group(i) << bits | word;
+  positions[i] = i;
 }
 
-// Without `words`, no ties are noted.
-extern "C" __global__ void move_rows(Ties ties, const Index* moves, const u64* words, Order order) {
+// Without the sorted `words`, no ties are noted.
+extern "C" __global__ void move_rows(Ties ties, const u64* words, const u32* positions,
+                                     Order order) {
   Index i = thread_id();
   if (i >= ties.size) return;
-  order.rows[ties.place(i)] = ties.row(moves[i]);
-  if (words) order.differs[ties.place(i)] = i == 0 || words[moves[i]] != words[moves[i - 1]];
+  order.rows[ties.place(i)] = ties.row(positions[i]);
+  if (words) order.differs[ties.place(i)] = i == 0 || words[i] != words[i - 1];
 }
 
 __device__ inline bool ends_group(Ties ties, Order order, Index i) {
   return i + 1 == ties.size || order.differs[ties.place(i + 1)];
 }
 
-// With `lengths`, a group is settled once its strings have ended.
-extern "C" __global__ void mark_tied(Ties ties, Order order, const Index* lengths, Index passed,
+// Where bytes were `passed`, a group is also settled once its strings have ended.
+extern "C" __global__ void mark_tied(Ties ties, Order order, Field field, Index passed,
                                      u64* is_tied) {
   Index i = thread_id();
   if (i >= ties.size) return;
   Index place = ties.place(i);
   bool is_alone = order.differs[place] && ends_group(ties, order, i);
-  is_tied[i] = !is_alone && (!lengths || lengths[order.rows[place]] > ties.depth(i) + passed);
+  is_tied[i] =
+      !is_alone && (!passed || field.bytes(order.rows[place]).size > ties.depth(i) + passed);
 }
 
 // The groups' numbers are then the sums of their ends.
@@ -95,14 +99,13 @@ extern "C" __global__ void keep_tied(Ties ties, Order order, const Index* kept, 
 }
 
 // Lowers each group's `shared` to the depth at which two neighbours in it part.
-extern "C" __global__ void find_shared(Ties ties, Strings strings, Index* shared) {
+extern "C" __global__ void find_shared(Ties ties, Field field, Index* shared) {
   Index i = thread_id();
   if (i == 0 || i >= ties.size || ties.groups[i] != ties.groups[i - 1]) return;
-  Index own = ties.rows[i], other = ties.rows[i - 1], depth = ties.depths[i];
-  Index* known = shared + ties.groups[i];
-  Index end = min(min(strings.lengths[own], strings.lengths[other]), min(2 * depth + 32, *known));
-  const u8 *a = strings.data + strings.starts[own], *b = strings.data + strings.starts[other];
-  while (depth < end && a[depth] == b[depth]) depth++;
+  Bytes a = field.bytes(ties.rows[i]), b = field.bytes(ties.rows[i - 1]);
+  Index depth = ties.depths[i], *known = shared + ties.groups[i];
+  Index end = min(min(a.size, b.size), min(2 * depth + 32, *known));
+  while (depth < end && a.at[depth] == b.at[depth]) depth++;
   if (depth < *known) atomicMin(known, depth);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "common.cuh"
 
-constexpr int SCAN_STRETCH = 2048;  // as in resident/arrays.py
+constexpr int SCAN_STRETCH = 2048;  // as in cuda/arrays.py
 
 // Either writes each stretch's total to `carries`, or scans the stretch from the carry that it has
 // there. Without `carries` there is one stretch.

@@ -19,8 +19,8 @@ __device__ inline bool is_ascii_space(u8 byte) { return byte == ' ' || u8(byte -
 struct Cursor {
   const u8 *at, *end;
 
-  __device__ Cursor(Spans spans, Index i)
-      : at(spans.data + spans.starts[i]), end(at + spans.lengths[i]) {}
+  __device__ Cursor(const u8* begin, Index size) : at(begin), end(begin + size) {}
+  __device__ Cursor(Spans spans, Index i) : Cursor(spans.data + spans.starts[i], spans.lengths[i]) {}
 
   __device__ bool is_done() const { return at == end; }
   __device__ u8 peek() const { return at < end ? *at : 0; }

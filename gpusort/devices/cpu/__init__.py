@@ -1,0 +1,1 @@
+"""Threads that act as devices, with NumPy and Arrow for kernels."""

@@ -1,0 +1,27 @@
+"""What a device can do with text."""
+
+from abc import ABC, abstractmethod
+
+from gpusort.batches import Batch, Lane
+from gpusort.devices.buffers import Buffer
+from gpusort.text.dialect import Dialect
+from gpusort.text.plain import Evidence
+
+
+class TextPrimitives(ABC):
+    """Call them while the device is `working`."""
+
+    # Whether it parses many blocks of text in one go, rather than one after another.
+    joins_blocks = False
+
+    @abstractmethod
+    def parse(self, text: Buffer, dialect: Dialect) -> Batch[Buffer] | None:
+        """What `dialect.to_batch` makes of whole records. None if the text is faulty or unusual."""
+
+    @abstractmethod
+    def unquote(self, tokens: Lane[Buffer], rows: int) -> tuple[Lane[Buffer], int]:
+        """What JSON's valid tokens stand for, and the Tokens among them."""
+
+    @abstractmethod
+    def read_plain(self, cells: Lane[Buffer], rows: int) -> tuple[Batch[Buffer], Evidence]:
+        """The three lanes of `text.plain.read_plain`: nulls, whole parts and fractions."""

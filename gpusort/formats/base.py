@@ -1,0 +1,118 @@
+"""What the pipeline asks of a format: a reader and a writer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from gpusort.batches import Batch
+from gpusort.devices import Buffer, Device, DeviceGroup
+from gpusort.figures.progress import Meter
+from gpusort.figures.timeline import Timeline
+from gpusort.formats.compression import Blocks, check_ratio
+from gpusort.formats.input import Input
+from gpusort.formats.output import Output
+from gpusort.keys import Array
+from gpusort.memory.pools import weight
+from gpusort.memory.store import Store
+from gpusort.report import KeyInfo
+from gpusort.spec import SortSpec
+
+T = TypeVar("T")
+
+ID_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all parts of one sort share."""
+
+    spec: SortSpec
+    group: DeviceGroup
+    store: Store
+    timeline: Timeline
+    meter: Meter
+
+
+def decompressed(source: Input, compression: str | None, job: Job) -> Iterator[bytes]:
+    if compression:
+        check_ratio(*source, compression)
+    for block in Blocks(*source, compression):
+        job.meter.report("read", 0)  # which is also how a job is stopped
+        yield block
+
+
+class Range(NamedTuple):
+    """A stretch of the input that can be read by itself."""
+
+    rows: int  # at most
+    size: int  # of its rows in lanes: about the most
+    host_bytes: int  # that the host needs to decode it
+    source: Any  # for its reader alone
+    is_divisible: bool = False  # it comes in as many batches as the allowance calls for
+    what: str = "A row"  # begins the message of a refusal
+
+
+class Allowance(NamedTuple):
+    """What one task may use as it reads."""
+
+    host_bytes: int
+    threads: int
+    batch_weight: int  # on the device
+
+
+class Share(NamedTuple):
+    """Consecutive ranges that one device reads, and sorts into a run."""
+
+    number: int
+    device: Device
+    ranges: Sequence[Range]
+    allowance: Allowance
+
+
+class EachShare(Protocol):
+    def __call__(self, work: Callable[[Share], T], /) -> Iterator[T]:
+        """The results of one pass over the input, in order. The shares are the same in each."""
+
+
+class Writer(ABC):
+    group_rows: int | None = None  # the most in a row group, if the format has them
+    group_bytes: int | None = None
+    host_copies = 0  # of a batch, that `encode` holds on the host
+    device_row_bytes = 0  # that it needs on the device, beside the batch and one copy
+
+    @abstractmethod
+    def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> Any:
+        """On any thread."""
+
+    @abstractmethod
+    def write(self, output: Output, encoded: Iterable[tuple[Any, int]]) -> None:
+        """A whole file, from what `encode` made of each of its batches, and their rows."""
+
+
+class Reader(ABC):
+    rows: int  # of all ranges
+    size: int
+    least_size: int  # that the rows are certain to have
+    keys: list[KeyInfo]  # known once it is prepared
+    writer: Writer  # of the input's own format
+    has_ids = True
+
+    @abstractmethod
+    def ranges(self, allowance: Allowance, most_weight: int) -> Iterable[Range]:
+        """Of at most this weight, where the format can be cut so finely."""
+
+    def prepare(self, each_share: EachShare, meter: Meter) -> bool:
+        """Take any passes that must come before the first batch. Returns whether there were any."""
+        return False
+
+    @abstractmethod
+    def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
+        """On the share's device, with their keys and ids."""
+
+    def weight(self, rows: int, size: int) -> int:
+        return weight(rows, size)
+
+    def row_numbers(self, ids: Array) -> Array:
+        """Once all is read."""
+        return ids

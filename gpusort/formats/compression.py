@@ -1,0 +1,66 @@
+"""gzip and zstd."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from pathlib import Path
+
+from gpusort.errors import CapacityError, InputError
+from gpusort.limits import readable
+
+# pzstd begins with a skippable frame.
+_MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
+_OTHERS = {b"BZh91AY&": "bzip2", b"\xfd7zXZ\0": "xz", b"PK\3\4": "zip or Excel"}
+SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+_BLOCK_BYTES = 2**20
+_READ_AHEAD = 2**16  # Arrow's, of the packed bytes
+
+# A small upload must not fill the disk, or hold a worker for hours.
+MAX_RATIO = 500  # of the unpacked size to the packed one
+ALWAYS_UNPACKED = 2**31  # bytes, whatever the ratio
+
+
+def compression_of(head: bytes, name: str) -> str | None:
+    if other := next((kind for magic, kind in _OTHERS.items() if head.startswith(magic)), None):
+        raise InputError(
+            f"{name!r} is {other} data, but only gzip and zstd are read. "
+            "Unpack it, or save it as CSV."
+        )
+    return next((codec for magic, codec in _MAGIC.items() if head.startswith(magic)), None)
+
+
+class Blocks:
+    """A file's bytes, unpacked if it has a `codec`."""
+
+    def __init__(self, path: Path, name: str, codec: str | None, size: int = _BLOCK_BYTES) -> None:
+        self._path, self._name, self._codec, self._size = path, name, codec, size
+        self.position = 0  # in the file as it is stored
+
+    def __iter__(self) -> Iterator[bytes]:
+        import pyarrow as pa  # not before it is needed: it would double the API's memory
+
+        unpacked, most = 0, max(ALWAYS_UNPACKED, MAX_RATIO * self._path.stat().st_size)
+        with pa.OSFile(bytes(self._path)) as file, pa.input_stream(file, self._codec) as stream:
+            try:
+                for block in iter(lambda: stream.read(self._size), b""):
+                    self.position, unpacked = file.tell(), unpacked + len(block)
+                    if unpacked > most:
+                        raise CapacityError(
+                            f"{self._name!r} unpacks to more than {readable(most)}, and to over "
+                            f"{MAX_RATIO} times its size. Send it unpacked, or in parts."
+                        )
+                    yield block
+            except (OSError, pa.ArrowInvalid) as error:
+                if getattr(error, "errno", None):  # the disk's fault, not the file's
+                    raise
+                raise InputError(
+                    f"{self._name!r} is truncated or damaged {self._codec} data ({error}). "
+                    "Pack or send the whole file again."
+                ) from None
+
+
+def check_ratio(path: Path, name: str, codec: str) -> None:
+    """Refuse a file before it fills the spill folder. An ordinary one is left after one block."""
+    blocks = Blocks(path, name, codec)
+    for unpacked in accumulate(map(len, blocks)):
+        if unpacked < MAX_RATIO * (blocks.position - _READ_AHEAD):
+            return

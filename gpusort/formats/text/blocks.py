@@ -1,0 +1,197 @@
+"""Text files cut into blocks of whole records, by all cores at once.
+
+Whether a line end ends a record depends on all that came before it. So each thread finds what its
+stretch would make of any state, and those steps are then followed from the top of the file.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusort.formats.base import Job
+from gpusort.formats.text.files import TextFile
+from gpusort.keys import Array
+from gpusort.parallel import Task, spans, within
+from gpusort.text import source
+from gpusort.text.dialect import Dialect, State
+from gpusort.text.json import JsonArray
+from gpusort.text.json_array import after_spaces
+from gpusort.text.source import Excerpt
+
+# The memory that the host's parsers take: for each byte, and for each mark besides.
+_FOR_BYTE, _FOR_MARK = 5, 110
+_USUAL_SCAN_COST = 8  # for each byte, and more only where quotes are dense
+_FIRST_BLOCK_BYTES = 2**16  # in which the host looks for the names of JSON's members
+_WINDOW_BYTES = 2**12
+_COUNTED_AT_ONCE = 2**22
+
+
+class Counts(NamedTuple):
+    lines: int = 0
+    marks: int = 0  # with the line ends
+    ends: int = 0  # the bytes that may end a record
+
+    def plus(self, other: "Counts", sign: int = 1) -> "Counts":
+        return Counts(*(own + sign * more for own, more in zip(self, other, strict=True)))
+
+
+class Block(NamedTuple):
+    file: TextFile
+    start: int
+    stop: int
+    first_line: int
+    first_id: int  # of its rows, which have one after another
+    most_rows: int
+    marks: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def parsing_bytes(self) -> int:
+        return _parsing_bytes(self.size, self.marks)
+
+    @property
+    def what(self) -> str:
+        return _what(self.file, self.first_line)
+
+
+def _parsing_bytes(size: int, marks: int) -> int:
+    return _FOR_BYTE * size + _FOR_MARK * marks
+
+
+def _what(file: TextFile, line: int) -> str:
+    return f"{file.source.name!r}, line {line}: a record"
+
+
+class _Stretch(NamedTuple):
+    """From one break to the next."""
+
+    file: TextFile
+    start: int
+    stop: int
+    counts: Counts | None  # None if it is too long or too dense to be read
+    step: Callable[[State], State] | None
+
+
+class Cutter:
+    def __init__(self, dialect: Dialect, job: Job, block_bytes: int) -> None:
+        self._dialect, self._job, self._block_bytes = dialect, job, block_bytes
+        self._is_array = isinstance(dialect, JsonArray)
+        self._end_mark = ord(",") if self._is_array else dialect.newline
+        self._next_id = 0
+
+    def blocks(
+        self, files: Sequence[TextFile], advance: Callable[[str, float], None]
+    ) -> list[Block]:
+        store, blocks = self._job.store, list[Block]()
+        tasks = (
+            Task(_USUAL_SCAN_COST * (stop - start), partial(self._scan, file, start, stop))
+            for file in files
+            for start, stop in self._stretches(file)
+        )
+        start = line = 0
+        state, counts = State(), Counts()
+        for stretch in within(store.host.for_tasks, tasks, store.host_threads):
+            file, own = stretch.file, stretch.counts
+            if stretch.start == file.start:
+                state, counts, start, line = State(), Counts(), file.start, file.first_line
+            elif (end := self._first_end(stretch, state)) is not None:
+                head = (
+                    self._count(file.read(stretch.start, stretch.start + end)) if end else Counts()
+                )
+                counts = counts.plus(head)
+                blocks.append(self._block(file, start, stretch.start + end, line, counts))
+                start, line, counts = (
+                    stretch.start + end,
+                    line + counts.lines,
+                    Counts().plus(head, -1),
+                )
+            if own is None or stretch.step is None:
+                raise self._refusal(file, start, stretch.stop, line, own)
+            state, counts = stretch.step(state), counts.plus(own)
+            if stretch.stop == file.stop and (start < file.stop or self._is_array):
+                last = counts._replace(ends=counts.ends + int(self._lacks_last_end(file)))
+                blocks.append(self._block(file, start, file.stop, line, last))
+            advance("read", stretch.stop - stretch.start)
+        return blocks
+
+    def _stretches(self, file: TextFile) -> Iterator[tuple[int, int]]:
+        start, size = file.start, min(self._block_bytes, _FIRST_BLOCK_BYTES)
+        while start < file.stop:
+            stop = self._next_break(file, start + size - 1)
+            yield start, stop
+            start, size = stop, self._block_bytes
+
+    def _next_break(self, file: TextFile, position: int) -> int:
+        size = _WINDOW_BYTES
+        while position < file.stop:
+            if found := self._dialect.next_break(file.read(position, position + size).tobytes()):
+                return position + found
+            position, size = position + size, min(2 * size, source.LINE_END_BYTES)
+        return file.stop
+
+    def _scan(self, file: TextFile, start: int, stop: int) -> _Stretch:
+        if self._is_too_long(stop - start) or not self._fits(stop - start, 0):
+            return _Stretch(file, start, stop, None, None)
+        with self._job.timeline.span("read"):
+            data = file.read(start, stop)
+            counts = self._count(data)
+            step = self._dialect.scan(data) if self._fits(data.size, counts.marks) else None
+        return _Stretch(file, start, stop, counts, step)
+
+    def _first_end(self, stretch: _Stretch, state: State) -> int | None:
+        """It mostly comes soon, so little of the stretch is read again."""
+        if self._dialect.is_between_records(state):
+            return 0
+        size = _WINDOW_BYTES
+        while True:
+            stop = min(stretch.start + size, stretch.stop)
+            if (
+                ends := self._dialect.record_ends(stretch.file.read(stretch.start, stop), state)
+            ).size:
+                return int(ends[0])
+            if stop == stretch.stop or stretch.step is None:
+                return None
+            size *= 4
+
+    def _count(self, data: Array) -> Counts:
+        marks = {self._dialect.newline, *self._dialect.marks}
+        found = dict.fromkeys(marks, 0)
+        for span in spans(data.size, _COUNTED_AT_ONCE):
+            for mark in marks:
+                found[mark] += int(np.count_nonzero(data[span] == mark))
+        return Counts(found[self._dialect.newline], sum(found.values()), found[self._end_mark])
+
+    def _lacks_last_end(self, file: TextFile) -> bool:
+        return self._is_array or file.read(file.stop - 1, file.stop)[0] != self._end_mark
+
+    def _block(self, file: TextFile, start: int, stop: int, line: int, counts: Counts) -> Block:
+        if self._is_too_long(stop - start) or not self._fits(stop - start, counts.marks):
+            raise self._refusal(file, start, stop, line, counts)
+        first_id, self._next_id = self._next_id, self._next_id + counts.ends
+        return Block(file, start, stop, line, first_id, counts.ends, counts.marks)
+
+    def _is_too_long(self, size: int) -> bool:
+        """Whether it must hold a record of more than the most that any limit allows."""
+        return size > source.MAX_RECORD_BYTES + 2 * self._block_bytes + _WINDOW_BYTES
+
+    def _fits(self, size: int, marks: int) -> bool:
+        return _parsing_bytes(size, marks) <= self._job.store.host.limit
+
+    def _refusal(
+        self, file: TextFile, start: int, stop: int, line: int, counts: Counts | None
+    ) -> Exception:
+        """The long record is the one after the last that ends in the block's first stretch."""
+        head = file.read(start, min(stop, start + self._block_bytes))
+        state = State(depth=int(start > file.start))
+        last_end = int(self._dialect.record_ends(head, state).max(initial=0))
+        before = head[: after_spaces(head, last_end, head.size)]
+        line += self._count(before).lines
+        if self._is_too_long(stop - start):
+            return Excerpt(head[:0], file.source.name, file.line_end, line).too_long(0)
+        size = _parsing_bytes(stop - start, counts.marks if counts else 0)
+        return self._job.store.refusal(_what(file, line), size)

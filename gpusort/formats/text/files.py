@@ -1,0 +1,111 @@
+"""A job's text files as plain UTF-8 that can be read anywhere, and what their tops say."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusort import formats
+from gpusort.formats.base import Job, decompressed
+from gpusort.formats.compression import Blocks
+from gpusort.formats.input import Input
+from gpusort.keys import Array
+from gpusort.limits import LEAST_HOST_BYTES
+from gpusort.memory.spill import SpillFile
+from gpusort.spec import FormatName, SortSpec
+from gpusort.text import source
+from gpusort.text.csv import Csv
+from gpusort.text.dialect import Dialect
+from gpusort.text.encoding import as_utf8, exact_codec
+from gpusort.text.json import JsonArray, JsonLines
+from gpusort.text.lines import Lines
+from gpusort.text.source import Content, Text
+
+_DIALECTS: dict[FormatName, Callable[[Text, SortSpec], Dialect]] = {
+    "csv": Csv,
+    "tsv": partial(Csv, delimiters="\t"),
+    "lines": Lines,
+    "jsonl": JsonLines,
+    "json": JsonArray,
+}
+_TOP_COPIES = 6  # of a file's top, while it is parsed
+
+
+class TextFile(NamedTuple):
+    """A stretch of an input, or of the job's file of what it has unpacked."""
+
+    source: Input
+    start: int  # of its first byte or, once its top is read, of its records
+    stop: int
+    codec: str | None
+    line_end: bytes = b"\n"
+    first_line: int = 1
+
+    def read(self, start: int, stop: int) -> Array:
+        data = np.empty(max(0, min(stop, self.stop) - start), np.uint8)
+        self.source.read_into(start, data)
+        return data
+
+
+def open_texts(
+    format_name: FormatName, inputs: Sequence[Input], job: Job
+) -> tuple[Dialect, list[TextFile]]:
+    """The first files, up to one that has records, set the dialect. Each later one is read after
+    those, as it would be in the whole text."""
+    files, leading, is_settled = list(_as_plain_files(inputs, job)), list[Content](), False
+    bodies: list[TextFile] = []
+    for file in files:
+        job.meter.report("read", 0)
+        top, text, own = _read_top(format_name, leading, file, job)
+        if is_settled:
+            bodies.append(_body(file, text, own, len(leading)))
+            continue
+        leading.append(top)
+        dialect, last = own, text.files[-1]
+        bodies = [_body(files[index], text, own, index) for index in range(len(leading))]
+        body = text.data[own.bodies[-1] : last.stop - last.added].tobytes()
+        is_settled = text.newline in body and not body.isspace()
+    return dialect, bodies
+
+
+def _as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[TextFile]:
+    """What is compressed or in another encoding is unpacked once, all into one file."""
+    encoding = job.spec.encoding
+    unpacked: SpillFile | None = None
+    for path, name in inputs:
+        compression = formats.compression_of(job.spec, formats.read_head(path), name)
+        head = next(iter(Blocks(path, name, compression, source.HEAD_BYTES)), b"")
+        codec = exact_codec(encoding, head, name)
+        if not (compression or codec):
+            yield TextFile(Input(path, name), 0, path.stat().st_size, None)
+            continue
+        blocks = decompressed(Input(path, name), compression, job)
+        if codec and encoding:
+            blocks = as_utf8(blocks, codec, encoding, name)
+        start = 0 if unpacked is None else unpacked.size
+        unpacked = job.store.unpack(blocks, unpacked)
+        yield TextFile(Input(unpacked.path, name), start, unpacked.size, codec)
+
+
+def _read_top(
+    format_name: FormatName, leading: Sequence[Content], file: TextFile, job: Job
+) -> tuple[Content, Text, Dialect]:
+    size = source.LINE_END_BYTES
+    while True:
+        top = Content.of(file.source.name, file.read(file.start, file.start + size))
+        text = Text([*leading, top], allows_bare_cr=format_name in ("csv", "tsv"))
+        dialect = _DIALECTS[format_name](text, job.spec)
+        if file.start + size >= file.stop or dialect.knows_the_top(text):
+            return top, text, dialect
+        size += size // 2
+        if _TOP_COPIES * size > max(job.store.host.limit, LEAST_HOST_BYTES):
+            raise job.store.refusal(f"The top of {file.source.name!r}", _TOP_COPIES * size)
+
+
+def _body(file: TextFile, text: Text, dialect: Dialect, index: int) -> TextFile:
+    own, body = text.files[index], dialect.bodies[index]
+    begins = text.files[index - 1].stop if index else 0
+    lines = int(np.count_nonzero(text.data[own.start : body] == text.newline))
+    start = min(file.stop, file.start + body - begins)
+    return file._replace(start=start, line_end=own.line_end, first_line=1 + lines)

@@ -1,0 +1,219 @@
+"""Text as batches. A key's type comes from its whole column, which can take a pass of its own.
+
+The batches of that pass stay on their devices while there is room, and are else read again.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+
+from gpusort.batches import Batch
+from gpusort.devices import Buffer
+from gpusort.figures.progress import Meter
+from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Reader, Share
+from gpusort.formats.input import Input
+from gpusort.formats.text.blocks import Block, Cutter
+from gpusort.formats.text.files import open_texts
+from gpusort.formats.text.json_frame import array_frame, without_outer_spaces
+from gpusort.formats.text.keys import KeyLanes, TextKey, in_chunks
+from gpusort.formats.text.parser import ParsedBlocks, Parser
+from gpusort.formats.text.stored_cells import stored_cells
+from gpusort.formats.text.writer import TextWriter
+from gpusort.keys import Array
+from gpusort.keys.fields import BytesField
+from gpusort.memory.tiers import Stored
+from gpusort.parallel import Task, within
+from gpusort.report import KeyInfo
+from gpusort.spec import FormatName
+from gpusort.text.json import JsonArray
+from gpusort.text.plain import Evidence
+
+_OFFSET_BYTES, _KEY_BYTES = 8, 26  # for each row, and for each of its keys
+_DENSEST = 256  # bytes of memory that a byte of text can take, if it is a whole row
+_BLOCKS_PER_DEVICE = 4
+_KEY_LANES = len(KeyLanes._fields)
+
+
+class TextReader(Reader):
+    def __init__(self, format_name: FormatName, inputs: Sequence[Input], job: Job) -> None:
+        self._job, (dialect, given) = job, open_texts(format_name, inputs, job)
+        is_array = isinstance(dialect, JsonArray)
+        files = [without_outer_spaces(file) for file in given] if is_array else given
+        self.least_size = sum(max(0, file.stop - file.start) for file in files)
+        block_bytes, self._dialect = self._block_bytes(), dialect
+        advance = job.meter.counter(self.least_size)
+        self._blocks = Cutter(dialect, job, block_bytes).blocks(files, advance)
+        if is_array:
+            dialect.frame = array_frame(dialect, given, self._blocks)
+        self._parser = Parser(dialect, job, block_bytes)
+        dialect.find_keys(self._names())
+        self._keys = [TextKey(key, dialect, job) for key in dialect.keys if dialect.has_cells]
+        self._cached: dict[int, list[tuple[Sequence[Block], Stored]]] = {}  # by share
+        self._rows_from: dict[int, int] = {}  # the rows of each batch, by its first id
+        self.writer = TextWriter(dialect.frame, files[0].codec, job.group)
+        self.keys = [KeyInfo(column=key.column, type="text") for key in dialect.keys]
+        self.rows = sum(block.most_rows for block in self._blocks)
+        self.size = sum(map(self._lane_size, self._blocks))
+
+    def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
+        for block in self._blocks:
+            size = self._lane_size(block)
+            yield Range(block.most_rows, size, block.parsing_bytes, block, what=block.what)
+
+    def prepare(self, each_share: EachShare, meter: Meter) -> bool:
+        if not any(key.needs_whole_column for key in self._keys):
+            return False
+        advance = meter.counter(self.least_size)
+        for found in each_share(lambda share: self._gather_evidence(share, advance)):
+            for key, evidence in zip(self._keys, found, strict=True):
+                key.evidence = key.evidence.joined(evidence)
+        if unsure := [number for number, key in enumerate(self._keys) if not key.choose()]:
+            self._choose_on_host(unsure, each_share, meter)
+        self.keys = [KeyInfo(column=own.key.column, type=own.type) for own in self._keys]
+        return True
+
+    def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
+        for blocks, parsed in self._examined(share, keeps_cache=False):
+            if not parsed.rows:
+                continue
+            batch = Batch(parsed.rows, parsed.lanes[:1])
+            if not self._dialect.has_cells:
+                fields = [BytesField(0, key.descending, trim=1) for key in self._dialect.keys]
+                batch = Batch(parsed.rows, batch.lanes, fields)
+            for number, key in enumerate(self._keys):
+                batch = batch.with_key(key.to_key(_key_lanes(parsed, number), parsed.rows, share))
+            del parsed
+            self._rows_from[blocks[0].first_id] = batch.rows
+            with share.device.working("parse"):
+                batch = share.device.rows.numbered(batch, blocks[0].first_id)
+            yield batch
+            del batch
+
+    def row_numbers(self, ids: Array) -> Array:
+        """A block has ids for as many rows as it might have, so they can have gaps."""
+        first_ids = np.array(sorted(self._rows_from))
+        rows = np.array([self._rows_from[first] for first in first_ids.tolist()])
+        gaps = first_ids - (np.cumsum(rows) - rows)
+        return ids - gaps[first_ids.searchsorted(ids, "right") - 1] if gaps.any() else ids
+
+    def _block_bytes(self) -> int:
+        group, wanted = self._job.group, self._job.spec.device_count or 1
+        usual = (
+            group.tuning.cpu_block_bytes if group.kind == "cpu" else group.tuning.gpu_block_bytes
+        )
+        if (count := min(wanted, len(group.devices))) > 1:
+            usual = min(usual, self.least_size // (_BLOCKS_PER_DEVICE * count))
+        return max(1, min(usual, self._job.store.least_capacity // _DENSEST))
+
+    def _lane_size(self, block: Block) -> int:
+        """The cells of different columns are no larger than the records that they lie in."""
+        cell_copies = max(
+            (4 if "natural" in own.key.modifiers else 1 for own in self._keys), default=0
+        )
+        row_bytes = ID_BYTES + _OFFSET_BYTES + _KEY_BYTES * len(self._keys)
+        return (1 + cell_copies) * block.size + block.most_rows * row_bytes
+
+    def _names(self) -> Iterator[Sequence[str]]:
+        """The first block mostly has all that are wanted, so no other is begun before it ends."""
+
+        def names(block: Block) -> Sequence[str] | None:
+            self._job.meter.report("read", 0)
+            parsed = self._dialect.parse(self._parser.excerpt(block))
+            return parsed.names if parsed.starts.size else None
+
+        store = self._job.store
+        for blocks in (self._blocks[:1], self._blocks[1:]):
+            tasks = (Task(block.parsing_bytes, partial(names, block)) for block in blocks)
+            found = within(store.host.for_tasks, tasks, store.host_threads)
+            yield from (own for own in found if own is not None)
+
+    def _examine(self, share: Share) -> Iterator[tuple[ParsedBlocks, list[Evidence]]]:
+        """The batches have the records, and then the KeyLanes of each key."""
+        for blocks, parsed in self._parser.parse(share):
+            lanes, found = list(parsed.lanes[:1]), []
+            with share.device.working("parse"):
+                for number, key in enumerate(self._keys):
+                    cells = KeyLanes(*parsed.lanes[1 + 2 * number : 3 + 2 * number])
+                    examined, evidence = key.examine(cells, parsed.rows, share.device)
+                    lanes += examined
+                    found.append(evidence)
+            yield ParsedBlocks(blocks, Batch(parsed.rows, lanes)), found
+            del parsed, lanes
+
+    def _gather_evidence(
+        self, share: Share, advance: Callable[[str, float], None]
+    ) -> list[Evidence]:
+        store, total = self._job.store, [Evidence()] * len(self._keys)
+        cached: list[tuple[Sequence[Block], Stored]] | None = []
+        for (blocks, batch), found in self._examine(share):
+            total = [own.joined(more) for own, more in zip(total, found, strict=True)]
+            if cached is not None and (stored := store.cache(batch, share.device)):
+                cached.append((blocks, stored))
+            else:
+                for _, stored in cached or ():
+                    store.release(stored)
+                cached = None
+            del batch
+            advance("parse", sum(block.size for block in blocks))
+        if cached:
+            self._cached[share.number] = cached
+        return total
+
+    def _examined(self, share: Share, *, keeps_cache: bool) -> Iterator[ParsedBlocks]:
+        cached = self._cached.get(share.number, [])
+        is_whole = bool(cached) and all(stored.pool for _, stored in cached)
+        parsed = [ParsedBlocks(blocks, stored.batch) for blocks, stored in cached if is_whole]
+        if not keeps_cache:
+            for _, stored in cached:
+                self._job.store.release(stored)
+        while parsed:
+            yield parsed.pop(0)
+        if not is_whole:
+            yield from (own for own, _ in self._examine(share))
+
+    def _choose_on_host(self, unsure: Sequence[int], each_share: EachShare, meter: Meter) -> None:
+        store = self._job.store
+
+        def set_aside(share: Share) -> tuple[list[tuple[Sequence[Block], int]], list[list[Stored]]]:
+            sizes, columns, device = [], [list[Batch[Buffer]]() for _ in unsure], share.device
+            for blocks, batch in self._examined(share, keeps_cache=True):
+                sizes.append((blocks, batch.rows))
+                for column, number in zip(columns, unsure, strict=True):
+                    column.append(Batch(batch.rows, _key_lanes(batch, number)[:2]))
+                meter.report("parse", 1)
+            stored: list[list[Stored]] = []
+            for column in columns:
+                with device.working("parse"):
+                    cells = device.rows.join(column)
+                stored.append([])
+                for chunk in in_chunks(cells, share):
+                    with device.working(None):
+                        on_host = device.rows.download(chunk)
+                    stored[-1].append(store.keep(on_host, None))
+            return sizes, stored
+
+        shares = list(each_share(set_aside))
+        sizes = [own for sizes, _ in shares for own in sizes]
+        first_rows = list(accumulate((rows for _, rows in sizes), initial=0))
+
+        def place(row: int) -> str:
+            index = bisect_right(first_rows, row) - 1
+            return self._parser.place(*sizes[index], row - first_rows[index])
+
+        for index, key in enumerate(self._keys[number] for number in unsure):
+            chunks = [chunk for _, columns in shares for chunk in columns[index]]
+            with self._job.timeline.span("read"):
+                cells = stored_cells(key.key.column, chunks, place, store)
+                key.reading = self._dialect.reading(cells, key.key)
+            key.type = key.reading.type
+            for chunk in chunks:
+                store.release(chunk)
+        store.start_new_file()
+
+
+def _key_lanes(examined: Batch[Buffer], number: int) -> KeyLanes:
+    first = 1 + _KEY_LANES * number
+    return KeyLanes(*examined.lanes[first : first + _KEY_LANES])

@@ -1,0 +1,115 @@
+"""Scratch space on disk. Its files have no names, so they go with the process, however it ends."""
+
+import errno
+import os
+import shutil
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpusort.errors import CapacityError
+from gpusort.keys import Array, DType
+from gpusort.limits import readable
+from gpusort.parallel import spans
+
+_MOST_AT_ONCE = 2**30  # Linux reads just under 2 GiB in a call
+_COPIED_AT_ONCE = 2**20
+
+
+class SpillFile:
+    """Many threads may read and write it at once."""
+
+    def __init__(self, folder: Path | None, *, in_memory: bool = False) -> None:
+        """One that begins in memory gets to the folder by `move_to_disk`."""
+        self._folder, self.is_in_memory = folder or Path(tempfile.gettempdir()), in_memory
+        self._descriptor = os.memfd_create("gpusort") if in_memory else self._new_descriptor()
+        self._lock, self.size = threading.Lock(), 0
+
+    @property
+    def path(self) -> Path:
+        return Path(f"/proc/self/fd/{self._descriptor}")
+
+    def allot(self, size: int, dtype: DType) -> "Extent":
+        """Room at the end for so many elements."""
+        with self._lock:
+            extent = Extent(self, self.size, dtype, size)
+            self.size += extent.nbytes
+        return extent
+
+    def write(self, position: int, data: Any) -> None:
+        rest = np.frombuffer(data, np.uint8)
+        try:
+            while rest.size:
+                written = os.pwrite(self._descriptor, rest.data, position)
+                rest, position = rest[written:], position + written
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise CapacityError(
+                f"The spill folder {str(self._folder)!r} is full after {readable(position)}. "
+                "Free some space, spill to a larger disk, or raise the memory limit."
+            ) from None
+
+    def read_into(self, position: int, array: Array) -> None:
+        data = array.view(np.uint8)
+        for span in spans(data.size, _MOST_AT_ONCE):
+            os.preadv(self._descriptor, [data[span].data], position + span.start)
+
+    def move_to_disk(self) -> None:
+        """Its path stays the same."""
+        with os.fdopen(os.dup(self._descriptor), "rb") as old:
+            new = self._new_descriptor()
+            os.dup2(new, self._descriptor, inheritable=False)
+            os.close(new)
+            for span in spans(self.size, _COPIED_AT_ONCE):
+                self.write(span.start, os.pread(old.fileno(), _COPIED_AT_ONCE, span.start))
+        self.is_in_memory = False
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+    def _new_descriptor(self) -> int:
+        with tempfile.TemporaryFile(dir=self._folder, buffering=0) as file:
+            return os.dup(file.fileno())
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """An array that lies in a spill file."""
+
+    file: SpillFile
+    position: int
+    dtype: DType
+    size: int
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __getitem__(self, span: slice) -> "Extent":
+        start, stop, _ = span.indices(self.size)
+        return Extent(self.file, self._position_of(start), self.dtype, stop - start)
+
+    def read(self, start: int, chunk: Array) -> None:
+        self.file.read_into(self._position_of(start), chunk)
+
+    def write(self, start: int, chunk: Array) -> None:
+        self.file.write(self._position_of(start), chunk)
+
+    def _position_of(self, index: int) -> int:
+        return self.position + index * self.dtype.itemsize
+
+
+def ensure_disk(folder: Path | None, size: int, what: str = "Data beyond the memory limit") -> None:
+    folder = folder or Path(tempfile.gettempdir())
+    if size > (free := shutil.disk_usage(folder).free):
+        raise CapacityError(
+            f"{what} needs at least {readable(size)} in the spill folder {str(folder)!r}, which "
+            f"has {readable(free)} free. Free some space, or spill to a larger disk."
+        )

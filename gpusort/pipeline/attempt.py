@@ -1,0 +1,97 @@
+"""One pass of some inputs through the devices. A job with a baseline takes two."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusort import formats, words
+from gpusort.by import find_columns
+from gpusort.devices import DeviceGroup
+from gpusort.devices.base import joined_reader
+from gpusort.figures.metrics import Costs
+from gpusort.figures.progress import Meter
+from gpusort.figures.timeline import Timeline
+from gpusort.formats import npy
+from gpusort.formats.base import Job, decompressed
+from gpusort.formats.flat import may_map
+from gpusort.formats.input import Input
+from gpusort.formats.results import Results
+from gpusort.keys import KeyType
+from gpusort.keys.key_type import is_sortable
+from gpusort.memory.store import Store
+from gpusort.report import KeyInfo
+from gpusort.spec import TEXT_FORMATS, FormatName, SortSpec
+from gpusort.words.progress import Tracker
+
+
+class Outcome(NamedTuple):
+    rows: int  # of the input
+    keys: list[KeyInfo]
+    result_bytes: int
+    costs: Costs
+    spilled_bytes: int
+
+
+def sort_once(
+    format_name: FormatName,
+    inputs: Sequence[Input],
+    group: DeviceGroup,
+    spec: SortSpec,
+    results: Results,
+    timeline: Timeline,
+    meter: Meter,
+) -> Outcome:
+    with Store(group, timeline) as store:
+        job = Job(spec, group, store, timeline, meter.part(0, 0.05))
+        if format_name not in TEXT_FORMATS:
+            inputs = [_unpacked(source, job) for source in inputs]
+        if outcome := _sort_as_words(format_name, inputs, job, results, meter):
+            return outcome
+
+        from gpusort.pipeline.rows import sort_rows  # it loads Arrow, which words do without
+
+        rows, keys, result_bytes, costs = sort_rows(
+            format_name, inputs, job, results, meter.part(0.05, 1)
+        )
+        return Outcome(rows, keys, result_bytes, costs, store.spilled_bytes)
+
+
+def _unpacked(source: Input, job: Job) -> Input:
+    compression = formats.compression_of(job.spec, formats.read_head(source.path), source.name)
+    if compression is None:
+        return source
+    with job.timeline.span("read"):
+        return Input(job.store.unpack(decompressed(source, compression, job)).path, source.name)
+
+
+def _sort_as_words(
+    format_name: FormatName, inputs: Sequence[Input], job: Job, results: Results, meter: Meter
+) -> Outcome | None:
+    """A flat array that fits on the devices is its own key, and its runs never have to wait."""
+    spec, group = job.spec, job.group
+    if format_name not in ("npy", "raw") or not spec.keeps_all or spec.part_rows:
+        return None
+    layouts = formats.read_layouts(inputs, spec)
+    if len(layouts[0].shape) > 1 or not is_sortable(layouts[0].dtype):
+        return None
+    (_, key), *_ = find_columns(spec.by, ["0"], spec.descending, inputs[0].name)
+    key_type, rows = KeyType(layouts[0].dtype), sum(layout.rows for layout in layouts)
+    read = joined_reader([(layout.rows, layout.read_elements) for layout in layouts])
+    source = words.HostSource(key_type, rows, read)
+    request = words.Request(key.descending, spec.output == "indices", spec.device_count)
+    if key.nulls_first or key.collates or not words.fits_at_once(group, source, request):
+        return None
+
+    plan, dtype = words.make_plan(group, source, request), key_type.dtype
+    if request.indices:
+        dtype = np.dtype(np.int64)
+    with results() as output:
+        if request.indices or format_name == "npy":
+            output.append(npy.header(dtype, rows))
+        sink = words.HostSink(output.append_later(rows * dtype.itemsize, maps=may_map(group)))
+        words.sort(group, plan.count, source, sink, request, Tracker(meter.report, rows))
+        job.timeline.begin_stage("write")
+    costs = Costs(group.devices[: plan.count], plan.shares(rows), plan.fewest)
+    keys = [KeyInfo(column="0", type=key_type.dtype.name)]
+    return Outcome(rows, keys, output.size, costs, job.store.spilled_bytes)

@@ -1,0 +1,74 @@
+"""How large a partition may be, and what memory it needs on its way to the writer."""
+
+from math import ceil
+
+import numpy as np
+
+from gpusort.formats.base import Job, Reader, Writer
+from gpusort.pipeline.plan import Plan
+from gpusort.words.plan import equal_shares
+
+_LARGEST_PARTITION = 2**30  # Arrow's and Parquet's offsets have 31 bits
+_OFFSET_BYTES = 8  # for each row, which the host joins when runs come up from it
+_FILL = 0.6  # by the mean row, which leaves room for the open blocks, and for uneven rows
+
+
+class PartitionBudget:
+    def __init__(self, job: Job, reader: Reader, writer: Writer, plan: Plan) -> None:
+        self._job, self._reader, self._writer, self._plan = job, reader, writer, plan
+        tuning = job.group.tuning
+        usual = (
+            tuning.cpu_partition_bytes if job.group.kind == "cpu" else tuning.gpu_partition_bytes
+        )
+        share = ceil(reader.size / len(plan.devices))
+        self.usual_size = max(1, min(writer.group_bytes or usual, share))
+
+    def needs(self, rows: int, size: int, written_size: int) -> tuple[int, int]:
+        """On the device and on the host. The rows are sorted first, and encoded then."""
+        sorting = self._reader.weight(rows, size)
+        encoding = 2 * size + rows * self._writer.device_row_bytes
+        host_bytes = self._writer.host_copies * written_size
+        if self._plan.shares_host:
+            return max(sorting, size + host_bytes), 0
+        return max(sorting, encoding), host_bytes + _OFFSET_BYTES * rows
+
+    def fullness(self, rows: int, size: int, written_size: int) -> float:
+        """The share of one task's memory that they take."""
+        device_bytes, host_bytes = self.needs(rows, size, written_size)
+        plan = self._plan
+        return max(
+            device_bytes / plan.device_grant,
+            host_bytes / plan.host_grant,
+            size / _LARGEST_PARTITION,
+        )
+
+    def fits(self, rows: int, size: int, written_size: int) -> bool:
+        return self.fullness(rows, size, written_size) <= 1
+
+    def expected_size(self) -> int:
+        """Before any row is read."""
+        rows, size = self._reader.rows, self._reader.size
+        return max(1, self._most_rows(rows, size) * size // max(1, rows))
+
+    def even_ranks(self, rows: int, size: int) -> list[int]:
+        """Where partitions end if the rows are alike: with the result's row groups and parts, if
+        there are enough of those to keep all devices busy, and else in equal shares."""
+        most, count = self._most_rows(rows, size), len(self._plan.devices)
+        part_rows = self._job.spec.part_rows or rows
+        group_rows = self._writer.group_rows or rows
+        unit = min(part_rows, group_rows)
+        if unit > most or unit >= rows or (count > 1 and rows < 2 * count * unit):
+            return sorted(set(equal_shares(rows, count * ceil(rows / (most * count)))) - {0})
+        if part_rows <= group_rows:
+            step = (
+                min(most, group_rows, max(part_rows, rows // (2 * count))) // part_rows * part_rows
+            )
+            return [*range(step, rows, step), rows]
+        starts = np.arange(0, rows, part_rows)[:, None] + np.arange(0, part_rows, group_rows)
+        return [*starts[(starts > 0) & (starts < rows)].tolist(), rows]
+
+    def _most_rows(self, rows: int, size: int) -> int:
+        if not size:
+            return max(1, rows)
+        fitting = min(_FILL / self.fullness(rows, size, size), self.usual_size / size)
+        return max(1, min(ceil(fitting * rows), self._writer.group_rows or rows))

@@ -1,0 +1,94 @@
+"""The two ends of the driver: files of any format, or a NumPy array that outgrows the devices."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from gpusort.batches.lane import BYTE
+from gpusort.devices import DeviceGroup
+from gpusort.devices.base import writer_into
+from gpusort.figures.metrics import Costs
+from gpusort.figures.progress import Meter
+from gpusort.figures.timeline import Timeline
+from gpusort.formats.base import Job, Reader, Writer
+from gpusort.formats.flat import IndexWriter
+from gpusort.formats.input import Input
+from gpusort.formats.readers import open_reader
+from gpusort.formats.results import Results
+from gpusort.formats.row_keys import columns_of
+from gpusort.formats.rows import RowReader, Rows
+from gpusort.keys import Array
+from gpusort.memory.store import Store
+from gpusort.pipeline.driver import Sort
+from gpusort.report import KeyInfo
+from gpusort.spec import FormatName, SortSpec
+
+
+def sort_rows(
+    format_name: FormatName, inputs: Sequence[Input], job: Job, results: Results, meter: Meter
+) -> tuple[int, list[KeyInfo], int, Costs]:
+    """Returns the input's rows and keys, the result's bytes, and what the devices spent."""
+    spec, size = job.spec, 0
+    reader = open_reader(format_name, inputs, job)
+    writer = _writer_for(reader, job)
+    sort = Sort(job, reader, writer)
+    with closing(sort.result(meter)) as result:
+        for batches in _in_parts(result, spec.part_rows) if spec.part_rows else [result]:
+            with results() as output:
+                if spec.keeps_all and spec.output == "sorted" and not spec.part_rows:
+                    output.expect(sum(source.path.stat().st_size for source in inputs))
+                writer.write(output, batches)
+            size += output.size
+    return sort.rows, reader.keys, size, sort.costs()
+
+
+def sort_array(array: Array, into: Array, spec: SortSpec, group: DeviceGroup) -> None:
+    timeline, meter, width = Timeline(), Meter.of(None), array.itemsize
+    elements, target = array.view(f"V{width}"), into.view(BYTE)
+
+    def read(start: int, chunk: Array) -> None:
+        """A transfer's chunks need not end where elements do, and the array may have strides."""
+        first, skipped = divmod(start, width)
+        whole = np.ascontiguousarray(elements[first : -(-(start + chunk.size) // width)])
+        chunk[:] = whole.view(BYTE)[skipped : skipped + chunk.size]
+
+    with Store(group, timeline) as store:
+        job = Job(spec, group, store, timeline, meter)
+        reader = RowReader(Rows("array", array.size, width, columns_of(array.dtype, ()), read), job)
+        with closing(Sort(job, reader, _writer_for(reader, job)).result(meter)) as result:
+            for data, rows in result:
+                if isinstance(data, np.ndarray):
+                    target[: data.nbytes] = data.view(BYTE)
+                else:
+                    with data.owner.working(None):
+                        data.owner.download(data, writer_into(target))
+                target = target[rows * into.itemsize :]
+                del data
+
+
+def _writer_for(reader: Reader, job: Job) -> Writer:
+    return (
+        IndexWriter(job.group, reader.row_numbers)
+        if job.spec.output == "indices"
+        else reader.writer
+    )
+
+
+def _in_parts(
+    batches: Iterable[tuple[Any, int]], part_rows: int
+) -> Iterator[Iterable[tuple[Any, int]]]:
+    """At least one. No batch spans two."""
+    done = 0
+
+    def part_of(batch: tuple[Any, int]) -> int:
+        nonlocal done
+        done += batch[1]
+        return (done - 1) // part_rows
+
+    for _, part in groupby(batches, part_of):
+        yield part
+    if not done:
+        yield ()

@@ -1,0 +1,129 @@
+"""The first half of the pipeline: each device sorts its shares of the input into runs."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from math import ceil
+
+from gpusort.batches import Batch
+from gpusort.devices import Buffer, Device
+from gpusort.formats.base import Job, Reader, Share
+from gpusort.keys import Array
+from gpusort.keys.fields import NumberField
+from gpusort.keys.fingerprint import MODULUS
+from gpusort.pipeline.plan import Plan
+from gpusort.pipeline.run import SAMPLE_BYTES, Index, Run, make_index
+from gpusort.pipeline.sorting import first_rows, order_of, sorted_rows
+from gpusort.words.verify import failure
+
+# A partition loads a block too many from each run at each end. It has so many times as many.
+_BLOCKS_PER_PIECE = 32
+_INDEX_SHARE = 8  # one part in so many of the host's memory is for all indexes together
+_BLOCK_BYTES = 16  # in an index, beside the sample
+
+
+class RunMaker:
+    def __init__(self, job: Job, reader: Reader, plan: Plan, partition_size: int) -> None:
+        self._job, self._reader, self._plan = job, reader, plan
+        self._partition_size, self._made = partition_size, 0
+        self.rows = 0  # that were read
+
+    def make_all(self, advance: Callable[[str, float], None]) -> list[Run]:
+        runs = []
+        for made, rows in self._plan.each_share(partial(self._sort_share, advance)):
+            runs += made
+            self.rows += rows
+        return runs
+
+    def store(self, device: Device, batch: Batch[Buffer], fingerprint: int) -> Run:
+        """Any sorted batch becomes a run."""
+        with device.working("split"):
+            index = make_index(device, batch, *self._cut(device, batch, None))
+            device.synchronize()  # other devices will read it
+        return Run(self._job.store.keep(batch, device), index, fingerprint)
+
+    def _sort_share(
+        self, advance: Callable[[str, float], None], share: Share
+    ) -> tuple[list[Run], int]:
+        """A share is one run, unless its rows turn out larger than was planned."""
+        runs, rows, is_only = [], 0, self._plan.runs == 1
+        for batches, is_last in self._fill_runs(share, advance):
+            rows += sum(batch.rows for batch in batches)
+            advance("runs", 0)
+            run = self._sort(share.device, batches, is_only=is_only and is_last)
+            runs += [run] if run else []
+            is_only = False
+            self._job.store.tidy()
+        return runs, rows
+
+    def _fill_runs(
+        self, share: Share, advance: Callable[[str, float], None]
+    ) -> Iterator[tuple[list[Batch[Buffer]], bool]]:
+        """The batches of each run, and whether it is the share's last."""
+        held: list[Batch[Buffer]] = []
+        held_weight, heaviest = 0, self._plan.heaviest_run(share)
+        for batch in self._reader.batches(share):
+            if self._job.spec.output == "indices":
+                batch = batch.without_payload()
+            weight = self._reader.weight(batch.rows, batch.nbytes)
+            advance("read", batch.rows)
+            if held and held_weight + weight > heaviest:
+                yield held, False
+                held, held_weight = [], 0
+            held.append(batch)
+            held_weight += weight
+            del batch
+            if held_weight > heaviest:  # a long row, which must not stay while the next is read
+                yield held, False
+                held, held_weight = [], 0
+        if held:
+            yield held, True
+
+    def _sort(self, device: Device, batches: list[Batch[Buffer]], *, is_only: bool) -> Run | None:
+        """Empties `batches`, to free their memory."""
+        spec, is_joined = self._job.spec, len(batches) > 1
+        with device.working("verify"):
+            expected = 0
+            if spec.keeps_all or is_joined:
+                expected = sum(device.rows.fingerprint(own).total for own in batches) % MODULUS
+        with device.working("parse"):
+            batch = device.rows.join(batches)
+        batches.clear()
+        if not spec.keeps_all:
+            with device.working("verify"):
+                if is_joined and device.rows.fingerprint(batch).total != expected:
+                    raise failure("its rows are not those of the input")
+            batch = first_rows(device, batch, spec.limit, unique=spec.unique)
+            with device.working("verify"):
+                expected = device.rows.fingerprint(batch).total
+            return self.store(device, batch, expected) if batch.rows else None
+        # The only run's rows are gathered once, on their way to the writer.
+        if (
+            is_only
+            and batch.has_ids
+            and (stored := self._job.store.pin(batch, device, 8 * batch.rows))
+        ):
+            order = order_of(device, batch, "runs")
+            with device.working("runs"):
+                return Run(stored, Index(*self._cut(device, batch, order)), expected, order)
+        batch = sorted_rows(device, batch, "runs")
+        return self.store(device, batch, expected)
+
+    def _cut(
+        self, device: Device, batch: Batch[Buffer], order: Buffer | None
+    ) -> tuple[Array, Array]:
+        """Into blocks that are small beside a partition, if the host has room for so many."""
+        self._made += 1
+        runs = max(self._plan.runs, self._made)
+        wanted = _BLOCKS_PER_PIECE * runs * ceil(batch.nbytes / self._partition_size)
+        sample_bytes = _BLOCK_BYTES + 8 * len(batch.ragged)
+        for field in batch.fields:
+            sample_bytes += (
+                field.dtype.itemsize if isinstance(field, NumberField) else 24 + SAMPLE_BYTES
+            )
+        affordable = self._job.store.host.capacity // (_INDEX_SHARE * runs * sample_bytes)
+        blocks = max(_BLOCKS_PER_PIECE, min(wanted, affordable))
+        # Rows are cut by their weight, so that a block of short ones has not too many.
+        extra = self._reader.weight(1, 0) // 2
+        return device.rows.cut(
+            batch, order, ceil((batch.nbytes + extra * batch.rows) / blocks), extra
+        )

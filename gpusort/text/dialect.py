@@ -1,0 +1,118 @@
+"""What the formats of text differ in."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gpusort.batches import Batch, Lane
+from gpusort.batches.lane import flag_lane, ragged_lane
+from gpusort.by import SortKey, TextType
+from gpusort.keys import Array
+from gpusort.keys.columns import null_mask, stretches, string_parts
+from gpusort.spec import SortSpec
+from gpusort.text import source
+from gpusort.text.cells import Cells
+from gpusort.text.keys import Reading, choose_reading, wanted_type
+from gpusort.text.source import Excerpt, Text
+
+
+class Frame(NamedTuple):
+    """What a file has besides its records."""
+
+    top: bytes
+    between: bytes = b""  # where records do not hold their own ends
+    bottom: bytes = b""
+
+
+class State(NamedTuple):
+    """All that must be known of the bytes before a place, to tell where records end after it."""
+
+    is_quoted: bool = False
+    depth: int = 0  # of JSON's brackets
+
+
+class Parsed(NamedTuple):
+    starts: Array
+    stops: Array
+    cells: Callable[[int], pa.Array]  # of a key, by its number; a large_binary array
+    names: Sequence[str] = ()  # of the columns, where only the records tell
+
+
+class Dialect(ABC):
+    """Made from a text that has at least the top of each file."""
+
+    bodies: list[int]  # where each file's records begin
+    frame: Frame
+    keys: list[SortKey]
+    trusts_point = True
+    marks = b""  # the bytes that cost the parser most memory, besides the line ends
+
+    def __init__(self, text: Text, spec: SortSpec) -> None:
+        self.spec, self.name, self.newline = spec, text.files[0].name, text.newline
+
+    @abstractmethod
+    def parse(self, text: Excerpt) -> Parsed: ...
+
+    @abstractmethod
+    def find_keys(self, names: Iterator[Sequence[str]]) -> None:
+        """Set the `keys`. It may ask for the `names` of each excerpt that has records."""
+
+    def knows_the_top(self, text: Text) -> bool:
+        """Whether more of the last file could tell nothing else about it."""
+        return self.bodies[-1] < text.files[-1].stop - text.files[-1].added
+
+    def to_batch(self, text: Excerpt) -> Batch[Array]:
+        """A lane of records, each followed by `frame.between`; then each key's nulls and cells."""
+        parsed = self.parse(text)
+        starts, stops = parsed.starts, parsed.stops
+        if (is_too_long := stops - starts > source.MAX_RECORD_BYTES).any():
+            raise text.too_long(starts[is_too_long.argmax()])
+        lanes: list[Lane[Array] | None] = [self._records(text.data, starts, stops)]
+        for number in range(len(self.keys) if self.has_cells else 0):
+            cells = parsed.cells(number)
+            filled = cells.fill_null(b"") if cells.null_count else cells
+            lanes += flag_lane(null_mask(cells)), ragged_lane(*string_parts(filled))
+        return Batch(starts.size, lanes)
+
+    def _records(self, data: Array, starts: Array, stops: Array) -> Lane[Array]:
+        if starts.size and np.array_equal(starts[1:], stops[:-1]):
+            return ragged_lane(np.append(starts, stops[-1]), data)
+        return ragged_lane(*string_parts(stretches(data, starts, stops)))
+
+    # Cutting a file between its records, with many threads at once
+
+    def next_break(self, window: bytes) -> int:
+        """The first place after its start where a scan may begin, or else 0."""
+        return window.find(self.newline) + 1
+
+    def scan(self, data: Array) -> Callable[[State], State]:
+        """What the bytes between two breaks make of any state."""
+        return lambda state: state
+
+    def is_between_records(self, state: State) -> bool:
+        """At a break."""
+        return not state.is_quoted
+
+    def record_ends(self, data: Array, state: State) -> Array:
+        """Where the records end in bytes that begin at a break, in this state."""
+        return np.flatnonzero(data == self.newline) + 1
+
+    # The types of the keys
+
+    @property
+    def has_cells(self) -> bool:
+        """If not, each key is the record itself, without its line end."""
+        return True
+
+    def key_type(self, key: SortKey) -> TextType | None:
+        return wanted_type(key)
+
+    def needs_whole_column(self, key: SortKey) -> bool:
+        return self.key_type(key) != "text"
+
+    def reading(self, cells: Cells, key: SortKey) -> Reading:
+        kind = self.key_type(key)
+        return choose_reading(cells, key, kind, self.spec, trusts_point=self.trusts_point)

@@ -1,0 +1,69 @@
+"""The ways to run a sort: plainly, with its metrics, or to warm the devices up."""
+
+import gc
+import time
+
+import numpy as np
+
+from gpusort.devices import DeviceGroup
+from gpusort.figures.metrics import Costs, summarise
+from gpusort.report import Metrics
+from gpusort.words.classic import ClassicMergeSort
+from gpusort.words.ends import HostSource, NullSink, Sink, Source
+from gpusort.words.plan import Request, make_plan, out_of_memory
+from gpusort.words.progress import Tracker
+from gpusort.words.steps import MergeSort
+
+_PROOF_ROWS = 2**14  # on each device, which the least memory limit has room for
+
+
+def sort(
+    group: DeviceGroup,
+    count: int,
+    source: Source,
+    sink: Sink,
+    request: Request,
+    tracker: Tracker | None = None,
+) -> None:
+    """Sort and verify on the first `count` devices. The sink gets nothing that failed.
+
+    With a tracker, the devices' ledgers book the costs.
+    """
+    algorithm = ClassicMergeSort if request.classic else MergeSort
+    with group.lock:
+        group.reset_ledgers(count, is_open=tracker is not None)
+        try:
+            algorithm(group, count, source, request, tracker or Tracker(None, 0)).run(sink)
+            return
+        except BaseException as error:
+            # The traceback keeps the buffers alive until no queued work uses them.
+            group.on_each(count, lambda _, device: None)
+            if not isinstance(error, MemoryError):
+                raise
+    gc.collect()  # out here, so that the error holds no buffers
+    raise out_of_memory(source.rows)
+
+
+def measured_sort(group: DeviceGroup, source: Source, sink: Sink, request: Request) -> Metrics:
+    """Plan, sort, and report the devices' own figures."""
+    with group.lock:
+        began, plan = time.perf_counter(), make_plan(group, source, request)
+        sort(group, plan.count, source, sink, request, Tracker(None, 0))
+        costs = Costs(group.devices[: plan.count], plan.shares(source.rows), plan.fewest)
+        return summarise(group, costs, source.rows, time.perf_counter() - began)
+
+
+def warm_up(group: DeviceGroup) -> None:
+    """Load all code, prove that the devices sort together, and measure their copy rates."""
+    count = len(group.devices)
+    group.on_each(count, lambda _, device: device.prepare())
+    prove(group)
+    for used in range(1, count + 1):
+        group.copy_rate(used)
+
+
+def prove(group: DeviceGroup) -> None:
+    """One small, verified sort on all the devices."""
+    count = len(group.devices)
+    keys = np.random.default_rng(0).standard_normal(_PROOF_ROWS * count)
+    sort(group, count, HostSource.of(keys), NullSink(), Request())

@@ -1,0 +1,125 @@
+"""A GPU reads a text as the host does, and needs the host only for what is unusual."""
+
+import json
+import random
+
+import pytest
+from texts import Sorter, one_key
+
+from gpusort import GpusortError
+from gpusort.formats import readers
+from gpusort.text import keys
+
+pytestmark = pytest.mark.gpu
+
+CELLS = {
+    "integers": ["0", "-0", "+7", "007", " 12 ", "-12", "999999999999999999", "", "N/a"],
+    "points": ["1.5", "-1.50", "-0.25", "-1", "0.000000000000000001", "-0.0", "NULL"],
+    "commas": ["1,5", "-1,25", "3", "1,500"],
+    "thousands": ["1.500", "2", "1,500", "12.000"],
+    "long": ["1234567890123456789", "1e3", "0.1234567890123456789", "nan", "-inf", "5."],
+    "days": ["2024-02-29", "0000-01-01", "1900-02-28", "2023-12-31", "9999-12-31", "na"],
+    "times": ["2024-03-01T00:30+01:00", "2024-02-29 23:30:00Z", "2024-02-29T23:29:59.5-00", ""],
+    "bad days": ["2023-02-29", "2024-13-01", "2024-01-01T24:00", "2024-01-01T", "1900-02-29"],
+    "other dates": ["Sun, 3rd Sept 2023 4:05 pm UTC", "1stMay2024", "Thu 5 Oct 2023", "12:30"],
+    "words": ["apple", "id-7", "e", "Tuesday", "nano", "é", "3 kg", "a0b1"],
+}
+
+
+@pytest.fixture
+def both(group_of, tmp_path):
+    """Asserts that the host and the GPU give the same result, or the same refusal."""
+
+    def outcome(devices, suffix, contents, options):
+        sort = Sorter(group_of(devices), tmp_path)
+        try:
+            return sort(suffix, *contents, **options), sort.types
+        except GpusortError as error:
+            return str(error)
+
+    def compare(suffix, *contents, **options):
+        on_gpu, on_host = (outcome(own, suffix, contents, options) for own in ("cuda:0", "cpu:1"))
+        assert on_gpu == on_host, (contents, options)
+
+    return compare
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_columns_of_any_spelling(both, seed):
+    rng = random.Random(seed)
+    for _ in range(10):
+        pool = [
+            cell for cells in rng.sample([*CELLS.values()], rng.choice([1, 1, 2])) for cell in cells
+        ]
+        cells = rng.choices(rng.sample(pool, rng.randint(1, len(pool))), k=rng.choice([2, 12]))
+        by = "k" + rng.choice(["", "", ":number", ":date", ":text"]) + rng.choice(["", ":desc"])
+        options = {"decimal": rng.choice([None, None, ".", ","]), "unique": rng.random() < 0.5}
+        both("csv", one_key(cells, rng.choice(",;")), by=by, **options)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_quotes_anywhere(both, seed):
+    rng = random.Random(seed)
+    pieces = ['"', '""', " ", "a", "b", ' "', "\r", "\t", '"a\nb"', '"a,""b"', "x" * 250]
+    for _ in range(10):
+        end, usual = rng.choice(["\n", "\r\n"]), rng.sample(pieces, 4)
+        cell = lambda usual=usual: "".join(rng.choices(usual, k=rng.randrange(3)))  # noqa: E731
+        rows = [rng.choice([f"{cell()},{cell()}"] * 9 + [cell()]) for _ in range(5)]
+        both("csv", end.join(["k,l", *rows]), by=rng.choice(["k", "l,k"]), unique=seed % 2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_json_with_a_byte_changed(both, seed):
+    rng = random.Random(seed)
+    strings = ["", 'a"\\/\n', "é\u20ac\U0001f600", "\ud83d", "\ud83d\ud83d\ude00", "]},"]
+    others = [[], {}, [1, [{"k": -0.5e-9}], None], {"k": [True, ""]}, float("-inf")]
+    for _ in range(10):
+        pool = [*rng.choice([strings, [0, -3, 2.5, 10], [1e99, 7], [True, False]]), None]
+        rows = [{"o": rng.choice(others), rng.choice("kkkK"): rng.choice(pool)} for _ in range(4)]
+        suffix, array = (
+            rng.choice(["json", "jsonl"]),
+            json.dumps(rows, indent=rng.choice([None, 1])),
+        )
+        text = array if suffix == "json" else "\n \n".join(map(json.dumps, rows))
+        both(suffix, text, text, by=rng.choice(["k", "k:desc:nulls-first", "k:text"]))
+        place, byte = rng.randrange(len(text)), rng.choice(["", *'[]{},:"\\0e.\n'])
+        both(suffix, text[:place] + byte + text[place + rng.randrange(2) :], by="k")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "by", "order"),
+    [
+        ("csv", 'd,p,n\r\n2024-01-02,1.5,"a ""b"""\r\n\r\n2024-01-01,NA,c', None, [1, 0]),
+        ("csv", "p;t\n1,5;2024-01-01 10:00\n-2;2024-01-01T09:00:00Z\n", "p,t", [1, 0]),
+        ("txt", "10\n9\n", "0:number", [1, 0]),
+        ("jsonl", '{"k": "\\u00e9", "n": 1}\n{"n": 2.5, "o": [{}]}\n', "k:desc,n", [0, 1]),
+        ("json", '[\n {"k": 2},\n {"k": 1}\n]\n', "k", [1, 0]),
+    ],
+)
+def test_usual_texts_need_no_host(group_of, tmp_path, monkeypatch, suffix, text, by, order):
+    monkeypatch.setattr(readers, "read_text", lambda *_: pytest.fail("the host read it"))
+    monkeypatch.delattr(keys, "read_key")
+    assert Sorter(group_of("cuda:0"), tmp_path).order(suffix, text, by=by) == order
+
+
+def test_a_result_in_several_transfers(both, monkeypatch):
+    monkeypatch.setattr("gpusort.resident.records.TRANSFER_BYTES", 1_000)
+    rng = random.Random(0)
+    rows = [{"k": rng.randrange(99), "s": "x" * rng.randrange(70)} for _ in range(3_000)]
+    both("json", json.dumps(rows), by="k")
+    both("bin", rng.randbytes(70 * 100), format="records")
+
+
+def test_rows_that_do_not_fit_stay_on_the_host(both, group_of, monkeypatch):
+    gpu = group_of("cuda:0").devices[0]
+    allocate, refused = gpu.allocate, []
+
+    def scarce(size, dtype):
+        if size * dtype.itemsize > 2**20 and size < 2**22:  # but for the probe of the copy rate
+            refused.append(size)
+            raise MemoryError
+        return allocate(size, dtype)
+
+    monkeypatch.setattr(gpu, "allocate", scarce)
+    both("txt", "".join(f"{row % 7}{'x' * 2**14}\n" for row in range(100)))
+    assert refused
