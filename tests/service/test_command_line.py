@@ -91,13 +91,13 @@ def test_sort_fails_in_one_line_and_writes_nothing(keys, tmp_path, words, status
 def test_a_sort_that_is_stopped_leaves_nothing(keys, tmp_path, stop):
     stopped_midway = f"""if True:
         import signal, sys
-        from gpusort.pipeline import files
+        from gpusort.pipeline import places
         from gpusort_app.cli import main
 
         signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
         stop = lambda *_: signal.raise_signal({stop.value})
-        sort = files.sort_files
-        files.sort_files = lambda *given, **named: sort(*given, **named | dict(progress=stop))
+        sort = places.sort_places
+        places.sort_places = lambda *given, **named: sort(*given, **named | dict(progress=stop))
         sys.exit(main())
     """
     words = ["sort", keys, "-o", tmp_path / "out.npy", "--devices", "cpu:1"]

@@ -146,8 +146,6 @@ def rig(request, processes, monkeypatch):
     monkeypatch.setattr(SortWorker, "max_connection_wait_time", 0)
     with open_devices(getattr(request, "param", "cpu:2"), peer_access=False) as group:
         warm_up(group)
-        with group.divided():  # a GPU's twins are made once, and each keeps its report's buffer
-            pass
         yield Rig(processes, group)
     audited.clear()
 

@@ -30,7 +30,7 @@ def crawl(notice):
 
 def spoil(_):
     """Like a lost CUDA context, this lasts as long as the process."""
-    from gpusort.devices.cpu import CpuDevice
+    from gpusort.devices.cpu.device import CpuDevice
 
     CpuDevice.sort = None
 
