@@ -11,7 +11,7 @@ from typing import Literal, Self, TypeAlias
 from pydantic import BaseModel, Field
 
 from gpusort.jobs.problem import Problem
-from gpusort.report import FileReport, KeyInfo, Metrics
+from gpusort.report import FileReport, KeyInfo, Metrics, WorkerShare
 from gpusort.spec import FormatName, SortSpec
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "canceled"]
@@ -50,7 +50,10 @@ class JobResult(BaseModel):
     url: str | None = Field(description="To download it. None if it went to a destination.")
     bytes: int
     rows: int
-    verified: bool = Field(description="Checked to be in order, and a permutation of the input.")
+    verified: bool = Field(
+        description="The rows handed to the writer were in order, and each was one whole row of "
+        "the input. None was lost or repeated."
+    )
 
 
 class Job(BaseModel):
@@ -80,6 +83,14 @@ class Job(BaseModel):
     @property
     def is_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= now()
+
+    def without_timeline(self) -> Self:
+        """For lists, in which hundreds of spans would outweigh all else."""
+        if self.metrics is None:
+            return self
+        metrics = self.metrics.copy()
+        metrics.pop("timeline", None)
+        return self.model_copy(update={"metrics": metrics})
 
 
 class StoredInput(BaseModel):
@@ -141,13 +152,17 @@ class JobRecord(Job):
             rows=report["result_rows"],
             verified=True,  # there is no report without it
         )
+        assert self.worker
+        metrics = report["metrics"].copy()
+        # The library knows only the host, which may have several workers.
+        metrics["workers"] = [WorkerShare(name=self.worker, rows=report["result_rows"])]
         return self._ended(
             "succeeded",
             progress=JobProgress(phase="done", fraction=1),
             result_path=result_path,
             input=JobInput.model_validate(report["input"]),
             result=result,
-            metrics=report["metrics"],
+            metrics=metrics,
         )
 
     def failed(self, problem: Problem) -> Self:

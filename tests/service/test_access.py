@@ -50,7 +50,8 @@ def test_a_key_sees_only_its_own_jobs(guarded):
         answer = guarded.request(method, f"/jobs/{other['id']}{path}", headers=bearing(FIRST))
         assert detail_of(answer, 404).startswith("There is no job")
     for key, job in ((FIRST, own), (SECOND, other)):
-        assert guarded.get("/jobs", headers=bearing(key)).json()["jobs"] == [job]
+        (listed,) = guarded.get("/jobs", headers=bearing(key)).json()["jobs"]
+        assert listed["id"] == job["id"]
         assert guarded.get(job["result"]["url"], headers=bearing(key)).is_success
     assert "private" not in guarded.get("/metrics").text
 

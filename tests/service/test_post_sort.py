@@ -30,6 +30,14 @@ def test_what_only_the_service_needs_stays_private(service):
         assert not {"inputs", "result_path", "version"} & shown.keys()
 
 
+def test_a_job_names_its_worker_and_only_the_list_leaves_out_its_timeline(service):
+    job = service.run(KEYS, limit=2)
+    assert job["metrics"]["workers"] == [{"name": job["worker"], "rows": 2}]
+    assert job["metrics"].pop("timeline")
+    assert service.get("/jobs").json()["jobs"][0] == job
+    assert service.job(job["id"])["metrics"]["timeline"]
+
+
 @pytest.mark.parametrize("prefer", ["wait=50", "respond-async, WAIT = 50", 'wait="50"; x=y'])
 def test_prefer_wait(service, prefer):
     answer = service.post("/sort", content=KEYS, headers={"Prefer": prefer})

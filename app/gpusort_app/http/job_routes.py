@@ -38,8 +38,9 @@ def list_jobs(
         str | None, Query(pattern=CURSOR_PATTERN, description="The previous page's `next`.")
     ] = None,
 ) -> JobList:
+    """Each without its `metrics.timeline`."""
     page = backend.store.page(owner, status, limit, cursor)
-    return JobList(jobs=list(page.records), next=page.next_cursor)
+    return JobList(jobs=[job.without_timeline() for job in page.records], next=page.next_cursor)
 
 
 @router.get("/jobs/{job_id}", summary="Get a job", responses=openapi.JOB_ANSWERS)

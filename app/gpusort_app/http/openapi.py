@@ -11,19 +11,20 @@ _QUEUED_JOB = {
     "id": _ID,
     "status": "queued",
     "attempts": 0,
-    "spec": {"descending": True, "output": "sorted", "baseline": False},
+    "spec": {"descending": True, "output": "sorted", "baseline": True},
     "progress": {"phase": "queued", "fraction": 0},
     "created_at": "2026-01-15T09:30:00.000Z",
     "input": {"format": "npy", "bytes": 8_000_128, "keys": []},
 }
+# FastAPI drops nulls from examples, so this job has a baseline, and no timeline with host spans.
 _SUCCEEDED_JOB = _QUEUED_JOB | {
     "status": "succeeded",
     "attempts": 1,
     "worker": "node1-9c41e07a",
     "progress": {"phase": "done", "fraction": 1},
     "started_at": "2026-01-15T09:30:00.002Z",
-    "finished_at": "2026-01-15T09:30:00.028Z",
-    "expires_at": "2026-01-16T09:30:00.028Z",
+    "finished_at": "2026-01-15T09:30:00.053Z",
+    "expires_at": "2026-01-16T09:30:00.053Z",
     "input": {
         "format": "npy",
         "bytes": 8_000_128,
@@ -40,7 +41,7 @@ _SUCCEEDED_JOB = _QUEUED_JOB | {
         "device_kind": "gpu",
         "device_count": 1,
         "devices": [{"name": "cuda:0", "uuid": "GPU-1b6e4a52", "rows": 1_000_000}],
-        "total_seconds": 0.025,
+        "total_seconds": 0.05,
         "sort_seconds": 0.001,
         "rows_per_second": 1e9,
         "bandwidth_bytes_per_second": 1e11,
@@ -49,6 +50,16 @@ _SUCCEEDED_JOB = _QUEUED_JOB | {
         "scaling_basis": "single-device",
         "baseline_device_count": 1,
         "phases": [{"name": "runs", "seconds": 0.001, "bytes": 100_000_000}],
+        "whole_job": {
+            "seconds": 0.025,
+            "rows_per_second": 4e7,
+            "bytes_per_second": 3.2e8,
+            "device_busy_fraction": 0.04,
+            "bound_by": "write",
+            "scaling_efficiency": 1,
+            "baseline_seconds": 0.025,
+        },
+        "workers": [{"name": "node1-9c41e07a", "rows": 1_000_000}],
     },
 }
 
