@@ -82,21 +82,33 @@ def is_ready(client: httpx.Client) -> bool:
 
 
 def show(metrics: Metrics) -> None:
-    bandwidth = metrics["bandwidth_bytes_per_second"] / 1e9
-    figures = {
-        "Devices": ", ".join(device["name"] for device in metrics["devices"]),
-        "Whole job": f"{metrics['total_seconds'] * 1e3:,.1f} ms",
-        "Sort": f"{metrics['sort_seconds'] * 1e3:,.1f} ms",
-        "Speed": f"{metrics['rows_per_second'] / 1e6:,.0f} million rows/s",
-        "Bandwidth": f"{bandwidth:,.1f} GB/s, {metrics['bandwidth_fraction']:.0%} of the copy rate",
-        "Scaling efficiency": f"{metrics['scaling_efficiency']:.0%}, {metrics['scaling_basis']}",
+    whole, bandwidth = metrics["whole_job"], metrics["bandwidth_bytes_per_second"] / 1e9
+    rows, size = whole["rows_per_second"] / 1e6, whole["bytes_per_second"] / 1e6
+    scaling = whole["scaling_efficiency"]
+    fraction, efficiency = metrics["bandwidth_fraction"], metrics["scaling_efficiency"]
+    sections = {
+        "The whole job": {
+            "Time": f"{whole['seconds'] * 1e3:,.1f} ms, bound by {whole['bound_by']}",
+            "Speed": f"{rows:,.1f} million rows/s, {size:,.0f} MB/s",
+            "Devices busy": f"{whole['device_busy_fraction']:.0%}",
+            "Scaling efficiency": "not measured" if scaling is None else f"{scaling:.0%}, measured",
+        },
+        "The devices, while sorting": {
+            "Devices": ", ".join(device["name"] for device in metrics["devices"]),
+            "Time": f"{metrics['sort_seconds'] * 1e3:,.1f} ms",
+            "Speed": f"{metrics['rows_per_second'] / 1e6:,.1f} million rows/s",
+            "Bandwidth": f"{bandwidth:,.1f} GB/s, {fraction:.0%} of the copy rate",
+            "Scaling efficiency": f"{efficiency:.0%}, {metrics['scaling_basis']}",
+        },
+        "Phases": {
+            phase["name"]: f"{phase['seconds'] * 1e3:,.1f} ms" for phase in metrics["phases"]
+        },
     }
     table = Table(box=None, show_header=False)
-    for name, value in figures.items():
-        table.add_row(name, value)
-    table.add_row()
-    for phase in metrics["phases"]:
-        table.add_row(f"Phase: {phase['name']}", f"{phase['seconds'] * 1e3:,.1f} ms")
+    for title, figures in sections.items():
+        table.add_row(title, style="bold")
+        for name, value in figures.items():
+            table.add_row(f"  {name}", value)
     console.print(table)
 
 

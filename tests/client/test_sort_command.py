@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import threading
@@ -76,7 +77,8 @@ def test_a_terminal_gets_bars_and_then_one_line(start, where, stock):
     assert (status, stock.read_bytes()) == (0, SORTED)
     steps = ["upload", "sort", "download"] if "--server" in where else ["sort"]
     assert all(word in bars for word in [*steps, "━", "%"])
-    assert left.startswith("Sorted 2 rows in ")
+    whole_job = r"[\d,]+ rows/s, [\d.]+ k?B/s, bound by \w+, devices \d+% busy"
+    assert re.match(rf"Sorted 2 rows in .* on cpu#0: {whole_job}\. While sorting: .*B/s", left)
     assert left.count("\n") == 1
 
 

@@ -56,4 +56,5 @@ def test_the_demo():
     demo = [sys.executable, ROOT / "scripts/demo.py"]
     output = subprocess.check_output(demo, env=environment(CUDA_VISIBLE_DEVICES=""), text=True)
     assert "equals NumPy's sort" in output
-    assert "measured" in output
+    assert output.index("The whole job") < output.index("Bandwidth")
+    assert output.count("%, measured") == 2

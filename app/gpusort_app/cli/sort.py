@@ -19,6 +19,7 @@ from gpusort.storage.place import S3
 from gpusort.storage.sources import Source
 from gpusort_app.cli.flags import add_device_flags, add_flags, given_flags
 from gpusort_app.cli.streams import STANDARD, inputs_as_files, output_as_file
+from gpusort_app.cli.summary import summary
 
 _Sorter: TypeAlias = Callable[[Sequence[Source], str | None, SortSpec, Progress | None], FileReport]
 
@@ -77,7 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(report["metrics"]), file=sys.stderr if is_piping else None, flush=True)
     elif sys.stderr.isatty():
-        print(_summary(report), file=sys.stderr)
+        print(summary(report), file=sys.stderr)
 
 
 def _ends(arguments: argparse.Namespace, spec: SortSpec) -> tuple[Sequence[str], str | None]:
@@ -161,17 +162,3 @@ def _watcher() -> AbstractContextManager[Progress | None]:
 
 def _is_binary(source: Source, spec: SortSpec) -> bool:
     return spec.output == "indices" or source.format(spec) not in TEXT_FORMATS
-
-
-def _summary(report: FileReport) -> str:
-    metrics = report["metrics"]
-    summary = (
-        f"Sorted {report['input']['rows']:,} rows in {metrics['total_seconds']:.3f} s "
-        f"on {', '.join(device['name'] for device in metrics['devices'])}: "
-        f"{metrics['rows_per_second'] / 1e6:,.1f} M rows/s and "
-        f"{metrics['bandwidth_bytes_per_second'] / 1e9:,.1f} GB/s while sorting"
-    )
-    if metrics["device_count"] > 1:
-        efficiency, basis = metrics["scaling_efficiency"], metrics["scaling_basis"]
-        summary += f", {efficiency:.0%} scaling efficiency ({basis})"
-    return summary + "."
