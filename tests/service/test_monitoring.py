@@ -31,6 +31,11 @@ FIGURES = {
     "gpusort_job_rows_per_second": "rows_per_second",
     "gpusort_job_scaling_efficiency": "scaling_efficiency",
 }
+WHOLE_JOB_FIGURES = {
+    "gpusort_whole_job_bytes_per_second": "bytes_per_second",
+    "gpusort_whole_job_device_busy_ratio": "device_busy_fraction",
+    "gpusort_whole_job_scaling_efficiency": "scaling_efficiency",
+}
 
 
 class Scrape:
@@ -89,10 +94,12 @@ def test_each_job_is_counted_once_in_series_that_began_at_zero(processes, device
         busy = after.value("gpusort_device_busy_seconds_total", device=shares[0]["name"])
         assert busy == pytest.approx(sum(seconds_of(share["phases"]) for share in shares))
 
-    for name, figure in FIGURES.items():
-        values = [own[figure] for own in figures]
+    observed = {name: [own[figure] for own in figures] for name, figure in FIGURES.items()}
+    for name, figure in WHOLE_JOB_FIGURES.items():
+        observed[name] = [own["whole_job"][figure] for own in figures]
+    for name, values in observed.items():
         labels = {"device_kind": kind, "device_count": "2"}
-        labels |= {"basis": "measured"} if figure == "scaling_efficiency" else {}
+        labels |= {"basis": "measured"} if name == "gpusort_job_scaling_efficiency" else {}
         assert after.value(f"{name}_sum", **labels) == pytest.approx(sum(values))
         buckets = after.find(f"{name}_bucket", **labels)
         for bucket in buckets:
@@ -102,7 +109,10 @@ def test_each_job_is_counted_once_in_series_that_began_at_zero(processes, device
 
     service.run(KEYS, device_count=1)
     service.run(KEYS, device_count=2)
-    assert scrape(service).series() == before.series()
+    last = scrape(service)
+    assert last.series() == before.series()
+    assert last.by("device_count", "gpusort_whole_job_bytes_per_second_count") == {"1": 1, "2": 3}
+    assert last.by("device_count", "gpusort_whole_job_scaling_efficiency_count") == {"1": 0, "2": 2}
 
 
 @pytest.mark.gpu

@@ -120,17 +120,23 @@ def test_panels_count_each_job_once_and_the_first_of_its_kind_too(watched):
     totals = {"Workers": 1, "Succeeded": 3, "Failed": 1, "Jobs sorted": 3, "Rows sorted": 30_000}
     assert {title: shown(title)[title] for title in totals} == totals
 
-    one, *two = (job["metrics"] for job in jobs.values())
-    for title, figure in {
-        "Rows per second": "rows_per_second",
-        "Bandwidth": "bandwidth_bytes_per_second",
-        "Bandwidth against the copy rate": "bandwidth_fraction",
+    figures = [job["metrics"] for job in jobs.values()]
+    wholes = [metrics["whole_job"] for metrics in figures]
+    for title, (one, *two) in {
+        "Whole-job speed": [whole["bytes_per_second"] for whole in wholes],
+        "Devices' busy share": [whole["device_busy_fraction"] for whole in wholes],
+        "Rows per second": [metrics["rows_per_second"] for metrics in figures],
+        "Bandwidth": [metrics["bandwidth_bytes_per_second"] for metrics in figures],
+        "Bandwidth against the copy rate": [metrics["bandwidth_fraction"] for metrics in figures],
     }.items():
-        means = {"1 × cpu": one[figure], "2 × cpu": np.mean([own[figure] for own in two])}  # noqa: RUF001
+        means = {"1 × cpu": one, "2 × cpu": np.mean(two)}  # noqa: RUF001
         assert shown(title) == pytest.approx(means)
-    for basis in ("measured", "estimated"):
-        efficiency = jobs[basis]["metrics"]["scaling_efficiency"]
-        assert list(shown(basis.title()).values()) == [pytest.approx(efficiency)]
+    for title, source in {
+        "Whole-job scaling efficiency": jobs["measured"]["metrics"]["whole_job"],
+        "Measured scaling efficiency": jobs["measured"]["metrics"],
+        "Estimated scaling efficiency": jobs["estimated"]["metrics"],
+    }.items():
+        assert list(shown(title).values()) == [pytest.approx(source["scaling_efficiency"])]
 
 
 def test_exemplars_name_the_jobs(watched):
@@ -144,8 +150,9 @@ def test_exemplars_name_the_jobs(watched):
         for title, target in TARGETS
         if target.get("exemplar")
     }
-    assert named.pop("Measured over time") == {jobs["measured"]["id"]}
-    assert named.pop("Estimated over time") == {jobs["estimated"]["id"]}
+    assert named.pop("Whole-job scaling efficiency over time") == {jobs["measured"]["id"]}
+    assert named.pop("Measured scaling efficiency over time") == {jobs["measured"]["id"]}
+    assert named.pop("Estimated scaling efficiency over time") == {jobs["estimated"]["id"]}
     assert all(jobs["estimated"]["id"] in ids for ids in named.values())
 
 

@@ -14,6 +14,8 @@ from gpusort.report import PHASES, DeviceKind, Metrics
 
 _DEVICES = ("device_kind", "device_count")
 _JOB_SECONDS = decades(-3, 4, (1, 2, 5))
+_RATIOS = (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+_EFFICIENCIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0, 1.1, 1.5)
 
 _SUBMITTED = Counter("gpusort_submitted_jobs", "Jobs that were accepted.")
 _ENDED = Counter("gpusort_jobs", "Jobs that have ended.", ("status",))
@@ -35,6 +37,25 @@ _PHASE = Histogram(
     ("phase",),
     decades(-5, 4, (1, 3)),
 )
+_WHOLE_SPEED = Histogram(
+    "gpusort_whole_job_bytes_per_second",
+    "Input bytes per second of the wall clock, for each succeeded job.",
+    _DEVICES,
+    decades(3, 12, (1, 2, 3, 5, 7)),
+)
+_WHOLE_BUSY = Histogram(
+    "gpusort_whole_job_device_busy_ratio",
+    "The share of the wall clock's time in which the devices computed, for each succeeded job.",
+    _DEVICES,
+    _RATIOS,
+)
+_WHOLE_EFFICIENCY = Histogram(
+    "gpusort_whole_job_scaling_efficiency",
+    "Speed-up by the wall clock per added device, for each job with a baseline. 1 is ideal.",
+    _DEVICES,
+    _EFFICIENCIES,
+)
+_WHOLE_JOB = _WHOLE_SPEED, _WHOLE_BUSY, _WHOLE_EFFICIENCY
 _SPEED = Histogram(
     "gpusort_job_rows_per_second",
     "Rows per second of sorting, for each succeeded job.",
@@ -51,13 +72,13 @@ _FRACTION = Histogram(
     "gpusort_job_bandwidth_ratio",
     "Bandwidth over the devices' copy rate, for each succeeded job.",
     _DEVICES,
-    (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.5),
+    (*_RATIOS, 1.5),
 )
 _EFFICIENCY = Histogram(
     "gpusort_job_scaling_efficiency",
     "Speed-up over the baseline per added device, for each succeeded job. 1 is ideal.",
     (*_DEVICES, "basis"),
-    (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0, 1.1, 1.5),
+    _EFFICIENCIES,
 )
 
 _EXPECTED: dict[Counter | Histogram, tuple[str, ...]] = {
@@ -70,7 +91,7 @@ _EXPECTED: dict[Counter | Histogram, tuple[str, ...]] = {
 
 def families(totals: Totals) -> Iterator[Metric]:
     counters = _SUBMITTED, _ENDED, _FAILURES, _RETRIES, _ROWS, _BYTES, _EXCHANGED, _SPILLED
-    histograms = _WAIT, _DURATION, _PHASE, _SPEED, _BANDWIDTH, _FRACTION, _EFFICIENCY
+    histograms = _WAIT, _DURATION, _PHASE, *_WHOLE_JOB, _SPEED, _BANDWIDTH, _FRACTION, _EFFICIENCY
     for metric in (*counters, *histograms):
         yield metric.family(totals, [(value,) for value in _EXPECTED.get(metric, ())])
 
@@ -79,7 +100,7 @@ def announce(redis: Redis, kind: DeviceKind, device_count: int) -> None:
     """Create the series that a worker with so many devices may add to."""
     with redis.pipeline() as transaction:
         for count in range(1, device_count + 1):
-            for histogram in (_SPEED, _BANDWIDTH, _FRACTION):
+            for histogram in (*_WHOLE_JOB, _SPEED, _BANDWIDTH, _FRACTION):
                 histogram.announce(transaction, (kind, str(count)))
             for basis in ("measured", "estimated") if count > 1 else ("single-device",):
                 _EFFICIENCY.announce(transaction, (kind, str(count), basis))
@@ -112,6 +133,11 @@ def _count_success(transaction: Pipeline, job: JobRecord, figures: Metrics) -> N
     for phase in figures["phases"]:
         _PHASE.observe(transaction, (phase["name"],), phase["seconds"], job.id)
     used = figures["device_kind"], str(figures["device_count"])
+    whole = figures["whole_job"]
+    _WHOLE_SPEED.observe(transaction, used, whole["bytes_per_second"], job.id)
+    _WHOLE_BUSY.observe(transaction, used, whole["device_busy_fraction"], job.id)
+    if whole["scaling_efficiency"] is not None:
+        _WHOLE_EFFICIENCY.observe(transaction, used, whole["scaling_efficiency"], job.id)
     _SPEED.observe(transaction, used, figures["rows_per_second"], job.id)
     _BANDWIDTH.observe(transaction, used, figures["bandwidth_bytes_per_second"], job.id)
     _FRACTION.observe(transaction, used, figures["bandwidth_fraction"], job.id)
