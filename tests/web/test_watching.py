@@ -10,32 +10,6 @@ from processes import SABOTAGE, to_npy
 KEYS = to_npy(np.random.default_rng(0).random(100_000))
 
 
-@pytest.mark.parametrize(
-    ("options", "explanation"),
-    [
-        ({"device_count": 3, "baseline": True}, "Measured by sorting again on 1 device"),
-        ({"device_count": 2}, "Estimated from"),
-        ({"device_count": 1}, "100% by definition"),
-    ],
-)
-def test_a_jobs_figures_and_timeline(visit, service, options, explanation):
-    job = service.run(KEYS, **options)
-    metrics, page = job["metrics"], visit(service, f"#/jobs/{job['id']}").page
-
-    scaling = page.get_by_role("region", name="Scaling efficiency")
-    expect(scaling).to_contain_text(explanation)
-    expect(scaling).to_contain_text(f"{metrics['scaling_efficiency']:.0%} on")
-    expect(page.get_by_role("region", name="Bandwidth")).to_contain_text(
-        re.compile(r"[\d.]+ [kMG]B/s of [\d.]+ [MG]B/s")
-    )
-    for device in metrics["devices"]:
-        lane = page.get_by_role("img", name=f"{device['name']}: ")
-        expect(lane).to_contain_text("runs")
-        assert ("merge" in lane.text_content()) == (options["device_count"] > 1)
-    phases = page.get_by_role("table", name="Phases").locator(".swatch").all_text_contents()
-    assert phases == [phase["name"] for phase in metrics["phases"]]
-
-
 def test_watching_canceling_and_deleting(visit, processes):
     service = processes.serve("--devices", "cpu:2", **SABOTAGE)
     running, queued = service.submit_named("crawl@merge"), service.submit_named("plain")

@@ -18,12 +18,12 @@ const SOON = { Prefer: "wait=0.4" };
 export function jobPage(root, signal, id) {
   document.title = "Job · gpusort";
   let job, lacksWorker;
-  let showsFiles = false;
+  let isZoomed = false;
 
   function draw() {
     const onDelete = () => location.replace("#/jobs");
     const onToggle = (event) => {
-      showsFiles = event.target.checked;
+      isZoomed = event.target.checked;
       draw();
     };
     document.title = `${STATUSES[job.status]}: ${nameOf(job)} · gpusort`;
@@ -37,7 +37,7 @@ export function jobPage(root, signal, id) {
       ),
       lacksWorker && notice("warn", "No worker is ready", noWorkerCure()),
       state(job),
-      job.metrics && [figures(job.metrics), timeline(job.metrics, showsFiles, onToggle)],
+      job.metrics && [figures(job.metrics), timeline(job.metrics, isZoomed, onToggle)],
       details(job),
     );
   }
