@@ -48,14 +48,15 @@ def rich_table(rows):
     return pa.concat_tables(parts)
 
 
-def write(path, rows):
-    """As the path's suffixes say."""
+def write(path, rows, *, plain=False):
+    """As the path's suffixes say. A `plain` table has only the columns that text has."""
     if path.suffix == ".gz":
-        write(plain := path.with_suffix(""), rows)
-        path.write_bytes(gzip.compress(plain.read_bytes(), 1))
+        write(unpacked := path.with_suffix(""), rows)
+        path.write_bytes(gzip.compress(unpacked.read_bytes(), 1))
         return
     rng, records = np.random.default_rng(0), table(rows).to_pylist()
     objects = [json.dumps(own, default=str) for own in records]
+    make_table = table if plain else rich_table
     match path.name.partition(".")[2]:
         case "csv":
             pa.csv.write_csv(table(rows), path)
@@ -68,9 +69,9 @@ def write(path, rows):
         case "json":
             path.write_text("[\n  " + " ,\n  ".join(objects) + "\n]\n")
         case "parquet":
-            pq.write_table(rich_table(rows), path, row_group_size=rows // 3)
+            pq.write_table(make_table(rows), path, row_group_size=rows // 3)
         case "arrow" | "arrows" as suffix:
-            own, new = rich_table(rows), pa.ipc.new_stream
+            own, new = make_table(rows), pa.ipc.new_stream
             if suffix == "arrow":
                 own, new = own.combine_chunks(), pa.ipc.new_file
             with new(path, own.schema) as writer:

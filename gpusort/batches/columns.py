@@ -24,7 +24,14 @@ from gpusort.batches.lane import (
     ragged_lane,
 )
 from gpusort.keys import Array
-from gpusort.keys.columns import BYTES_TYPES, null_mask, string_parts, to_numpy, value_bytes
+from gpusort.keys.columns import (
+    BYTES_TYPES,
+    null_mask,
+    number_parts,
+    string_parts,
+    to_numpy,
+    value_bytes,
+)
 
 Lanes: TypeAlias = Iterator[Lane[Array] | None]
 
@@ -171,11 +178,13 @@ class CodedColumn(NullableColumn):
     def __init__(self, kind: pa.DataType) -> None:
         super().__init__(kind)
         self.dictionary = Dictionary(kind.value_type)
+        ((self._index_dtype, _),) = number_parts(kind.index_type)
 
     def value_lanes(self, array: pa.Array, nulls: Array | None, level: Level) -> Lanes:
         new_codes = self.dictionary.codes_of(array.dictionary, level.first_row)
-        index_type = np.dtype(self.kind.index_type.to_pandas_dtype())
-        if len(self.dictionary.values) - 1 > min(np.iinfo(index_type).max, np.iinfo(CODE).max):
+        if len(self.dictionary.values) - 1 > min(
+            np.iinfo(self._index_dtype).max, np.iinfo(CODE).max
+        ):
             raise pa.ArrowInvalid(f"it has more values than {self.kind.index_type} can number")
         indices = to_numpy(array.indices if nulls is None else array.indices.fill_null(0))
         codes = np.append(new_codes, 0).astype(CODE)[indices]  # a null needs one too
@@ -185,8 +194,7 @@ class CodedColumn(NullableColumn):
         self, size: int, validity: pa.Buffer | None, lanes: Lanes, is_below_list: bool
     ) -> pa.Array:
         values, places = self.dictionary.final
-        index_type = np.dtype(self.kind.index_type.to_pandas_dtype())
-        indices = np.append(places, 0).astype(index_type)[next_bytes(lanes).view(CODE)]
+        indices = np.append(places, 0).astype(self._index_dtype)[next_bytes(lanes).view(CODE)]
         buffers = [validity, pa.py_buffer(indices)]
         return pa.DictionaryArray.from_buffers(self.kind, size, buffers, values)
 

@@ -31,7 +31,7 @@ def test_tasks_alternate_each_with_its_own_device_active():
     assert log == ["a", "b", "a", "b", "a"]
 
 
-def test_a_failure_waits_for_the_other_tasks(trio):
+def test_a_failure_waits_for_the_other_tasks(opened):
     finished = []
 
     def slow():
@@ -40,7 +40,7 @@ def test_a_failure_waits_for_the_other_tasks(trio):
         finished.append(True)
 
     with pytest.raises(ZeroDivisionError):
-        take_turns(trio.devices, [lambda: 1 / 0, slow, slow])
+        take_turns(opened("cpu:3").devices, [lambda: 1 / 0, slow, slow])
     assert len(finished) == 2
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from sorting import random_bits
 
-from gpusort import words
 from gpusort.devices import open_devices
 from gpusort.pipeline.files import sort_files
 from gpusort.spec import SortSpec
@@ -135,7 +134,7 @@ def test_a_baseline_is_a_second_sort_that_leaves_the_other_figures_alone(steady,
     alone, plain = (measure(steady, device_count=used) for used in (1, 3))
     metrics = measure(steady, device_count=3, baseline=True)
     assert (metrics["scaling_basis"], metrics["baseline_device_count"]) == ("measured", 1)
-    assert metrics["phases"] == plain["phases"]
+    assert metrics["devices"] == plain["devices"]
     speed_up = alone["sort_seconds"] / plain["sort_seconds"]
     assert metrics["scaling_efficiency"] == pytest.approx(speed_up / 3)
 
@@ -151,17 +150,19 @@ def test_progress_only_rises_and_passes_through_every_phase(group, measure):
     ]
 
 
-def test_a_baseline_that_runs_out_of_memory_is_estimated(monkeypatch):
+def test_a_baseline_that_runs_out_of_memory_is_estimated(monkeypatch, measure):
     with open_devices("cpu:2") as group:
-        lead, keys = group.devices[0], np.arange(1_000)
+        lead = group.devices[0]
         upload = lead.upload
 
         def only_half(size, *arguments):
-            if size > keys.size // 2:
+            if size > ROWS // 2:
                 raise MemoryError
             return upload(size, *arguments)
 
         monkeypatch.setattr(lead, "upload", only_half)
-        ends = words.HostSource.of(keys), words.NullSink()
-        metrics = words.measured_sort(group, *ends, words.Request(device_count=2), baseline=True)
-    assert metrics["scaling_basis"] == "estimated"
+        metrics = measure(group, device_count=2, baseline=True)
+    assert (metrics["scaling_basis"], metrics["whole_job"]["baseline_seconds"]) == (
+        "estimated",
+        None,
+    )

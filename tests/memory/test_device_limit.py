@@ -1,62 +1,43 @@
-"""Rounds that overlap, and a GPU's memory limit as a cap."""
+"""Tasks that overlap on a device, and a GPU's memory limit as a cap."""
 
 import threading
-import time
 
 import numpy as np
 import pytest
 from samples import content, sort, write
-from sorting import SHAPES, random_bits, stable_order
+from sorting import SHAPES
 
 from gpusort import words
 from gpusort.api import sort_array
-from gpusort.devices import open_devices
-from gpusort.devices.cpu import CpuDevice
 from gpusort.limits import LEAST_DEVICE_BYTES, Limits
-from gpusort.tuning import Tuning
-from gpusort.words import job
 
 
-@pytest.fixture(params=["cpu:3", pytest.param("cuda:0/3", marks=pytest.mark.gpu)])
-def twinned(request, monkeypatch):
-    monkeypatch.setattr(CpuDevice, "twin", lambda _: CpuDevice(0, Tuning()))
-    with open_devices(request.param) as group, group.within(Limits(device=100_000)):
-        yield group
+def test_another_thread_has_its_turn_during_a_transfer(lone):
+    device, is_working = lone.devices[0], threading.Event()
+
+    def work():
+        with device.working(None):
+            is_working.set()
+
+    with device.working(None):
+        (other := threading.Thread(target=work)).start()
+        assert not is_working.wait(0.05)
+        device.upload(2**20, np.dtype("u1"), lambda start, chunk: is_working.wait(20))
+        assert is_working.is_set()
+    other.join()
 
 
-@pytest.mark.parametrize("indices", [False, True])
-def test_two_rounds_are_under_way_at_once(twinned, indices, monkeypatch):
-    keys, meeting, sort_round = random_bits("u8", 50_000), threading.Barrier(2), job.sort
-    first_two = iter([meeting.wait] * 2)
-
-    def meeting_first(*arguments):
-        next(first_two, float)(20)
-        return sort_round(*arguments)
-
-    monkeypatch.setattr(job, "sort", meeting_first)
-    found = sort_array(keys, words.Request(indices=indices), twinned)
-    assert np.array_equal(found, stable_order(keys) if indices else np.sort(keys))
-
-
-@pytest.mark.parametrize("fault", ["progress", "write"])
-def test_no_round_outlives_a_failure(twinned, fault):
-    writing = []
-
-    def write(start, chunk):
-        writing.append(start)
-        time.sleep(0.02)
-        writing.remove(start)
-        if fault == "write" and start == 0:
+@pytest.mark.parametrize("phase", ["read", "write"])
+def test_no_thread_outlives_a_failure(group, phase, tmp_path):
+    def progress(now, fraction):
+        if now == phase and fraction % 0.5 > 0.25:
             raise InterruptedError
 
-    def progress(phase, fraction):
-        if fault == "progress" and fraction > 0.75:
-            raise InterruptedError
-
-    source = words.HostSource.of(random_bits("u8", 50_000))
+    write(path := tmp_path / "in.txt", 3_000)
     with pytest.raises(InterruptedError):
-        words.SortInRuns(twinned, source, words.Request(), progress=progress).run(write)
-    assert writing == []
+        sort(group, [path], tmp_path / "out", device=40_000, progress=progress)
+    assert not [own for own in threading.enumerate() if own.name.startswith("host")]
+    assert list(tmp_path.iterdir()) == [path]
 
 
 @pytest.fixture

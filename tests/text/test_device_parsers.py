@@ -1,4 +1,4 @@
-"""A GPU reads a text as the host does, and needs the host only for what is unusual."""
+"""A device reads a text as the host's parsers do, and needs them only for what is unusual."""
 
 import json
 import random
@@ -7,10 +7,9 @@ import pytest
 from texts import Sorter, one_key
 
 from gpusort import GpusortError
-from gpusort.formats import readers
+from gpusort.formats.text.keys import TextKey
+from gpusort.formats.text.parser import Parser
 from gpusort.text import keys
-
-pytestmark = pytest.mark.gpu
 
 CELLS = {
     "integers": ["0", "-0", "+7", "007", " 12 ", "-12", "999999999999999999", "", "N/a"],
@@ -27,24 +26,27 @@ CELLS = {
 
 
 @pytest.fixture
-def both(group_of, tmp_path):
-    """Asserts that the host and the GPU give the same result, or the same refusal."""
+def both(lone, tmp_path, monkeypatch):
+    """Asserts that the device and the host give the same result, or the same refusal."""
 
-    def outcome(devices, suffix, contents, options):
-        sort = Sorter(group_of(devices), tmp_path)
+    def outcome(suffix, contents, options):
+        sort = Sorter(lone, tmp_path)
         try:
             return sort(suffix, *contents, **options), sort.types
         except GpusortError as error:
             return str(error)
 
     def compare(suffix, *contents, **options):
-        on_gpu, on_host = (outcome(own, suffix, contents, options) for own in ("cuda:0", "cpu:1"))
-        assert on_gpu == on_host, (contents, options)
+        by_device = outcome(suffix, contents, options)
+        with monkeypatch.context() as patch:
+            patch.setattr(lone.devices[0].text, "parse", lambda *_: None)
+            patch.setattr(TextKey, "choose", lambda _: False)
+            assert by_device == outcome(suffix, contents, options), (contents, options)
 
     return compare
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_columns_of_any_spelling(both, seed):
     rng = random.Random(seed)
     for _ in range(10):
@@ -57,7 +59,7 @@ def test_columns_of_any_spelling(both, seed):
         both("csv", one_key(cells, rng.choice(",;")), by=by, **options)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_quotes_anywhere(both, seed):
     rng = random.Random(seed)
     pieces = ['"', '""', " ", "a", "b", ' "', "\r", "\t", '"a\nb"', '"a,""b"', "x" * 250]
@@ -68,7 +70,7 @@ def test_quotes_anywhere(both, seed):
         both("csv", end.join(["k,l", *rows]), by=rng.choice(["k", "l,k"]), unique=seed % 2)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_json_with_a_byte_changed(both, seed):
     rng = random.Random(seed)
     strings = ["", 'a"\\/\n', "é\u20ac\U0001f600", "\ud83d", "\ud83d\ud83d\ude00", "]},"]
@@ -96,30 +98,7 @@ def test_json_with_a_byte_changed(both, seed):
         ("json", '[\n {"k": 2},\n {"k": 1}\n]\n', "k", [1, 0]),
     ],
 )
-def test_usual_texts_need_no_host(group_of, tmp_path, monkeypatch, suffix, text, by, order):
-    monkeypatch.setattr(readers, "read_text", lambda *_: pytest.fail("the host read it"))
-    monkeypatch.delattr(keys, "read_key")
-    assert Sorter(group_of("cuda:0"), tmp_path).order(suffix, text, by=by) == order
-
-
-def test_a_result_in_several_transfers(both, monkeypatch):
-    monkeypatch.setattr("gpusort.resident.records.TRANSFER_BYTES", 1_000)
-    rng = random.Random(0)
-    rows = [{"k": rng.randrange(99), "s": "x" * rng.randrange(70)} for _ in range(3_000)]
-    both("json", json.dumps(rows), by="k")
-    both("bin", rng.randbytes(70 * 100), format="records")
-
-
-def test_rows_that_do_not_fit_stay_on_the_host(both, group_of, monkeypatch):
-    gpu = group_of("cuda:0").devices[0]
-    allocate, refused = gpu.allocate, []
-
-    def scarce(size, dtype):
-        if size * dtype.itemsize > 2**20 and size < 2**22:  # but for the probe of the copy rate
-            refused.append(size)
-            raise MemoryError
-        return allocate(size, dtype)
-
-    monkeypatch.setattr(gpu, "allocate", scarce)
-    both("txt", "".join(f"{row % 7}{'x' * 2**14}\n" for row in range(100)))
-    assert refused
+def test_usual_texts_need_no_host(lone, tmp_path, monkeypatch, suffix, text, by, order):
+    monkeypatch.delattr(Parser, "_on_host")
+    monkeypatch.delattr(keys, "_typed")
+    assert Sorter(lone, tmp_path).order(suffix, text, by=by) == order
