@@ -64,7 +64,9 @@ def to_device(
                     batches = [device.rows.fetch(batch) for batch in batches]
         parts += batches
     with device.working("exchange"):
-        return device.rows.join(parts)
+        joined = device.rows.join(parts)
+        device.synchronize()  # if the job fails, the other devices free what is being read
+    return joined
 
 
 def _uploaded(batches: Sequence[Batch[Any]], device: Device) -> Batch[Buffer]:
