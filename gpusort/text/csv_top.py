@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from gpusort.by import SortKey
 from gpusort.spec import SortSpec
 from gpusort.text import source
@@ -16,6 +18,7 @@ DELIMITERS = "\t;,|"  # where two fit equally well, the earlier is less likely t
 _HEADER_ROWS = 20
 _SAMPLE_ROWS = 200
 SAMPLE_BYTES = 2**18
+_SCAN_BYTES = 64  # of memory, for each delimiter, line end and quote
 _COMMA_NUMBER = re.compile(rb"\s*(-?[\d.]+(,\d+)*)?\s*")
 
 
@@ -61,7 +64,10 @@ def _sample(text: Text, file: File, start: int, delimiter: int) -> Scan:
     size = SAMPLE_BYTES
     while True:
         stop = text.after_line(min(start + size, file.stop), file)
-        scan = Scan(text.data[start:stop], delimiter, text.newline)
+        data = text.data[start:stop]
+        marks = sum(np.count_nonzero(data == mark) for mark in (delimiter, text.newline, ord('"')))
+        text.check_room(_SCAN_BYTES * int(marks))
+        scan = Scan(data, delimiter, text.newline)
         if scan.widths.size or stop == file.stop or size >= source.MAX_RECORD_BYTES:
             return scan
         size *= 4

@@ -1,7 +1,7 @@
 """Some text in memory, and the file and line that each of its bytes came from."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +38,15 @@ class File(NamedTuple):
 class Text:
     """The tops of some inputs, as UTF-8 if they had an `encoding`. Every line has its end."""
 
-    def __init__(self, contents: Sequence[Content], *, allows_bare_cr: bool = False) -> None:
+    def __init__(
+        self,
+        contents: Sequence[Content],
+        *,
+        allows_bare_cr: bool = False,
+        check_room: Callable[[int], None] = lambda size: None,
+    ) -> None:
+        """`check_room` is told the memory that a scan will take, and raises if that is too much."""
+        self.check_room = check_room
         line_ends = [_line_end(own.data[:-2], allows_bare_cr) for own in contents]
         usual_end = next(filter(None, line_ends), b"\n")
         self.newline = usual_end[-1]

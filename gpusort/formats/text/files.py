@@ -91,16 +91,21 @@ def _as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[TextFile]:
 def _read_top(
     format_name: FormatName, leading: Sequence[Content], file: TextFile, job: Job
 ) -> tuple[Content, Text, Dialect]:
-    size = source.LINE_END_BYTES
+    size, allows_bare_cr = source.LINE_END_BYTES, format_name in ("csv", "tsv")
+
+    def check_room(scan_bytes: int) -> None:
+        needed = _TOP_COPIES * size + scan_bytes
+        if needed > max(job.store.host.limit, LEAST_HOST_BYTES):
+            raise job.store.refusal(f"The top of {file.source.name!r}", needed)
+
     while True:
         top = Content.of(file.source.name, file.read(file.start, file.start + size))
-        text = Text([*leading, top], allows_bare_cr=format_name in ("csv", "tsv"))
+        text = Text([*leading, top], allows_bare_cr=allows_bare_cr, check_room=check_room)
         dialect = _DIALECTS[format_name](text, job.spec)
         if file.start + size >= file.stop or dialect.knows_the_top(text):
             return top, text, dialect
         size += size // 2
-        if _TOP_COPIES * size > max(job.store.host.limit, LEAST_HOST_BYTES):
-            raise job.store.refusal(f"The top of {file.source.name!r}", _TOP_COPIES * size)
+        check_room(0)
 
 
 def _body(file: TextFile, text: Text, dialect: Dialect, index: int) -> TextFile:
