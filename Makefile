@@ -19,8 +19,8 @@ install: $(INSTALLED)  ## Set up .venv
 demo: $(INSTALLED)  ## Start the service, sort a dataset through it, and show the figures
 	@$(BIN)/python scripts/demo.py
 
-test: $(INSTALLED)  ## Run the tests; ARGS go to pytest
-	$(BIN)/python -m pytest $(ARGS)
+test: $(INSTALLED)  ## Run the tests on all cores; ARGS go to pytest, such as -n 0 for one process
+	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
 
 lint: $(INSTALLED)  ## Check style, types and layers
 	$(BIN)/ruff check .
