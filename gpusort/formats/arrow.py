@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,16 @@ from gpusort.memory.heap import forget_pages
 from gpusort.parallel import Task, in_parallel, spans, within
 
 _READ_AT_ONCE = 2**24
+_JOINED_BYTES = 2**20  # small slices are read together, since each upload has a fixed cost
+
+
+class _Place(NamedTuple):
+    """Where a range begins."""
+
+    file: "_File"
+    batch: pa.RecordBatch
+    first_row: int  # of the record batch, in the whole input
+    start: int  # in the record batch
 
 
 class ArrowWriter(Writer):
@@ -59,35 +69,36 @@ class ArrowReader(TableReader):
         self.least_size = min(self.size, sum(own.data.size for own in self._files)) // 4
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
-        room = min(table.GROUP_BYTES, allowance.host_bytes // (2 * allowance.threads))
+        room = _room_for_range(allowance)
 
-        def halved(file: _File, rows: pa.RecordBatch, first_row: int) -> Iterator[Range]:
-            (size, host_bytes), half = self._size(rows), len(rows) // 2
-            if half and (host_bytes > room or self.weight(len(rows), size) > most_weight):
-                yield from halved(file, rows[:half], first_row)
-                yield from halved(file, rows[half:], first_row + half)
-            elif len(rows):
-                file.forget()
-                yield Range(len(rows), size, host_bytes, (file, rows, first_row))
+        def halved(place: _Place, rows: int) -> Iterator[Range]:
+            (size, host_bytes), half = self._size(place.batch.slice(place.start, rows)), rows // 2
+            if half and (host_bytes > room or self.weight(rows, size) > most_weight):
+                yield from halved(place, half)
+                yield from halved(place._replace(start=place.start + half), rows - half)
+            elif rows:
+                place.file.forget()
+                yield Range(rows, size, host_bytes, place)
 
         done = 0
         for file in self._files:
             for batch in file.batches():
                 with reading(file.source, "an Arrow"):
-                    yield from halved(file, batch, done)
+                    yield from halved(_Place(file, batch, done, 0), len(batch))
                 done += len(batch)
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         def read(own: Range) -> Iterable[Batch[Buffer]]:
-            file, rows, first_row = own.source
+            file, batch, first_row, start = own.source
             with self._job.timeline.span("read"), reading(file.source, "an Arrow"):
                 # Joining checks the bounds. To validate the slice would read its children whole.
-                copy = pa.concat_batches([rows])
+                copy = pa.concat_batches([batch.slice(start, own.rows)])
                 copy.validate(full=True)
                 file.forget()
-            return self._uploaded([copy], first_row, share, own.size)
+            return self._uploaded([copy], first_row + start, share, own.size)
 
-        tasks = (Task(own.host_bytes, partial(read, own)) for own in share.ranges)
+        joined = _joined(share.ranges, _room_for_range(share.allowance))
+        tasks = (Task(own.host_bytes, partial(read, own)) for own in joined)
         for batches in within(share.allowance.host_bytes, tasks, share.allowance.threads):
             yield from batches
             del batches
@@ -95,6 +106,24 @@ class ArrowReader(TableReader):
     def _size(self, rows: pa.RecordBatch) -> tuple[int, int]:
         size, host_bytes = self._table.size_of(rows)
         return size, host_bytes + 2 * (size - ID_BYTES * len(rows))  # its pages, and their copy
+
+
+def _room_for_range(allowance: Allowance) -> int:
+    return min(table.GROUP_BYTES, allowance.host_bytes // (2 * allowance.threads))
+
+
+def _joined(ranges: Sequence[Range], room: int) -> Iterator[Range]:
+    """Small neighbours in one record batch become one range."""
+    held = ranges[0]
+    for following in ranges[1:]:
+        size, host_bytes = held.size + following.size, held.host_bytes + following.host_bytes
+        is_small = size <= _JOINED_BYTES and host_bytes <= room
+        if is_small and following.source.batch is held.source.batch:
+            held = Range(held.rows + following.rows, size, host_bytes, held.source)
+        else:
+            yield held
+            held = following
+    yield held
 
 
 class _File:
