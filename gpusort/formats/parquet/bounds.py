@@ -54,6 +54,8 @@ class Bounds:
                 chunk = ChunkPages(file.fileno(), metadata)
                 if not (pages := chunk.headers()):
                     continue
+                # A small chunk touches only the start of its buffer.
+                decoding += min(BUFFER_BYTES, metadata.total_compressed_size)
                 decoding += _decoder_bytes(pages, leaf)
                 if leaf.is_dictionary:
                     decoding += self._dictionary_room(metadata, pages, leaf)
@@ -104,7 +106,7 @@ class Bounds:
 
 def _decoder_bytes(pages: list[Page], leaf: Leaf) -> int:
     """pyarrow holds a page as it is stored and decompressed, and a copy of the dictionary."""
-    size = BUFFER_BYTES + max(page.stored_bytes for page in pages)
+    size = max(page.stored_bytes for page in pages)
     size += max(page.held_bytes for page in pages)
     if (first := pages[0]).kind == DICTIONARY_PAGE:
         size += first.size
