@@ -59,6 +59,15 @@ class SpillFile:
         for span in spans(data.size, _MOST_AT_ONCE):
             os.preadv(self._descriptor, [data[span].data], position + span.start)
 
+    def read_stretches(self, positions: Array, sizes: Array) -> Array:
+        """End to end. There can be millions of short ones, so each costs only its system call."""
+        data = np.empty(int(sizes.sum()), np.uint8)
+        rest = data.data
+        for position, size in zip(positions.tolist(), sizes.tolist(), strict=True):
+            os.preadv(self._descriptor, [rest[:size]], position)
+            rest = rest[size:]
+        return data
+
     def move_to_disk(self) -> None:
         """Its path stays the same."""
         with os.fdopen(os.dup(self._descriptor), "rb") as old:
@@ -98,6 +107,10 @@ class Extent:
 
     def read(self, start: int, chunk: Array) -> None:
         self.file.read_into(self._position_of(start), chunk)
+
+    def bytes_between(self, starts: Array, stops: Array) -> Array:
+        """Some short stretches of an extent of bytes, end to end."""
+        return self.file.read_stretches(self.position + starts, stops - starts)
 
     def write(self, start: int, chunk: Array) -> None:
         self.file.write(self._position_of(start), chunk)

@@ -34,7 +34,9 @@ class Stored:
         if self.device is not None:
             with self.device.working("split"):
                 return self.device.rows.bytes_between(own.data, starts, stops)
-        offsets, read = offsets_of(stops - starts), _reader(own.data)
+        if isinstance(own.data, Extent):
+            return own.data.bytes_between(starts, stops)
+        offsets, read = offsets_of(stops - starts), reader_of(own.data)
         data = np.empty(offsets[-1], BYTE)
         for index, start in enumerate(starts.tolist()):
             read(start, data[offsets[index] : offsets[index + 1]])
