@@ -8,11 +8,19 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from gpusort.figures.progress import Meter
+from gpusort.figures.timeline import Timeline
+from gpusort.formats import format_of
+from gpusort.formats.base import Job
+from gpusort.formats.input import Input
+from gpusort.formats.readers import open_reader
 from gpusort.limits import Limits
+from gpusort.memory.store import Store
 from gpusort.pipeline.files import sort_files
 from gpusort.spec import parse_spec
 
 WORDS = ["", "a", "A", "ab", "f2", "F10", "größe", 'say "hi"', "x,y", "two\nlines", "z" * 40]
+LEAST_BUDGET = 30_000  # in which a few rows can still be sorted
 
 
 def table(rows, seed=0):
@@ -79,7 +87,7 @@ def write(path, rows, *, plain=False):
         case "flat.npy":
             np.save(path, rng.choice([np.nan, -np.nan, 0.0, -0.0, *rng.random(99)], 10 * rows))
         case "matrix.npy":
-            np.save(path, np.asfortranarray(rng.integers(-3, 3, (rows, 4), np.int16)))
+            np.save(path, np.asfortranarray(rng.integers(-1, 2, (rows, 8))))
         case "fields.npy":
             fields = [(own["day"], own["word"] or "", own["row"]) for own in records]
             np.save(path, np.array(fields, [("day", "M8[D]"), ("word", "U9"), ("row", ">u4")]))
@@ -98,6 +106,23 @@ def content(path):
     else:
         return data
     return own.schema, repr(own.to_pylist())  # so that NaN equals NaN
+
+
+def limits_for(tier, group, sources, **options):
+    """Budgets under which the runs wait on their devices, in RAM or on disk.
+
+    They are just below the size that the job is planned for. Any tighter, and there would be
+    hundreds of runs, which take long and show nothing more.
+    """
+    if tier == "device":
+        return {}
+    spec, timeline = parse_spec(options), Timeline()
+    inputs = [Input(path.with_name(path.name.removesuffix(".gz")), "in") for path in sources]
+    with Store(group, timeline) as store:
+        job = Job(spec, group, store, timeline, Meter.of(None))
+        size = open_reader(format_of(spec, inputs[0].path, inputs[0].path.name), inputs, job).size
+    device = max(size // len(group.devices), LEAST_BUDGET)
+    return {"device": device, "host": max(size, LEAST_BUDGET) if tier == "disk" else None}
 
 
 def sort(group, sources, out, host=None, device=None, progress=None, **options):

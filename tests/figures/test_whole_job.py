@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from samples import sort, write
+from samples import limits_for, sort, write
 
 from gpusort.devices import open_devices
 from gpusort.devices.ledger import Interval
@@ -21,19 +21,17 @@ def trio(request, opened):
 
 @pytest.fixture
 def run(tmp_path):
-    def run(group, suffix="csv", **options):
+    def run(group, suffix="csv", tier="device", **options):
         write(path := tmp_path / f"in.{suffix}", ROWS, plain=True)
-        return sort(group, [path], tmp_path / "out", **options)
+        return sort(group, [path], tmp_path / "out", **limits_for(tier, group, [path]), **options)
 
     return run
 
 
-@pytest.mark.parametrize(
-    "limits", [{}, {"host": 500_000, "device": 20_000}], ids=["free", "spilled"]
-)
+@pytest.mark.parametrize("tier", ["device", "disk"])
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "flat.npy"])
-def test_the_figures_follow_from_the_timeline(trio, run, suffix, limits):
-    report = run(trio, suffix, **limits)
+def test_the_figures_follow_from_the_timeline(trio, run, suffix, tier):
+    report = run(trio, suffix, tier)
     metrics = report["metrics"]
     whole, spans, seconds = metrics["whole_job"], metrics["timeline"], metrics["total_seconds"]
     assert json.loads(json.dumps(metrics, allow_nan=False)) == metrics
@@ -58,7 +56,7 @@ def test_the_figures_follow_from_the_timeline(trio, run, suffix, limits):
     assert covered((span["start"], span["end"]) for span in spans) >= 0.95 * seconds
     assert {span["device"] for span in spans} == {None, *(device.name for device in trio.devices)}
     on_host = {span["phase"] for span in spans if span["device"] is None}
-    assert on_host == {"read", "write", *(["spill"] if limits else [])}
+    assert on_host == {"read", "write", *(["spill"] if tier == "disk" else [])}
 
 
 def test_the_sorting_phases_cover_whole_rows(trio, run):
@@ -101,7 +99,12 @@ def test_a_baseline_reads_the_input_that_the_result_replaces(opened, tmp_path):
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "txt"])
 def test_progress_rises_in_small_steps_from_the_first_batch_on(lone, run, suffix):
     seen = [0]
-    run(lone, suffix, device=100_000, progress=lambda _, fraction: seen.append(fraction))
+    run(
+        lone,
+        suffix,
+        device=200_000 if suffix == "csv" else 100_000,
+        progress=lambda _, fraction: seen.append(fraction),
+    )
     steps = [later - earlier for earlier, later in zip(seen, seen[1:], strict=False)]
     assert 0 <= min(steps) <= max(steps) < 0.1
     assert seen[-1] == pytest.approx(1)

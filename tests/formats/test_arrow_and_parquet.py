@@ -281,17 +281,17 @@ def test_schemas_that_differ(sort, tmp_path):
 @pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), pa.large_binary()])
 @pytest.mark.parametrize("by", ["s:desc", "k"])
 def test_few_valued_strings_travel_as_codes(sort, paths, monkeypatch, kind, by):
-    monkeypatch.setattr(tables, "GROUP_ROWS", 700)
-    strings = ["mail", None, "air"] * 500 + ["ship", "air", "rail"] * 500
-    table = pa.table({"k": range(3_000, 0, -1), "s": pa.array(strings, kind)})
-    pq.write_table(table, paths[0], row_group_size=1_500)
+    monkeypatch.setattr(tables, "GROUP_ROWS", 140)
+    strings = ["mail", None, "air"] * 100 + ["ship", "air", "rail"] * 100
+    table = pa.table({"k": range(600, 0, -1), "s": pa.array(strings, kind)})
+    pq.write_table(table, paths[0], row_group_size=300)
     assert ParquetInput(Input(paths[0], "in")).few_valued_columns() == {"s"}
     sort(paths, by=by)
-    by_string = sorted(range(3_000), key=lambda row: strings[row] or "", reverse=True)
+    by_string = sorted(range(600), key=lambda row: strings[row] or "", reverse=True)
     result = pq.ParquetFile(paths[1])
     assert result.schema_arrow == table.schema
     assert result.read().to_pylist() == in_order(
-        table, by_string if "s" in by else range(3_000)[::-1]
+        table, by_string if "s" in by else range(600)[::-1]
     )
     statistics = result.metadata.row_group(0).column(1).statistics
     assert statistics.max in ("ship", b"ship")

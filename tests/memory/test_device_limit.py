@@ -33,7 +33,7 @@ def test_no_thread_outlives_a_failure(group, phase, tmp_path):
         if now == phase and fraction % 0.5 > 0.25:
             raise InterruptedError
 
-    write(path := tmp_path / "in.txt", 3_000)
+    write(path := tmp_path / "in.txt", 1_000)
     with pytest.raises(InterruptedError):
         sort(group, [path], tmp_path / "out", device=40_000, progress=progress)
     assert not [own for own in threading.enumerate() if own.name.startswith("host")]

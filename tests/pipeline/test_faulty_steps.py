@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from samples import sort
+from samples import limits_for, sort
 
 from gpusort import VerificationError
 from gpusort.batches import Batch
@@ -43,9 +43,10 @@ def fails(request, tmp_path):
         table = pa.table({"k": KEYS, "name": names, "v": range(ROWS)})
         pq.write_table(table, path, row_group_size=100)
 
-    def fails(group, match=None, by="k,name", **options):
+    def fails(group, match=None, by="k,name", tier="device", **options):
+        limits = limits_for(tier, group, [path], by=by)
         with pytest.raises(VerificationError, match=match):
-            sort(group, [path], tmp_path / "out", by=by, **options)
+            sort(group, [path], tmp_path / "out", **limits, by=by, **options)
         assert list(tmp_path.iterdir()) == [path]
 
     return fails
@@ -154,7 +155,7 @@ def test_a_run_that_waits_in_memory(group, fails, monkeypatch, array, options):
         return stored
 
     spoil(monkeypatch, Store, "keep", damage)
-    fails(group, device=30_000, **options)
+    fails(group, tier="ram", **options)
 
 
 def test_a_run_that_waits_on_disk(group, fails, monkeypatch):
@@ -166,7 +167,7 @@ def test_a_run_that_waits_on_disk(group, fails, monkeypatch):
         honest(file, position, own)
 
     monkeypatch.setattr(SpillFile, "write", rotten)
-    fails(group, host=100_000, device=100_000)
+    fails(group, tier="disk")
 
 
 @pytest.mark.parametrize("options", [{}, {"limit": 5}, {"unique": True}], ids=str)

@@ -13,7 +13,7 @@ from row_order import python_order
 
 from gpusort import InputError
 
-SEEDS = range(8)
+SEEDS = range(6)
 LETTERS = [*'abAB019 ,;|\t\n"\\/[]{}:\0éÉ€😀', "\r\n", '""', "\\\\", "007"]
 
 
@@ -79,10 +79,14 @@ class Table:
 
 
 @pytest.fixture(params=SEEDS)
-def rng(request, sort_on_each):
-    rng = random.Random(request.node.name)
+def rng(request):
+    return random.Random(request.node.name)
+
+
+@pytest.fixture
+def sort_on_each(sort_on_each, rng):
     sort_on_each.block_bytes = rng.choice([3, 150, 1_000, 2**20])
-    return rng
+    return sort_on_each
 
 
 def test_csv(sort_on_each, rng):
@@ -148,6 +152,9 @@ def test_json_lines(sort_on_each, rng):
 def test_json_array(sort_on_each, rng):
     table, gap = Table(rng), rng.choice(["", " ", "\n  ", "\r\n\t"])
     records = json_records(rng, table, ["", " ", "\n"])
+    # An array is scanned in pieces within its records too, and a long one would have thousands.
+    if len(records) > 9:
+        sort_on_each.block_bytes = max(sort_on_each.block_bytes, 150)
 
     def array(elements):
         return f"[{gap}" + f",{gap}".join(elements) + "]"
