@@ -16,10 +16,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from gpusort import sort_file, words
+from gpusort import words
 from gpusort.api import sort_array
 from gpusort.devices import open_devices
 from gpusort.keys import KeyType
+from gpusort.limits import Limits
+from gpusort.pipeline.files import sort_files
+from gpusort.spec import parse_spec
 from gpusort.tuning import Tuning
 
 cupy.cuda.set_allocator(None)  # a pool would hide accesses just past a buffer
@@ -55,15 +58,25 @@ rows = [
     }
     for row, word in enumerate(uniform[:4_001].tolist())
 ]
-with tempfile.TemporaryDirectory() as scratch:
+with tempfile.TemporaryDirectory() as scratch, open_devices("cuda:0/3") as group:
     folder, table = Path(scratch), pa.Table.from_pylist(rows)
+
+    def sort(name: str, count: int = 1, **options: object) -> None:
+        spec = parse_spec({"device_count": count, **options})
+        sort_files([folder / name], folder / "out", spec, group)
+
     pq.write_table(table, folder / "in.parquet", row_group_size=2_000)
     pa.csv.write_csv(table, folder / "in.csv")
     (folder / "in.json").write_text(json.dumps(rows))
-    for source in list(folder.iterdir()):
-        sort_file(source, folder / "out", by="few,text:desc,number,day", devices="cuda:0")
-    sort_file(folder / "in.csv", folder / "out", format="lines", unique=True, devices="cuda:0")
+    (folder / "in.jsonl").write_text("\n\n".join(map(json.dumps, rows)))
+    uniform[:50_000].tofile(folder / "in.dat")
+    for count in (1, 3):
+        for name in ("in.parquet", "in.csv", "in.json", "in.jsonl"):
+            sort(name, count, by="few,text:desc,number,day")
+        sort("in.dat", count, format="records")
+        sort("in.csv", count, format="lines", unique=True)
     for unique in (False, True):
-        options = {"by": "few,text:desc", "limit": 3, "unique": unique, "devices": "cuda:0"}
-        sort_file(folder / "in.csv", folder / "out", **options)
+        sort("in.csv", by="few,text:desc", limit=3, unique=unique)
+    with group.within(Limits(device=2**21)):  # so that runs wait on the host
+        sort("in.csv", by="text,day")
 print("Every sort was verified.")

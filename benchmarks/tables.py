@@ -19,6 +19,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -73,11 +74,11 @@ class Suites:
 
     @cached_property
     def parquet_file(self) -> Path:
-        return self._generate("parquet", self.options.scale)
+        return datasets.lineitem(self.folder, "parquet", self.options.scale)
 
     @cached_property
     def csv_file(self) -> Path:
-        return self._generate("csv", self.options.scale * 0.26)
+        return datasets.lineitem(self.folder, "csv", self.options.scale * 0.26)
 
     def date(self) -> None:
         self._table(self.parquet_file, "l_shipdate", pq.read_table)
@@ -91,7 +92,7 @@ class Suites:
                 path, convert_options=pa.csv.ConvertOptions(include_columns=columns)
             )
 
-        self._table(self.csv_file, "l_shipdate,l_extendedprice:desc", read)
+        self._table(self.csv_file, datasets.TWO_KEYS, read)
 
     def jsonl(self) -> None:
         import duckdb
@@ -103,11 +104,11 @@ class Suites:
         def read(path: str, columns: list[str]) -> pa.Table:
             return pa.json.read_json(path).select(columns)
 
-        self._table(source, "l_shipdate,l_extendedprice:desc", read)
+        self._table(source, datasets.TWO_KEYS, read)
 
     def growth(self) -> None:
         """From a tenth of the scale to all of it, each in a process of its own."""
-        tenth = self._generate("parquet", self.options.scale / 10)
+        tenth = datasets.lineitem(self.folder, "parquet", self.options.scale / 10)
         costs = []
         for source in (tenth, self.parquet_file):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
@@ -116,9 +117,7 @@ class Suites:
             print(f"growth of {name}: {small:.2f} to {large:.2f}, {large / (small or 1):.1f} times")
 
     def lines(self) -> None:
-        """The CSV's rows as plain lines, shuffled, since they come nearly in order."""
-        source = self.folder / "lines.txt"
-        subprocess.run(["shuf", self.csv_file, "-o", source], check=True)
+        source = datasets.lines(self.folder, self.options.scale * 0.26)
         sort = ["sort", "-s", f"--parallel={usable_cores()}", "-S", "50%", source, "-o"]
         environment = os.environ | {"LC_ALL": "C"}
         peers = {"GNU sort": lambda out: subprocess.run([*sort, out], env=environment, check=True)}
@@ -127,8 +126,7 @@ class Suites:
         )
 
     def records(self) -> None:
-        source, rows = self.folder / "records.dat", int(4e6 * self.options.scale) // 2 * 2
-        np.random.default_rng(0).integers(2**64, size=rows * 25 // 2, dtype="u8").tofile(source)
+        source = datasets.records(self.folder, int(4e6 * self.options.scale) // 2 * 2)
 
         def is_right(ours: str, _: str) -> bool:
             record = [("key", "S10"), ("middle", "V82"), ("tail", "u8")]
@@ -138,12 +136,6 @@ class Suites:
 
         peers = {"cp": lambda out: subprocess.run(["cp", source, out], check=True)}
         self._compare("100-byte records", source, {"format": "records"}, peers, is_right)
-
-    def _generate(self, kind: str, scale: float) -> Path:
-        folder = self.folder / str(scale)
-        flags = ["-s", str(scale), "--tables", "lineitem", "--output-dir", folder]
-        subprocess.run(["tpchgen-cli", kind, *flags], check=True, capture_output=True)
-        return folder / f"lineitem.{kind}"
 
     def _table(self, source: Path, by: str, read: Callable[..., pa.Table]) -> None:
         keys = [key.partition(":")[0] for key in by.split(",")]
