@@ -1,7 +1,8 @@
 """A CUDA device's memory, stream and clock: all but the steps of the sort."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, Self, TypeVar
 
@@ -15,8 +16,9 @@ from gpusort.devices.cuda.gpu import Activation, Gpu
 from gpusort.devices.cuda.memory import Memory
 from gpusort.devices.cuda.programs import PROBES, SHARING_KERNELS, Program, TileShape, tile_shape
 from gpusort.devices.cuda.staging import Lane, Staging
-from gpusort.devices.cuda.turns import pass_turn, take_turns
+from gpusort.devices.cuda.turns import host_turn, pass_turn, take_turns
 from gpusort.devices.ledger import Interval, Ledger
+from gpusort.errors import CapacityError
 from gpusort.keys import Array, DType, unsigned
 from gpusort.report import DeviceInfo
 from gpusort.tuning import Tuning
@@ -93,6 +95,31 @@ class CudaContext(Device):
 
     def active(self) -> Activation:
         return Activation(self.gpu, self.stream)
+
+    @contextmanager
+    def working(self, phase: str | None) -> Iterator[None]:
+        # A thread that held the host as it waited for the device could block the device's driver.
+        computes = phase is not None
+        with host_turn(is_held=False), super().working(None), host_turn(is_held=computes):
+            try:
+                with self.ledger.phase(phase):
+                    yield
+            except cupy.cuda.memory.OutOfMemoryError as error:
+                raise CapacityError(
+                    f"{self.name} ran out of memory that was free when the job began. Stop other "
+                    "programs on that GPU, or set a GPU memory limit that leaves room for them."
+                ) from error
+
+    @contextmanager
+    def _transferring(self) -> Iterator[None]:
+        with self._waiting(), super()._transferring():
+            yield
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        """The device's clock runs on only until the work that is queued is done."""
+        with self.ledger.phase(None), host_turn(is_held=False):
+            yield
 
     @classmethod
     def run_together(cls, devices: Sequence[Self], tasks: Sequence[Callable[[], T]]) -> list[T]:
@@ -171,9 +198,9 @@ class CudaContext(Device):
         return self.await_report(fields)
 
     def _wait_for(self, stream_or_event: Any) -> None:
-        with self.ledger.phase(None):  # the clock runs on until the queued work is done
+        with self._waiting():
             pass_turn()
-        stream_or_event.synchronize()
+            stream_or_event.synchronize()
 
     def address(self, buffer: Buffer | None, *, as_peer: bool = False) -> int:
         """The only way to a pointer, so that each is checked against its owner."""
@@ -258,7 +285,7 @@ class CudaContext(Device):
             return
         kernel = self.gpu.kernels.get((program, name))
         if kernel is None:
-            with self.ledger.phase(None):
+            with self._waiting():
                 kernel = self.gpu.load_kernel(program, name)
         values = [
             self.address(value) if value is None or type(value) is Buffer else value

@@ -48,6 +48,7 @@ class Staging:
         self._lanes, self._lane_bytes = tuning.staging_lanes, tuning.staging_bytes
         self._threads = ThreadPoolExecutor(tuning.staging_lanes, "staging")
         self._own = threading.local()
+        self._under_way: set[object] = set()  # one entry for each transfer
         self._idle: queue.SimpleQueue[Lane] = queue.SimpleQueue()
         self._vacancies = threading.Semaphore(tuning.staging_lanes)
 
@@ -91,8 +92,9 @@ class Staging:
     def _in_chunks(
         self, gpu: Gpu, size: int, dtype: DType, move: Callable[[int, Array, Lane, Any], None]
     ) -> None:
-        # Even a short transfer is shared among the lanes.
-        share = max(size * dtype.itemsize // self._lanes, _LEAST_CHUNK_BYTES)
+        # Even a short transfer is shared among the lanes, but each chunk costs turns at the GIL.
+        lanes = max(1, self._lanes // (1 + len(self._under_way)))
+        share = max(-(-size // lanes) * dtype.itemsize, _LEAST_CHUNK_BYTES)
         step = min(share, self._lane_bytes) // dtype.itemsize
 
         def move_chunk(start: int) -> None:
@@ -107,6 +109,7 @@ class Staging:
 
         chunks = []
         try:
+            self._under_way.add(move)
             for start in range(0, size, step):
                 chunks.append(self._threads.submit(move_chunk, start))
                 pass_turn()  # the GPUs' chunks alternate, so that all their links are busy
@@ -115,3 +118,5 @@ class Staging:
         except BaseException:
             wait([chunk for chunk in chunks if not chunk.cancel()])
             raise
+        finally:
+            self._under_way.discard(move)

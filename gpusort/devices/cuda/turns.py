@@ -1,11 +1,13 @@
-"""One thread drives all CUDA devices, in turns.
+"""The host serves one CUDA device at a time, until that must wait.
 
-A device's host work is a few launches between waits. With a thread each, sixteen devices spend
-longer fighting for the GIL than sorting. So each step runs as a greenlet, which hands over to
-the next device just before it would block.
+A device's host work is a few launches between waits, and each launch lets go of the GIL. Left to
+themselves, the threads of sixteen devices spend longer fighting for it than sorting. So the steps
+of a flat array run as greenlets on one thread, and the pipeline's threads share a lock.
 """
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from greenlet import getcurrent, greenlet
@@ -13,6 +15,30 @@ from greenlet import getcurrent, greenlet
 from gpusort.devices.base import Device
 
 T = TypeVar("T")
+
+_host = threading.Lock()
+_own = threading.local()
+
+
+@contextmanager
+def host_turn(*, is_held: bool) -> Iterator[None]:
+    """This thread holds the lock during the block, or lets the others have it."""
+    was_held = getattr(_own, "is_held", False)
+    try:
+        _hold(is_held=is_held)
+        yield
+    finally:
+        _hold(is_held=was_held)
+
+
+def _hold(*, is_held: bool) -> None:
+    if is_held == getattr(_own, "is_held", False):
+        return
+    if is_held:
+        _host.acquire()
+    else:
+        _host.release()
+    _own.is_held = is_held
 
 
 class _Turn(greenlet):
