@@ -111,7 +111,7 @@ def content(path):
 def limits_for(tier, group, sources, **options):
     """Budgets under which the runs wait on their devices, in RAM or on disk.
 
-    They are just below the size that the job is planned for. Any tighter, and there would be
+    They are not far below the size that the job is planned for. Any tighter, and there would be
     hundreds of runs, which take long and show nothing more.
     """
     if tier == "device":
@@ -122,7 +122,9 @@ def limits_for(tier, group, sources, **options):
         job = Job(spec, group, store, timeline, Meter.of(None))
         size = open_reader(format_of(spec, inputs[0].path, inputs[0].path.name), inputs, job).size
     device = max(size // len(group.devices), LEAST_BUDGET)
-    return {"device": device, "host": max(size, LEAST_BUDGET) if tier == "disk" else None}
+    # A text's runs can be a fifth of the planned size, and must outgrow a GPU and RAM together.
+    host = max(size * 3 // 5, LEAST_BUDGET)
+    return {"device": device, "host": host if tier == "disk" else None}
 
 
 def sort(group, sources, out, host=None, device=None, progress=None, **options):

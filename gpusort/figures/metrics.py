@@ -101,7 +101,7 @@ def summarise_job(
                 timeline.add(own)
     total_seconds = timeline.close(computing.values())
     metrics = summarise(group, costs, rows, total_seconds, baseline)
-    metrics["phases"] = _listed(timeline.costs() | costs.phases)
+    metrics["phases"] = _listed(costs.phases | timeline.costs())
     metrics["timeline"] = timeline.spans(computing, total_seconds)
 
     seconds = total_seconds - timeline.seconds_in("baseline")

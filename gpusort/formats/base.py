@@ -110,6 +110,10 @@ class Reader(ABC):
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         """On the share's device, with their keys and ids."""
 
+    def has_read_all(self, rows: int) -> bool:
+        """Whether the whole input has gone into batches, if they have had so many rows."""
+        return rows == self.rows
+
     def weight(self, rows: int, size: int) -> int:
         return weight(rows, size)
 

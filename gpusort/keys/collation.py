@@ -30,7 +30,7 @@ def collated(strings: pa.Array, key: SortKey) -> pa.Array:
 def collating_cost(key: SortKey) -> int:
     """The most memory that `collated` takes, for each byte of the strings."""
     if "natural" in key.modifiers:
-        return 64
+        return 48
     return 4 if key.collates else 0
 
 
@@ -63,5 +63,10 @@ def _with_counted_digits(strings: pa.Array) -> pa.Array:
     lengths = np.flatnonzero(is_digit & ~continues[1:]) + 1 - starts
     marks = np.full((starts.size, 5), ord("0"), np.uint8)
     marks[:, 1:] = lengths.astype(">u4").view(np.uint8).reshape(-1, 4)
-    marked = np.insert(data[: offsets[-1]], np.repeat(starts, 5), marks.ravel())
+    # np.insert would take several times the memory.
+    is_mark, places = np.zeros(offsets[-1] + marks.size, bool), starts + 5 * np.arange(starts.size)
+    for byte in range(5):
+        is_mark[byte:][places] = True
+    marked = np.empty(is_mark.size, np.uint8)
+    marked[is_mark], marked[~is_mark] = marks.ravel(), data[: offsets[-1]]
     return from_parts(offsets + 5 * np.searchsorted(starts, offsets), marked)

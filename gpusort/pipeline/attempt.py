@@ -83,6 +83,11 @@ def _sort_as_words(
     if key.nulls_first or key.collates or not words.fits_at_once(group, source, request):
         return None
 
+    def report(phase: str, fraction: float) -> None:
+        if phase == "verify":
+            job.timeline.begin_stage("write")
+        meter.report(phase, fraction)
+
     plan, dtype = words.make_plan(group, source, request), key_type.dtype
     if request.indices:
         dtype = np.dtype(np.int64)
@@ -90,8 +95,7 @@ def _sort_as_words(
         if request.indices or format_name == "npy":
             output.append(npy.header(dtype, rows))
         sink = words.HostSink(output.append_later(rows * dtype.itemsize, maps=may_map(group)))
-        words.sort(group, plan.count, source, sink, request, Tracker(meter.report, rows))
-        job.timeline.begin_stage("write")
+        words.sort(group, plan.count, source, sink, request, Tracker(report, rows))
     costs = Costs(group.devices[: plan.count], plan.shares(rows), plan.fewest)
     keys = [KeyInfo(column="0", type=key_type.dtype.name)]
     return Outcome(rows, keys, output.size, costs, job.store.spilled_bytes)

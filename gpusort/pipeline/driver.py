@@ -20,6 +20,7 @@ from gpusort.pipeline.plan import Plan
 from gpusort.pipeline.run import Run
 from gpusort.pipeline.runs import RunMaker
 from gpusort.pipeline.selection import Selection
+from gpusort.words.verify import failure
 
 
 class Sort:
@@ -50,6 +51,8 @@ class Sort:
         if reader.prepare(self._plan.each_share, reading.part(0, 0.7)):
             reading = reading.part(0.7, 1)
         runs = self._maker.make_all(reading.counter(reader.rows))
+        if not reader.has_read_all(self.rows):
+            raise failure("some rows of the input were not read")
         job.timeline.begin_stage("write")
         if not runs:
             return
@@ -62,13 +65,19 @@ class Sort:
         )
         cores = job.store.host_threads // min(threads, merge.tasks_at_once())
         selection = Selection(job, self._writer, max(1, cores))
+        due = 0
         with closing(merge.results(selection.encode, threads, selection.give_up)) as partitions:
-            for device, rows, encoded in partitions:
+            for device, rows, eligible_rows, encoded in partitions:
+                due += eligible_rows
                 while encoded:
                     self._produced[device] += encoded[0][1]
                     with job.timeline.span("write"):
                         yield encoded.pop(0)
                 advance("write", rows)
+        if job.spec.limit is not None:
+            due = min(due, job.spec.limit)
+        if self._produced.total() != due:
+            raise failure(f"it has {self._produced.total()} rows in place of {due}")
 
     def _few_enough(self, runs: list[Run], meter: Meter) -> list[Run]:
         """Far beyond the memory, there are too many runs for one merge, and it takes passes."""

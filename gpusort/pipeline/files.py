@@ -92,7 +92,7 @@ def sort_inputs(
             fewest = spec.model_copy(update={"device_count": outcome.costs.fewest})
             scratch = partial(scratch_file, destination.resolve())
             # An estimate will do, rather than lose a good result for want of memory or disk.
-            with timeline.span("baseline"), suppress(CapacityError, OSError):
+            with timeline.span("baseline"), suppress(CapacityError, MemoryError, OSError):
                 began = time.perf_counter()
                 again = sort(
                     fewest, scratch, Timeline(), meter.part(_BASELINE_STARTS, 1).named("baseline")

@@ -58,16 +58,19 @@ class Merge:
     ) -> Generator[T, None, None]:
         """What `use` makes of each partition, in order. Only once they have all been taken is it
         known that they hold the runs' rows, each once and whole. `give_up` is called as soon as
-        one fails, since `use` may be waiting for it."""
+        one fails or is canceled, since `use` may be waiting for it."""
         unseen, last_hash = sum(run.fingerprint for run in self._runs), None
         tasks, threads = self._tasks(use, give_up), min(threads, self.partitions)
         with closing(within(self._job.store, tasks, threads)) as outcomes:
-            for outcome in outcomes:
-                if outcome.first_hash != last_hash:
-                    raise failure("its partitions do not meet")
-                unseen, last_hash = unseen - outcome.fingerprint, outcome.last_hash
-                yield outcome.result
-                del outcome
+            try:
+                for outcome in outcomes:
+                    if outcome.first_hash != last_hash:
+                        raise failure("its partitions do not meet")
+                    unseen, last_hash = unseen - outcome.fingerprint, outcome.last_hash
+                    yield outcome.result
+                    del outcome
+            finally:
+                give_up(-1)
         if unseen % MODULUS:
             raise failure("its rows are not those of the input")
 

@@ -14,7 +14,6 @@ from gpusort.parallel import Task, within
 
 T = TypeVar("T")
 
-_TASKS_PER_DEVICE = 2  # so that one computes while the other transfers
 _RANGES_PER_SHARE = 16  # at least, so that shares are about equal
 _FILL = 0.9  # of the largest run, which leaves room for ranges of uneven sizes
 _HEAVIEST_RUN = 2**38  # its rows can be numbered in 32 bits
@@ -43,8 +42,9 @@ class Plan:
             reading_bytes = self.host_grant // 4
             run_weight = self.host_grant - reading_bytes
         else:
-            self.tasks_at_once = _TASKS_PER_DEVICE * count
-            self.device_grant = store.pools[self.devices[0]].for_tasks // _TASKS_PER_DEVICE
+            # Two tasks on a device would overlap, but halved runs make four times the pieces.
+            self.tasks_at_once = count
+            self.device_grant = store.pools[self.devices[0]].for_tasks
             self.host_grant = store.host.for_tasks // min(self.tasks_at_once, affordable)
             reading_bytes, run_weight = self.host_grant, self.device_grant
             if is_one_run:

@@ -1,7 +1,7 @@
 """The two ends of the driver: files of any format, or a NumPy array that outgrows the devices."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import groupby
 from typing import Any
 
@@ -31,16 +31,22 @@ def sort_rows(
     format_name: FormatName, inputs: Sequence[Input], job: Job, results: Results, meter: Meter
 ) -> tuple[int, list[KeyInfo], int, Costs]:
     """Returns the input's rows and keys, the result's bytes, and what the devices spent."""
-    spec, size = job.spec, 0
-    reader = open_reader(format_name, inputs, job)
-    writer = _writer_for(reader, job)
-    sort = Sort(job, reader, writer)
-    with closing(sort.result(meter)) as result:
-        for batches in _in_parts(result, spec.part_rows) if spec.part_rows else [result]:
+    spec = job.spec
+    with ExitStack() as stack:
+        with results() as output:
+            if spec.keeps_all and spec.output == "sorted" and not spec.part_rows:
+                # Making room in a file is slow, so it goes on from the very start.
+                output.expect(sum(source.path.stat().st_size for source in inputs))
+            reader = open_reader(format_name, inputs, job)
+            writer = _writer_for(reader, job)
+            sort = Sort(job, reader, writer)
+            result = stack.enter_context(closing(sort.result(meter)))
+            parts = _in_parts(result, spec.part_rows) if spec.part_rows else iter([result])
+            writer.write(output, next(parts))
+        size = output.size
+        for part in parts:
             with results() as output:
-                if spec.keeps_all and spec.output == "sorted" and not spec.part_rows:
-                    output.expect(sum(source.path.stat().st_size for source in inputs))
-                writer.write(output, batches)
+                writer.write(output, part)
             size += output.size
     return sort.rows, reader.keys, size, sort.costs()
 

@@ -15,6 +15,7 @@ from gpusort.pipeline.sorting import distinct
 class Encoded(NamedTuple):
     device: Device
     merged_rows: int
+    eligible_rows: int  # that it would keep without a `limit`, by the audit
     batches: list[tuple[Any, int]]  # as the writer has encoded them, and their rows
 
 
@@ -41,7 +42,8 @@ class Selection:
                 rows = device.rows.slice(batch, first + start, first + stop)
             with self._job.timeline.span("write"):
                 encoded.append((self._writer.encode(rows, device, self._threads), rows.rows))
-        return Encoded(device, merged.batch.rows - merged.repeated, encoded)
+        eligible = merged.audit.distinct if spec.unique else merged.batch.rows
+        return Encoded(device, merged.batch.rows - first, eligible - first, encoded)
 
     def give_up(self, number: int) -> None:
         """A partition has failed, so those after it must not wait for its count."""

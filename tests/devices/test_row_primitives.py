@@ -3,6 +3,7 @@
 import random
 import struct
 from functools import cmp_to_key
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -64,7 +65,7 @@ def rows_of(device, batch):
         ends = np.arange(batch.rows + 1) * lane.width
         ends = ends if lane.offsets is None else lane.offsets - lane.base
         assert ends[-1] == len(data)
-        return [data[start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+        return [data[start:stop] for start, stop in pairwise(ends)]
 
     return list(zip(*map(values, device.rows.download(batch).lanes), strict=True))
 

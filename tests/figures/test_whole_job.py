@@ -1,6 +1,7 @@
 """The figures of a whole job, and its timeline. No test depends on how long anything takes."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from samples import limits_for, sort, write
@@ -99,13 +100,9 @@ def test_a_baseline_reads_the_input_that_the_result_replaces(opened, tmp_path):
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "txt"])
 def test_progress_rises_in_small_steps_from_the_first_batch_on(lone, run, suffix):
     seen = [0]
-    run(
-        lone,
-        suffix,
-        device=200_000 if suffix == "csv" else 100_000,
-        progress=lambda _, fraction: seen.append(fraction),
-    )
-    steps = [later - earlier for earlier, later in zip(seen, seen[1:], strict=False)]
+    limit = 200_000 if suffix == "csv" else 100_000
+    run(lone, suffix, device=limit, progress=lambda _, fraction: seen.append(fraction))
+    steps = [later - earlier for earlier, later in pairwise(seen)]
     assert 0 <= min(steps) <= max(steps) < 0.1
     assert seen[-1] == pytest.approx(1)
 

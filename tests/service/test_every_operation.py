@@ -19,6 +19,8 @@ from fastapi.testclient import TestClient
 from processes import to_npy
 
 from gpusort.devices import Buffer, open_devices
+from gpusort.devices.rows import RowPrimitives
+from gpusort.devices.text import TextPrimitives
 from gpusort.jobs import housekeeping, store
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.data_dir import FolderDataDir
@@ -40,6 +42,9 @@ FILE_EVENTS = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.lis
 FILE_CALLS = ["fsync", "pwrite", "preadv", "posix_fallocate"]
 DEVICE_CALLS = ["allocate", "fill", "download", "fetch", "survey", "encode", "sort", "words_at"]
 DEVICE_CALLS += ["rank", "merge", "decode", "synchronize", "launch", "send", "receive"]
+# The steps that each kind of device has its own code for. The others are made of these.
+ROW_CALLS = sorted(RowPrimitives.__abstractmethods__)
+TEXT_CALLS = sorted(TextPrimitives.__abstractmethods__)
 
 audited = []  # an audit hook cannot be removed, so there is one, and it calls these
 sys.addaudithook(lambda event, arguments: [hook(event, arguments) for hook in audited])
@@ -98,8 +103,13 @@ class Fault:
 
     def on_devices(self, rig):
         errors, kind = itertools.cycle([MemoryError, RuntimeError, RuntimeError]), type(rig.device)
-        for name in filter(lambda name: hasattr(kind, name), DEVICE_CALLS):
-            self.before(kind, name, lambda: next(errors)())
+        for owner, names in (
+            (kind, [name for name in DEVICE_CALLS if hasattr(kind, name)]),
+            (type(rig.device.rows), ROW_CALLS),
+            (type(rig.device.text), TEXT_CALLS),
+        ):
+            for name in names:
+                self.before(owner, name, lambda: next(errors)())
 
 
 class Rig:
@@ -154,22 +164,25 @@ def live_buffers():
     return sum(type(own) is Buffer for own in gc.get_objects())
 
 
-@pytest.mark.parametrize("name", JOBS)
+CAUSES = {
+    Fault.on_files: ["is full"],
+    Fault.on_redis: ["Redis"],
+    Fault.on_devices: ["memory", "RuntimeError"],
+}
+
+
 @pytest.mark.parametrize(
-    ("rig", "operations", "causes"),
+    ("rig", "operations", "name"),
     [
-        ("cpu:2", Fault.on_files, ["is full"]),
-        ("cpu:2", Fault.on_redis, ["Redis"]),
-        ("cpu:2", Fault.on_devices, ["memory", "RuntimeError"]),
-        pytest.param(
-            "cuda:0/2", Fault.on_devices, ["memory", "RuntimeError"], marks=pytest.mark.gpu
-        ),
+        *(("cpu:2", Fault.on_files, name) for name in JOBS),
+        ("cpu:2", Fault.on_redis, "a.npy"),  # Redis gets the same commands for every format.
+        *(("cpu:2", Fault.on_devices, name) for name in JOBS),
+        *(pytest.param("cuda:0/2", Fault.on_devices, name, marks=pytest.mark.gpu) for name in JOBS),
     ],
     indirect=["rig"],
-    ids=["files", "redis", "cpu", "gpu"],
 )
-def test_each_fails_in_turn(rig, monkeypatch, operations, causes, name):
-    fault = Fault(monkeypatch)
+def test_each_fails_in_turn(rig, monkeypatch, operations, name):
+    fault, causes = Fault(monkeypatch), CAUSES[operations]
     operations(fault, rig)
     gc.collect()
     buffers, descriptors = live_buffers(), psutil.Process().num_fds()

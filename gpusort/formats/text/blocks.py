@@ -6,6 +6,7 @@ stretch would make of any state, and those steps are then followed from the top 
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from gpusort.text.source import Excerpt
 
 # The memory that the host's parsers take: for each byte, and for each mark besides.
 _FOR_BYTE, _FOR_MARK = 5, 110
+_BYTES_LIKE_A_MARK = 16  # so many other bytes take no more memory than one mark, at any step
 _USUAL_SCAN_COST = 8  # for each byte, and more only where quotes are dense
 _FIRST_BLOCK_BYTES = 2**16  # in which the host looks for the names of JSON's members
 _WINDOW_BYTES = 2**12
@@ -78,8 +80,10 @@ class _Stretch(NamedTuple):
 
 
 class Cutter:
-    def __init__(self, dialect: Dialect, job: Job, block_bytes: int) -> None:
-        self._dialect, self._job, self._block_bytes = dialect, job, block_bytes
+    def __init__(self, dialect: Dialect, job: Job, block_bytes: int, safe_bytes: int) -> None:
+        """A block of `safe_bytes` fits in memory even if all its bytes are marks."""
+        self._dialect, self._job = dialect, job
+        self._block_bytes, self._safe_bytes = block_bytes, safe_bytes
         self._is_array = isinstance(dialect, JsonArray)
         self._end_mark = ord(",") if self._is_array else dialect.newline
         self._next_id = 0
@@ -89,13 +93,15 @@ class Cutter:
     ) -> list[Block]:
         store, blocks = self._job.store, list[Block]()
         tasks = (
-            Task(_USUAL_SCAN_COST * (stop - start), partial(self._scan, file, start, stop))
+            Task(
+                _USUAL_SCAN_COST * (stop - start), partial(self._scan_or_divide, file, start, stop)
+            )
             for file in files
-            for start, stop in self._stretches(file)
+            for start, stop in self._stretches(file, file.start, file.stop, self._block_bytes)
         )
         start = line = 0
         state, counts = State(), Counts()
-        for stretch in within(store.host.for_tasks, tasks, store.host_threads):
+        for stretch in chain.from_iterable(within(store.host.for_tasks, tasks, store.host_threads)):
             file, own = stretch.file, stretch.counts
             if stretch.start == file.start:
                 state, counts, start, line = State(), Counts(), file.start, file.first_line
@@ -119,12 +125,14 @@ class Cutter:
             advance("read", stretch.stop - stretch.start)
         return blocks
 
-    def _stretches(self, file: TextFile) -> Iterator[tuple[int, int]]:
-        start, size = file.start, min(self._block_bytes, _FIRST_BLOCK_BYTES)
-        while start < file.stop:
-            stop = self._next_break(file, start + size - 1)
+    def _stretches(
+        self, file: TextFile, start: int, end: int, size: int
+    ) -> Iterator[tuple[int, int]]:
+        while start < end:
+            own_size = min(size, _FIRST_BLOCK_BYTES) if start == file.start else size
+            stop = min(end, self._next_break(file, start + own_size - 1))
             yield start, stop
-            start, size = stop, self._block_bytes
+            start = stop
 
     def _next_break(self, file: TextFile, position: int) -> int:
         size = _WINDOW_BYTES
@@ -133,6 +141,16 @@ class Cutter:
                 return position + found
             position, size = position + size, min(2 * size, source.LINE_END_BYTES)
         return file.stop
+
+    def _scan_or_divide(self, file: TextFile, start: int, stop: int) -> list[_Stretch]:
+        """Few, large stretches are quicker, so only one that turns out dense is cut up."""
+        whole = self._scan(file, start, stop)
+        if whole.counts is None or self._block_bytes <= self._safe_bytes:
+            return [whole]
+        if whole.counts.marks + (stop - start) // _BYTES_LIKE_A_MARK <= self._safe_bytes:
+            return [whole]
+        parts = self._stretches(file, start, stop, self._safe_bytes)
+        return [self._scan(file, *part) for part in parts]
 
     def _scan(self, file: TextFile, start: int, stop: int) -> _Stretch:
         if self._is_too_long(stop - start) or not self._fits(stop - start, 0):
@@ -159,12 +177,15 @@ class Cutter:
             size *= 4
 
     def _count(self, data: Array) -> Counts:
-        marks = {self._dialect.newline, *self._dialect.marks}
-        found = dict.fromkeys(marks, 0)
-        for span in spans(data.size, _COUNTED_AT_ONCE):
-            for mark in marks:
-                found[mark] += int(np.count_nonzero(data[span] == mark))
-        return Counts(found[self._dialect.newline], sum(found.values()), found[self._end_mark])
+        """All marks are compared in one call, since each call is a wait for the GIL."""
+        marks = list(dict.fromkeys([self._dialect.newline, self._end_mark, *self._dialect.marks]))
+        column, total = np.array(marks, np.uint8)[:, None], Counts()
+        for span in spans(data.size, max(_WINDOW_BYTES, min(self._block_bytes, _COUNTED_AT_ONCE))):
+            found = data[span] == column
+            lines = int(np.count_nonzero(found[0]))
+            ends = int(np.count_nonzero(found[1])) if self._is_array else lines
+            total = total.plus(Counts(lines, lines + int(np.count_nonzero(found[1:])), ends))
+        return total
 
     def _lacks_last_end(self, file: TextFile) -> bool:
         return self._is_array or file.read(file.stop - 1, file.stop)[0] != self._end_mark

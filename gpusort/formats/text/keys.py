@@ -14,7 +14,9 @@ from gpusort.by import SortKey, TextType
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import Job, Share
 from gpusort.keys import Array
+from gpusort.keys.collation import collating_cost
 from gpusort.keys.fields import BytesField, null_field, number_field
+from gpusort.limits import LEAST_HOST_BYTES
 from gpusort.parallel import Task, within
 from gpusort.text.dialect import Dialect
 from gpusort.text.json import Json
@@ -105,8 +107,13 @@ class TextKey:
 
     def _by_host(self, cells: Batch[Buffer], reading: Reading, share: Share) -> Batch[Buffer]:
         device, (host_bytes, threads, _) = share.device, share.allowance
+        store = self._job.store
 
         def read(chunk: Batch[Buffer]) -> Batch[Buffer]:
+            if (cost := collating_cost(self.key) * chunk.nbytes) > max(
+                store.host.limit, LEAST_HOST_BYTES
+            ):
+                raise store.refusal(f"A cell of the column {self.key.column!r}", cost)
             with self._job.timeline.span("read"):
                 with device.working(None):
                     on_host = device.rows.download(chunk)

@@ -24,6 +24,7 @@ from gpusort.formats.text.stored_cells import stored_cells
 from gpusort.formats.text.writer import TextWriter
 from gpusort.keys import Array
 from gpusort.keys.fields import BytesField
+from gpusort.memory.pools import device_pool
 from gpusort.memory.tiers import Stored
 from gpusort.parallel import Task, within
 from gpusort.report import KeyInfo
@@ -33,6 +34,7 @@ from gpusort.text.plain import Evidence
 
 _OFFSET_BYTES, _KEY_BYTES = 8, 26  # for each row, and for each of its keys
 _DENSEST = 256  # bytes of memory that a byte of text can take, if it is a whole row
+_USUAL_SPARSENESS = 4  # ordinary text takes so many times less
 _BLOCKS_PER_DEVICE = 4
 _KEY_LANES = len(KeyLanes._fields)
 
@@ -43,9 +45,10 @@ class TextReader(Reader):
         is_array = isinstance(dialect, JsonArray)
         files = [without_outer_spaces(file) for file in given] if is_array else given
         self.least_size = sum(max(0, file.stop - file.start) for file in files)
-        block_bytes, self._dialect = self._block_bytes(), dialect
+        self._dialect, safe_bytes = dialect, max(1, job.store.least_capacity // _DENSEST)
+        block_bytes = self._block_bytes(safe_bytes)
         advance = job.meter.counter(self.least_size)
-        self._blocks = Cutter(dialect, job, block_bytes).blocks(files, advance)
+        self._blocks = Cutter(dialect, job, block_bytes, safe_bytes).blocks(files, advance)
         if is_array:
             dialect.frame = array_frame(dialect, given, self._blocks)
         self._parser = Parser(dialect, job, block_bytes)
@@ -53,6 +56,7 @@ class TextReader(Reader):
         self._keys = [TextKey(key, dialect, job) for key in dialect.keys if dialect.has_cells]
         self._cached: dict[int, list[tuple[Sequence[Block], Stored]]] = {}  # by share
         self._rows_from: dict[int, int] = {}  # the rows of each batch, by its first id
+        self._sizes_read: list[int] = []
         self.writer = TextWriter(dialect.frame, files[0].codec, job.group)
         self.keys = [KeyInfo(column=key.column, type="text") for key in dialect.keys]
         self.rows = sum(block.most_rows for block in self._blocks)
@@ -77,6 +81,7 @@ class TextReader(Reader):
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         for blocks, parsed in self._examined(share, keeps_cache=False):
+            self._sizes_read += [block.size for block in blocks]
             if not parsed.rows:
                 continue
             batch = Batch(parsed.rows, parsed.lanes[:1])
@@ -92,6 +97,10 @@ class TextReader(Reader):
             yield batch
             del batch
 
+    def has_read_all(self, rows: int) -> bool:
+        """Blank lines are no rows, so only the bytes are known beforehand."""
+        return sum(self._sizes_read) == self.least_size and rows == sum(self._rows_from.values())
+
     def row_numbers(self, ids: Array) -> Array:
         """A block has ids for as many rows as it might have, so they can have gaps."""
         first_ids = np.array(sorted(self._rows_from))
@@ -99,14 +108,16 @@ class TextReader(Reader):
         gaps = first_ids - (np.cumsum(rows) - rows)
         return ids - gaps[first_ids.searchsorted(ids, "right") - 1] if gaps.any() else ids
 
-    def _block_bytes(self) -> int:
+    def _block_bytes(self, safe_bytes: int) -> int:
         group, wanted = self._job.group, self._job.spec.device_count or 1
         usual = (
             group.tuning.cpu_block_bytes if group.kind == "cpu" else group.tuning.gpu_block_bytes
         )
         if (count := min(wanted, len(group.devices))) > 1:
             usual = min(usual, self.least_size // (_BLOCKS_PER_DEVICE * count))
-        return max(1, min(usual, self._job.store.least_capacity // _DENSEST))
+        if device_pool(group, len(group.devices), self._job.store.host) is None:
+            return max(1, min(usual, safe_bytes))  # the host parses, so blocks compete with runs
+        return max(1, min(usual, _USUAL_SPARSENESS * safe_bytes))
 
     def _lane_size(self, block: Block) -> int:
         """The cells of different columns are no larger than the records that they lie in."""
