@@ -19,13 +19,15 @@ import pyarrow.parquet as pq
 from gpusort import words
 from gpusort.api import sort_array
 from gpusort.devices import open_devices
+from gpusort.devices.cuda.memory import Memory
 from gpusort.keys import KeyType
 from gpusort.limits import Limits
 from gpusort.pipeline.files import sort_files
 from gpusort.spec import parse_spec
 from gpusort.tuning import Tuning
 
-cupy.cuda.set_allocator(None)  # a pool would hide accesses just past a buffer
+# A pool would hide accesses just past a buffer.
+Memory.allocate = lambda _, size: cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
 rng, size = np.random.default_rng(0), 60_001
 uniform = rng.integers(2**64, size=size, dtype=np.uint64)
 arrays = [

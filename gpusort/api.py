@@ -11,6 +11,7 @@ import numpy as np
 
 from gpusort import words
 from gpusort.devices import DeviceGroup, open_devices
+from gpusort.devices.selection import nearest
 from gpusort.errors import InputError
 from gpusort.limits import Limits
 from gpusort.pipeline.places import checked_destination, sort_places
@@ -18,6 +19,7 @@ from gpusort.report import Metrics
 from gpusort.spec import parse_spec
 from gpusort.storage.place import Place
 from gpusort.storage.sources import files_at
+from gpusort.tuning import Tuning
 
 ArrayT = TypeVar("ArrayT")
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -42,7 +44,7 @@ def sort(
     as many as pay off.
     """
     request = _request(False, descending, device_count)
-    result: ArrayT = sort_array(_checked(array), request, _group(devices))
+    result: ArrayT = _sort_on(devices, _checked(array), request)
     return result
 
 
@@ -51,7 +53,7 @@ def argsort(
 ) -> Any:
     """The int64 indices that put `array` in the order of `sort`, as the same kind of array."""
     request = _request(True, descending, device_count)
-    return sort_array(_checked(array), request, _group(devices))
+    return _sort_on(devices, _checked(array), request)
 
 
 def sort_file(
@@ -110,6 +112,13 @@ def _checked(array: Any) -> Any:
             "Flatten it, or pass the column to sort."
         )
     return array
+
+
+def _sort_on(devices: str, array: Any, request: words.Request) -> Any:
+    if _is_cupy(array):  # opening a GPU takes memory there, so only those that will work are opened
+        count = request.device_count or max(1, array.size // Tuning.rows_per_gpu)
+        devices = nearest(devices, array.device.id, count)
+    return sort_array(array, request, _group(devices))
 
 
 def sort_array(array: Any, request: words.Request, group: DeviceGroup) -> Any:

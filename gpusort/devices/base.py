@@ -166,8 +166,8 @@ class Device(ABC):
         """Give back what is cached, and from now on raise MemoryError rather than hold more."""
 
     @abstractmethod
-    def claim_memory(self, size: int) -> None:
-        """Take this much as one block, which buffers of any sizes can then fill without waste."""
+    def claiming(self, size: int) -> AbstractContextManager[None]:
+        """Meanwhile buffers of any sizes can fill so much memory without waste."""
 
     @abstractmethod
     def total_bytes(self) -> int:

@@ -50,6 +50,15 @@ def open_devices(
     return DeviceGroup(opened, tuning)
 
 
+def nearest(devices: str, gpu: int, count: int) -> str:
+    """The choice narrowed to `count` whole GPUs, for data that lies on `gpu`, which comes first."""
+    choice = _CHOICE.fullmatch(str(devices))
+    if choice is None or devices.startswith("cpu") or choice["slices"]:
+        return devices
+    gpus = sorted(_chosen_gpus(choice), key=lambda index: index != gpu)
+    return "cuda:" + ",".join(map(str, gpus[: min(count, MAX_DEVICES)]))
+
+
 def _has_gpu() -> bool:
     try:
         count_gpus()
@@ -62,6 +71,18 @@ def _has_gpu() -> bool:
 def _open_cuda(
     choice: re.Match[str], peer_access: bool, share: tuple[int, int], tuning: Tuning
 ) -> Sequence[Device]:
+    gpus = _chosen_gpus(choice)
+
+    from gpusort.devices.cuda.opening import open_gpus, open_slices
+
+    if choice["slices"]:
+        slices = int(choice["slices"])
+        mine = _part(range(slices), share, choice[0])
+        return open_slices(gpus[0], slices, mine, peer_access, tuning)
+    return open_gpus(_part(gpus, share, choice[0]), peer_access, tuning)
+
+
+def _chosen_gpus(choice: re.Match[str]) -> list[int]:
     named = choice["gpus"] or choice["sliced"]
     gpus = [int(gpu) for gpu in named.split(",")] if named else []
     if len(set(gpus)) < len(gpus):
@@ -75,14 +96,7 @@ def _open_cuda(
             f"There is no GPU {absent[0]}: the visible ones are numbered 0 to {visible - 1}. "
             "Choose among those, or check CUDA_VISIBLE_DEVICES."
         )
-
-    from gpusort.devices.cuda.opening import open_gpus, open_slices
-
-    if choice["slices"]:
-        slices = int(choice["slices"])
-        mine = _part(range(slices), share, choice[0])
-        return open_slices(gpus[0], slices, mine, peer_access, tuning)
-    return open_gpus(_part(gpus or range(visible), share, choice[0]), peer_access, tuning)
+    return gpus or list(range(visible))
 
 
 def _part(items: Sequence[T], share: tuple[int, int], devices: str) -> Sequence[T]:

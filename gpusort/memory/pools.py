@@ -6,7 +6,7 @@ from gpusort.devices import DeviceGroup
 
 _CODE_BYTES = 8 * 2**20  # the pages of Arrow's libraries that a first job touches
 _UNFRAGMENTED = 0.9  # of a device's free memory
-_ENOUGH_FOR_TASKS = 2**33  # larger runs would save next to nothing
+ENOUGH_FOR_TASKS = 2**33  # larger runs would save next to nothing
 _ROW_BYTES = 128  # on a device, for each row, while the rounds of the ranking sort it
 
 
@@ -34,7 +34,7 @@ class Pool:
         """For runs of this size in all. Where they cannot stay, longer ones are worth more."""
         self.for_tasks = self.capacity * 7 // 8 if size > self.capacity else self.capacity // 2
         if not is_one_run:
-            self.for_tasks = min(self.for_tasks, _ENOUGH_FOR_TASKS)
+            self.for_tasks = min(self.for_tasks, ENOUGH_FOR_TASKS)
 
 
 def host_pool(group: DeviceGroup) -> Pool:

@@ -15,7 +15,7 @@ from gpusort.figures.timeline import Timeline
 from gpusort.keys import Array
 from gpusort.limits import LEAST_HOST_BYTES, readable
 from gpusort.memory.heap import discard, give_back_memory, keeping_at_most
-from gpusort.memory.pools import Pool, device_pool, host_pool
+from gpusort.memory.pools import ENOUGH_FOR_TASKS, Pool, device_pool, host_pool
 from gpusort.memory.spill import Extent, SpillFile
 from gpusort.memory.tiers import Stored
 from gpusort.parallel import in_parallel, usable_cores
@@ -101,9 +101,13 @@ class Store(ExitStack):
             if self._group.kind == "cpu":
                 self.host.capacity -= count * pool.capacity
             for device in devices if 2 * peak > count * pool.capacity else ():
-                device.claim_memory(pool.capacity)
+                self.enter_context(device.claiming(pool.capacity))
         self.host.divide(size, is_one_run=is_one_run)
-        self.is_tight = peak > self.host.capacity // 2
+        host_peak = peak
+        if pool is not None and self._group.kind != "cpu":  # rows only pass through, or wait here
+            waiting = size if size > count * pool.room_to_wait else 0
+            host_peak = min(peak, ENOUGH_FOR_TASKS + waiting)
+        self.is_tight = host_peak > self.host.capacity // 2
         if self.is_tight:
             idle_bytes = max(self.host.limit, LEAST_HOST_BYTES) // (16 * self.host_threads)
             self.enter_context(keeping_at_most(idle_bytes))

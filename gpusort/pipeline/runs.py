@@ -88,6 +88,7 @@ class RunMaker:
         with device.working("parse"):
             batch = device.rows.join(batches)
         batches.clear()
+        self._job.store.tidy()  # or their pages would stay beside the sorted copy
         if not spec.keeps_all:
             with device.working("verify"):
                 if is_joined and device.rows.fingerprint(batch).total != expected:

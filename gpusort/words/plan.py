@@ -64,8 +64,8 @@ def count_that_pays(group: DeviceGroup, rows: int, request: Request) -> int:
 
 def out_of_memory(rows: int) -> CapacityError:
     return CapacityError(
-        f"The data is too large for the devices: they ran out of memory on {rows:,} rows. "
-        "Sort it in parts, or use devices with more free memory."
+        f"The devices ran out of memory on {rows:,} rows. Stop other programs that use them, "
+        "sort the data in parts, or use devices with more free memory."
     )
 
 

@@ -9,6 +9,7 @@ from processes import environment
 
 from gpusort import DeviceError, OptionError
 from gpusort.devices import MAX_DEVICES, open_devices, selection
+from gpusort.devices.cuda.requirements import check_driver, check_gpu, check_slices
 
 
 def chosen(devices, **options):
@@ -48,6 +49,38 @@ def four_gpus(monkeypatch):
 )
 def test_what_a_choice_opens(devices, share, names):
     assert chosen(devices, share=share) == names
+
+
+@pytest.mark.usefixtures("four_gpus")
+@pytest.mark.parametrize(
+    ("devices", "count", "narrowed"),
+    [
+        ("auto", 1, "cuda:2"),
+        ("cuda", 3, "cuda:2,0,1"),
+        ("cuda:3,2", 9, "cuda:2,3"),
+        ("cuda:3,1", 1, "cuda:3"),
+        ("cuda:0/4", 1, "cuda:0/4"),
+        ("cpu:2", 1, "cpu:2"),
+    ],
+)
+def test_data_on_gpu_2_is_sorted_there_first(devices, count, narrowed):
+    assert selection.nearest(devices, 2, count) == narrowed
+
+
+@pytest.mark.parametrize(
+    ("check", "refused", "accepted", "cure"),
+    [
+        (check_gpu, (0, "P100", 60, 12090), (0, "V100", 70, 12090), "needs sm_70"),
+        (check_gpu, (0, "V100", 70, 13000), (0, "T4", 75, 13000), "cuda12 extra"),
+        (check_driver, (12080, 13000), (12000, 12090), "is for CUDA 12.8.*cuda12 extra"),
+        (check_driver, (11080, 12090), (13000, 12090), r"for CUDA 12\. Update the driver\."),
+        (check_slices, (12040,), (12050,), "CUDA 12.5 or later, but this one is for 12.4"),
+    ],
+)
+def test_a_gpu_or_a_driver_that_is_too_old(check, refused, accepted, cure):
+    check(*accepted)
+    with pytest.raises(DeviceError, match=cure):
+        check(*refused)
 
 
 @pytest.mark.parametrize(("cores", "threads"), [(1, 1), (6, 6), (64, MAX_DEVICES)])

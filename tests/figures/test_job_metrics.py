@@ -13,6 +13,7 @@ from gpusort.spec import SortSpec
 from gpusort.tuning import Tuning
 
 ROWS = 10_000
+NPY_HEADER_BYTES = 128
 KEYS = random_bits("u8", ROWS)
 SORT_PHASES = {"encode", "runs", "split", "exchange", "merge"}
 
@@ -65,7 +66,8 @@ def test_a_phase_is_as_long_as_on_its_busiest_device(group, measure):
     for figure, over_devices in [("seconds", max), ("bytes", sum)]:
         own = [by_phase(device, figure) for device in metrics["devices"]]
         for name, value in by_phase(metrics, figure).items():
-            assert value == over_devices(phases.get(name, 0) for phases in own)
+            if name not in ("read", "write"):  # which are the host's
+                assert value == over_devices(phases.get(name, 0) for phases in own)
 
 
 def test_the_rounds_of_a_wide_key_add_up_on_each_device(group, measure):
@@ -102,7 +104,7 @@ def test_only_phases_that_ran_are_reported(measure, device_count, peer_access, b
     with open_devices("cpu:3", peer_access=peer_access) as group:
         moved = by_phase(measure(group, device_count=device_count), "bytes")
     assert list(moved) == ["read", "encode", "runs", *between, "verify", "write"]
-    assert moved["read"] == moved["write"] == KEYS.nbytes
+    assert moved["read"] == moved["write"] == NPY_HEADER_BYTES + KEYS.nbytes
     for one_pass in moved.keys() & {"runs", "exchange", "merge"}:
         assert moved[one_pass] == 2 * KEYS.nbytes
 

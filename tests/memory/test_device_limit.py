@@ -87,3 +87,19 @@ def test_rows_keep_to_the_limit(opened, peak, suffix, limit, tmp_path):
     assert 0 < peak() <= limit + 2**12
     sort(opened("cpu:1"), [path], tmp_path / "free", by=by)
     assert content(tmp_path / "held") == content(tmp_path / "free")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_rows_are_sorted_in_memory_that_is_free_only_in_gaps(opened, peak, suffix, tmp_path):
+    group, limit = opened("cuda:0"), 2**21
+    device = group.devices[0]
+    write(path := tmp_path / f"in.{suffix}", 30_000)
+    with group.within(Limits(device=limit)):
+        with device.claiming(limit), device.working(None):
+            crumbs = [device.allocate(2**12, np.dtype("u1")) for _ in range(limit // 2**12)]
+        del crumbs[1::2], crumbs[1::2], crumbs[1::2]  # so that no gap has over 28 KiB
+        sort(group, [path], tmp_path / "held", device=limit, by="day,word")
+    assert peak() <= limit + 2**12
+    sort(opened("cpu:1"), [path], tmp_path / "free", by="day,word")
+    assert content(tmp_path / "held") == content(tmp_path / "free")

@@ -137,7 +137,7 @@ def test_spill_files_go_however_a_job_ends(processes, tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "arrow", "flat.npy", "fields.npy"])
 def test_too_little_disk_is_said_at_the_start(lone, suffix, tmp_path, monkeypatch):
-    write(path := tmp_path / f"in.{suffix}", 9_000, plain=True)
+    write(path := tmp_path / f"in.{suffix}", 30_000, plain=True)
     usage, fractions = shutil.disk_usage(tmp_path)._replace(free=9_000), [0]
     monkeypatch.setattr(spill.shutil, "disk_usage", lambda _: usage)
     with pytest.raises(CapacityError, match=r"needs at least .* which has 8.8 KiB free"):

@@ -113,10 +113,11 @@ def test_devices_that_fail_or_hang(stack, devices, spoil, hang, limit):
 
 
 @pytest.mark.gpu
-def test_running_out_of_gpu_memory_costs_neither_the_job_nor_the_worker(processes):
+def test_running_out_of_gpu_memory_is_explained_and_spares_the_worker(processes):
     service = processes.serve("--devices", "cuda:0/2", **SABOTAGE)
     for phase in ("encode", "runs", "merge"):
-        job = service.rightly_sorted(service.submit_named(f"exhaust@{phase}"))  # in runs
+        job = service.job(service.submit_named(f"exhaust@{phase}"), wait=50)
+        assert "Stop other programs" in job["error"]["detail"]
         assert job["attempts"] == 1
         assert service.rightly_sorted(service.submit_named("harmless"))["worker"] == job["worker"]
 

@@ -145,6 +145,20 @@ def test_a_strided_cupy_array_that_another_stream_still_fills(cupy):
         assert (gpusort.sort(array) == cupy.sort(array)).all()
 
 
+def test_the_callers_allocator_is_passed_over(cupy):
+    host, sizes = random_bits("u8", 70_001), []
+
+    def allocate(size):
+        sizes.append(size)
+        return cupy.cuda.malloc_async(size)
+
+    with cupy.cuda.using_allocator(allocate):
+        array = cupy.asarray(host)
+        result = gpusort.sort(array, devices="cuda:0/3", device_count=3)
+    assert np.array_equal(result.get(), np.sort(host))
+    assert sizes == [host.nbytes] * 2  # the caller's own input and result
+
+
 def test_a_gpu_that_is_not_there():
     with pytest.raises(gpusort.DeviceError, match="no GPU 99"):
         open_devices("cuda:99")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -73,8 +74,8 @@ class CpuDevice(Device):
     def limit_memory(self, size: int | None) -> None:
         """NumPy caches nothing, and the plan alone keeps to the limit."""
 
-    def claim_memory(self, size: int) -> None:
-        """The host's pages make any block."""
+    def claiming(self, size: int) -> AbstractContextManager[None]:
+        return nullcontext()  # the host's pages make any block
 
     def total_bytes(self) -> int:
         return self.info["memory_bytes"]

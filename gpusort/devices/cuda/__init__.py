@@ -1,5 +1,6 @@
 """GPUs and their slices. Importing this package loads no CUDA; its modules may."""
 
+from gpusort.devices.cuda.requirements import check_driver
 from gpusort.errors import DeviceError
 
 
@@ -12,6 +13,7 @@ def count_gpus() -> int:
             "GPU support is not installed: install gpusort with its cuda12 or cuda13 extra."
         ) from None
     try:
+        check_driver(cupy.cuda.runtime.driverGetVersion(), cupy.cuda.runtime.runtimeGetVersion())
         return int(cupy.cuda.runtime.getDeviceCount())
     except cupy.cuda.runtime.CUDARuntimeError as error:
         raise DeviceError(

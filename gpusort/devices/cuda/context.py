@@ -159,9 +159,14 @@ class CudaContext(Device):
         with self.gpu.current():
             self._memory.limit(size)
 
-    def claim_memory(self, size: int) -> None:
+    @contextmanager
+    def claiming(self, size: int) -> Iterator[None]:
         with self.active():
             self._memory.claim(size)
+        try:
+            yield
+        finally:
+            self._memory.end_claim()
 
     def total_bytes(self) -> int:
         return self.gpu.memory_bytes

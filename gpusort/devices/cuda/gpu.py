@@ -14,6 +14,7 @@ from cuda.bindings import driver
 from gpusort.devices.cuda import compiler
 from gpusort.devices.cuda.programs import SHARING_KERNELS, VALUES, WORDS, Program, all_programs
 from gpusort.devices.cuda.radix import RadixSorter
+from gpusort.devices.cuda.requirements import check_gpu
 from gpusort.errors import DeviceError
 from gpusort.keys import DType
 from gpusort.tuning import Tuning
@@ -54,6 +55,7 @@ class Gpu:
         self.multiprocessors: int = properties["multiProcessorCount"]
         self.sm_shared_bytes: int = properties["sharedMemPerMultiprocessor"]
         self.architecture = f"{properties['major']}{properties['minor']}"
+        check_gpu(index, self.model, int(self.architecture), cupy.cuda.runtime.runtimeGetVersion())
         self.handle = checked(driver.cuDeviceGet(index))
         raw_uuid = checked(driver.cuDeviceGetUuid(self.handle)).bytes
         self.uuid = f"GPU-{uuid.UUID(bytes=bytes(raw_uuid))}"

@@ -13,6 +13,7 @@ from cupy.cuda import runtime
 
 from gpusort.devices.cuda.device import CudaDevice
 from gpusort.devices.cuda.gpu import Gpu, checked, get_gpu
+from gpusort.devices.cuda.requirements import check_slices
 from gpusort.devices.cuda.staging import Staging
 from gpusort.errors import DeviceError
 from gpusort.report import DeviceInfo, DeviceKind
@@ -36,6 +37,7 @@ def open_gpus(indices: Sequence[int], peer_access: bool, tuning: Tuning) -> list
 def open_slices(
     index: int, count: int, wanted: Sequence[int], peer_access: bool, tuning: Tuning
 ) -> list[CudaDevice]:
+    check_slices(runtime.driverGetVersion())
     gpu, staging, devices = get_gpu(index), Staging(tuning), []
     with gpu.current():
         for number in wanted:

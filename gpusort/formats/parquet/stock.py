@@ -15,6 +15,7 @@ _CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}  # as the
 # A column that outgrows this dictionary is written plain. Sorting by another column scatters values
 # that were alike, and it takes long to hash them all in vain.
 _DICTIONARY_BYTES = 2**18
+_PAGE_BYTES, _MOST_BATCH_ROWS = 2**20, 2**10  # pyarrow's own
 
 
 class StockFile:
@@ -22,7 +23,10 @@ class StockFile:
 
     def __init__(self, table: pa.Table, **options: Any) -> None:
         sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, row_group_size=max(1, len(table)), **options)
+        rows = max(1, len(table))
+        # pyarrow ends a page only between its batches, and holds several copies of a page.
+        batch_rows = min(max(1, _PAGE_BYTES * rows // max(1, table.nbytes)), _MOST_BATCH_ROWS)
+        pq.write_table(table, sink, row_group_size=rows, write_batch_size=batch_rows, **options)
         self.data = data = sink.getvalue()
         size = int.from_bytes(data[-8:-4], "little")
         self.footer = thrift.decode(data[-8 - size : -8].to_pybytes())

@@ -180,8 +180,11 @@ class Cutter:
         """All marks are compared in one call, since each call is a wait for the GIL."""
         marks = list(dict.fromkeys([self._dialect.newline, self._end_mark, *self._dialect.marks]))
         column, total = np.array(marks, np.uint8)[:, None], Counts()
-        for span in spans(data.size, max(_WINDOW_BYTES, min(self._block_bytes, _COUNTED_AT_ONCE))):
-            found = data[span] == column
+        step = max(_WINDOW_BYTES, min(self._block_bytes, _COUNTED_AT_ONCE))
+        # The flags are reused, since new pages are slow.
+        flags = np.empty((len(marks), min(step, data.size)), bool)
+        for span in spans(data.size, step):
+            found = np.equal(data[span], column, out=flags[:, : span.stop - span.start])
             lines = int(np.count_nonzero(found[0]))
             ends = int(np.count_nonzero(found[1])) if self._is_array else lines
             total = total.plus(Counts(lines, lines + int(np.count_nonzero(found[1:])), ends))
