@@ -120,7 +120,9 @@ def limits_for(tier, group, sources, **options):
     inputs = [Input(path.with_name(path.name.removesuffix(".gz")), "in") for path in sources]
     with Store(group, timeline) as store:
         job = Job(spec, group, store, timeline, Meter.of(None))
-        size = open_reader(format_of(spec, inputs[0].path, inputs[0].path.name), inputs, job).size
+        size = open_reader(
+            format_of(spec, Input(inputs[0].path, inputs[0].path.name)), inputs, job
+        ).size
     device = max(size // len(group.devices), LEAST_BUDGET)
     # A text's runs can be a fifth of the planned size, and must outgrow a GPU and RAM together.
     host = max(size * 3 // 5, LEAST_BUDGET)

@@ -1,7 +1,7 @@
 """File formats: which one a file has. Each has a module, which loads when it is needed."""
 
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from gpusort.errors import InputError, OptionError
 from gpusort.formats import compression, npy, raw
@@ -62,12 +62,12 @@ def choose_format(spec: SortSpec, head: bytes, name: str, media_type: str = "") 
     return found
 
 
-def check_belongs(format_name: FormatName, spec: SortSpec, path: Path, name: str) -> None:
+def check_belongs(format_name: FormatName, spec: SortSpec, source: Input) -> None:
     """For an input after the first. Read as text, a binary file would only be shuffled."""
-    own = spec.implied_format or _by_magic(_unpacked_head(spec, path, name))
+    own = spec.implied_format or _by_magic(_unpacked_head(spec, source))
     if own not in (None, format_name):
         raise InputError(
-            f"{name!r} is {own}, but the first input is {format_name}. "
+            f"{source.name!r} is {own}, but the first input is {format_name}. "
             "Convert all inputs to one format."
         )
 
@@ -83,25 +83,25 @@ def compression_of(spec: SortSpec, head: bytes, name: str) -> str | None:
     return compression.compression_of(head, name)
 
 
-def read_head(path: Path) -> bytes:
-    with path.open("rb") as file:
+def read_head(source: Input) -> bytes:
+    with source.open() as file:
         return file.read(HEAD_BYTES)
 
 
-def format_of(spec: SortSpec, path: Path, name: str, media_type: str = "") -> FormatName:
-    return choose_format(spec, _unpacked_head(spec, path, name), name, media_type)
+def format_of(spec: SortSpec, source: Input, media_type: str = "") -> FormatName:
+    return choose_format(spec, _unpacked_head(spec, source), source.name, media_type)
 
 
-def _unpacked_head(spec: SortSpec, path: Path, name: str) -> bytes:
-    head = read_head(path)
-    codec = compression_of(spec, head, name)
-    return next(iter(compression.Blocks(path, name, codec, HEAD_BYTES)), b"") if codec else head
+def _unpacked_head(spec: SortSpec, source: Input) -> bytes:
+    head = read_head(source)
+    codec = compression_of(spec, head, source.name)
+    return next(iter(compression.Blocks(source, codec, HEAD_BYTES)), b"") if codec else head
 
 
 def read_layouts(inputs: Sequence[Input], spec: SortSpec) -> list[Layout]:
     """Of `npy` or `raw` inputs."""
     layouts = [
-        raw.read_layout(*source, spec.dtype) if spec.dtype else npy.read_layout(*source)
+        raw.read_layout(source, spec.dtype) if spec.dtype else npy.read_layout(source)
         for source in inputs
     ]
     check_alike(layouts)

@@ -91,6 +91,7 @@ class ArrowReader(TableReader):
         def read(own: Range) -> Iterable[Batch[Buffer]]:
             file, batch, first_row, start = own.source
             with self._job.timeline.span("read"), reading(file.source, "an Arrow"):
+                file.source.check_unchanged()  # before its mapped pages are touched
                 # Joining checks the bounds. To validate the slice would read its children whole.
                 copy = pa.concat_batches([batch.slice(start, own.rows)])
                 copy.validate(full=True)
@@ -128,7 +129,7 @@ def _joined(ranges: Sequence[Range], room: int) -> Iterator[Range]:
 
 class _File:
     def __init__(self, source: Input, job: Job) -> None:
-        self.source, size = source, source.path.stat().st_size
+        self.source, size = source, source.size
         # A mapped file that is truncated kills the process, so only a large one is mapped.
         self._is_mapped = not job.store.hold_input(size)
         self.data = _mapped(source) if self._is_mapped else _read_whole(source, size)
@@ -139,6 +140,7 @@ class _File:
             self._decompress(job)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
+        self.source.check_unchanged()
         with reading(self.source, "an Arrow"):
             batches = reader = open_reader(self.data)
             if is_file(self.data):
@@ -176,7 +178,7 @@ class _File:
 
 def _mapped(source: Input) -> pa.Buffer:
     """The buffer keeps the mapping, and no descriptor stays open."""
-    with pa.memory_map(bytes(source.path)) as file:
+    with source.pinned() as path, pa.memory_map(bytes(path)) as file:
         return file.read_buffer()
 
 

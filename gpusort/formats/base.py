@@ -36,8 +36,8 @@ class Job:
 
 def decompressed(source: Input, compression: str | None, job: Job) -> Iterator[bytes]:
     if compression:
-        check_ratio(*source, compression)
-    for block in Blocks(*source, compression):
+        check_ratio(source, compression)
+    for block in Blocks(source, compression):
         job.meter.report("read", 0)  # which is also how a job is stopped
         yield block
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from itertools import accumulate
-from pathlib import Path
 
 from gpusort.errors import CapacityError, InputError
+from gpusort.formats.input import Input
 from gpusort.limits import readable
 
 # pzstd begins with a skippable frame.
@@ -31,15 +31,19 @@ def compression_of(head: bytes, name: str) -> str | None:
 class Blocks:
     """A file's bytes, unpacked if it has a `codec`."""
 
-    def __init__(self, path: Path, name: str, codec: str | None, size: int = _BLOCK_BYTES) -> None:
-        self._path, self._name, self._codec, self._size = path, name, codec, size
+    def __init__(self, source: Input, codec: str | None, size: int = _BLOCK_BYTES) -> None:
+        self._source, self._name, self._codec, self._size = source, source.name, codec, size
         self.position = 0  # in the file as it is stored
 
     def __iter__(self) -> Iterator[bytes]:
         import pyarrow as pa  # not before it is needed: it would double the API's memory
 
-        unpacked, most = 0, max(ALWAYS_UNPACKED, MAX_RATIO * self._path.stat().st_size)
-        with pa.OSFile(bytes(self._path)) as file, pa.input_stream(file, self._codec) as stream:
+        unpacked, most = 0, max(ALWAYS_UNPACKED, MAX_RATIO * self._source.size)
+        with (
+            self._source.pinned() as path,
+            pa.OSFile(bytes(path)) as file,
+            pa.input_stream(file, self._codec) as stream,
+        ):
             try:
                 for block in iter(lambda: stream.read(self._size), b""):
                     self.position, unpacked = file.tell(), unpacked + len(block)
@@ -58,9 +62,9 @@ class Blocks:
                 ) from None
 
 
-def check_ratio(path: Path, name: str, codec: str) -> None:
+def check_ratio(source: Input, codec: str) -> None:
     """Refuse a file before it fills the spill folder. An ordinary one is left after one block."""
-    blocks = Blocks(path, name, codec)
+    blocks = Blocks(source, codec)
     for unpacked in accumulate(map(len, blocks)):
         if unpacked < MAX_RATIO * (blocks.position - _READ_AHEAD):
             return

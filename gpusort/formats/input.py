@@ -1,8 +1,16 @@
-"""An input file."""
+"""An input file, of which a job reads one version.
+
+A job may have more files than it can keep open, so each read opens its file again, and checks that
+the name still leads to the version that the job began with.
+"""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from gpusort.errors import InputError
 from gpusort.keys import Array
@@ -11,22 +19,89 @@ from gpusort.parallel import spans
 _MOST_AT_ONCE = 2**30  # Linux reads just under 2 GiB in a call
 
 
-class Input(NamedTuple):
+class SourceChangedError(InputError):
+    @classmethod
+    def of(cls, name: str, how: str) -> Self:
+        return cls(
+            f"{name!r} was {how} while it was being read. "
+            "Sort it again once nothing else writes to it."
+        )
+
+
+class FileVersion(NamedTuple):
+    device: int
+    inode: int
+    size: int
+    modified: int
+    changed: int  # which no program can set back, as `cp -p` does with `modified`
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> Self:
+        return cls(
+            status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        )
+
+
+@contextmanager
+def pin(path: Path, flags: int = 0) -> Iterator[Path]:
+    """A path to the file or folder that `path` names now, whatever is renamed or linked later.
+    It is not opened, so a pipe does not block."""
+    descriptor = os.open(path, os.O_PATH | flags)
+    try:
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
+
+
+@dataclass(frozen=True)
+class Input:
+    """Any thread may call any method."""
+
     path: Path
     name: str  # what messages call the file
+    version: FileVersion | None = None  # None for a file of ours, which nothing else writes
+
+    @property
+    def size(self) -> int:
+        return self.version.size if self.version else self.path.stat().st_size
+
+    @contextmanager
+    def pinned(self) -> Iterator[Path]:
+        """For a library that opens files itself."""
+        if self.version is None:
+            yield self.path
+            return
+        with pin(self.path) as path:
+            self._check(path.stat())
+            yield path
+
+    def open(self) -> FileIO:
+        with self.pinned() as path:
+            return path.open("rb", buffering=0)
 
     def read_into(self, position: int, chunk: Array) -> None:
-        """Any thread may call it. The file is open only meanwhile, since there may be thousands."""
-        data, descriptor = chunk.view("u1"), os.open(self.path, os.O_RDONLY)
-        try:
+        data = chunk.view("u1")
+        with self.open() as file:
             for span in spans(data.size, _MOST_AT_ONCE):
-                if (
-                    os.preadv(descriptor, [data[span].data], position + span.start)
-                    < data[span].size
-                ):
-                    raise InputError(
-                        f"{self.name!r} was truncated while it was being read. "
-                        "Sort it again once nothing else writes to it."
-                    )
-        finally:
-            os.close(descriptor)
+                size = os.preadv(file.fileno(), [data[span].data], position + span.start)
+                if size < data[span].size:
+                    raise SourceChangedError.of(self.name, "truncated")
+
+    def check_unchanged(self) -> None:
+        if self.version is None:
+            return
+        try:
+            with self.open() as file:  # NFS looks for other hosts' changes only at an open
+                self._check(os.fstat(file.fileno()))
+        except (FileNotFoundError, NotADirectoryError):
+            raise SourceChangedError.of(self.name, "removed") from None
+
+    def _check(self, status: os.stat_result) -> None:
+        found = FileVersion.of(status)
+        if self.version is None or found == self.version:
+            return
+        if (found.device, found.inode) != (self.version.device, self.version.inode):
+            raise SourceChangedError.of(self.name, "replaced")
+        if found.size < self.version.size:
+            raise SourceChangedError.of(self.name, "truncated")
+        raise SourceChangedError.of(self.name, "changed")

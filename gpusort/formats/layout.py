@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ from gpusort.keys import Array, DType
 
 
 class Layout(NamedTuple):
-    path: Path
-    name: str  # what messages call the file
+    source: Input
     dtype: DType
     shape: tuple[int, ...]
     offset: int = 0  # of the first row, in bytes
@@ -38,7 +36,7 @@ class Layout(NamedTuple):
 
     def read_into(self, position: int, chunk: Array) -> None:
         """From this byte of the array on."""
-        Input(self.path, self.name).read_into(self.offset + position, chunk)
+        self.source.read_into(self.offset + position, chunk)
 
     def read_elements(self, first: int, chunk: Array) -> None:
         self.read_into(first * chunk.itemsize, chunk)
@@ -61,6 +59,6 @@ def check_alike(layouts: Sequence[Layout]) -> None:
     for other in layouts:
         if (other.dtype, other.shape[1:]) != (first.dtype, first.shape[1:]):
             raise InputError(
-                f"{other.name!r} holds {other.row_type}, but {first.name!r} holds "
+                f"{other.source.name!r} holds {other.row_type}, but {first.source.name!r} holds "
                 f"{first.row_type}. Convert all inputs to one dtype."
             )

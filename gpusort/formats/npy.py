@@ -3,13 +3,13 @@
 import io
 import math
 import re
-from pathlib import Path
 from tokenize import TokenError
 from typing import BinaryIO
 
 from numpy.lib import format as numpy_format
 
 from gpusort.errors import InputError
+from gpusort.formats.input import Input
 from gpusort.formats.layout import Layout
 from gpusort.keys import DType
 
@@ -20,8 +20,9 @@ _ALIGNMENT = 64
 _ROW_DIGITS = 21  # NumPy leaves room for the array to grow
 
 
-def read_layout(path: Path, name: str) -> Layout:
-    with path.open("rb") as file:
+def read_layout(source: Input) -> Layout:
+    name = source.name
+    with source.open() as file:
         head = io.BytesIO(file.read(_HEADER_LIMIT))
     shape, is_fortran, dtype = _read_header(head, name)
     if dtype.hasobject or not dtype.itemsize:
@@ -36,7 +37,7 @@ def read_layout(path: Path, name: str) -> Layout:
             f"{name!r} holds an array of shape {shape}, but only 1-D arrays and the rows of plain "
             "2-D ones can be sorted. Reshape it, or save the column to sort."
         )
-    promised, found = math.prod(shape) * dtype.itemsize, path.stat().st_size - head.tell()
+    promised, found = math.prod(shape) * dtype.itemsize, source.size - head.tell()
     if found < promised:
         raise InputError(
             f"{name!r} is truncated: its header promises {promised:,} bytes of data, "
@@ -49,7 +50,7 @@ def read_layout(path: Path, name: str) -> Layout:
             f"{name!r} has {found - promised:,} more bytes after its array, which a sort would "
             "lose. Save each array in a file of its own."
         )
-    return Layout(path, name, dtype, shape, head.tell(), is_fortran)
+    return Layout(source, dtype, shape, head.tell(), is_fortran)
 
 
 def header(dtype: DType, rows: int, row_shape: tuple[int, ...] = ()) -> bytes:

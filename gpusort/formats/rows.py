@@ -56,7 +56,11 @@ def read_files(format_name: FormatName, inputs: Sequence[Input], job: Job) -> "R
         first, count = layouts[0], sum(layout.rows for layout in layouts)
         read = joined_reader([(own.rows * own.row_bytes, own.read_by_row) for own in layouts])
         rows = Rows(
-            first.name, count, first.row_bytes, columns_of(first.dtype, first.shape[1:]), read
+            first.source.name,
+            count,
+            first.row_bytes,
+            columns_of(first.dtype, first.shape[1:]),
+            read,
         )
         if format_name == "npy":
             rows = rows._replace(header=partial(npy.header, first.dtype, row_shape=first.shape[1:]))
@@ -154,7 +158,7 @@ class RowReader(Reader):
 
 
 def _records_bytes(source: Input, record_size: int) -> int:
-    size = source.path.stat().st_size
+    size = source.size
     if size % record_size:
         raise InputError(
             f"{source.name!r} has {size:,} bytes, which is no multiple of the record "

@@ -58,7 +58,7 @@ def sort_once(
 
 
 def _unpacked(source: Input, job: Job) -> Input:
-    compression = formats.compression_of(job.spec, formats.read_head(source.path), source.name)
+    compression = formats.compression_of(job.spec, formats.read_head(source), source.name)
     if compression is None:
         return source
     with job.timeline.span("read"):

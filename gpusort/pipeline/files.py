@@ -78,13 +78,13 @@ def sort_inputs(
     if not inputs:
         raise OptionError("There is no input. Name at least one file.")
     choose_arrow_allocator(group.limits)
-    format_name, baseline = formats.format_of(spec, *inputs[0]), None
-    size = sum(source.path.stat().st_size for source in inputs)
+    format_name, baseline = formats.format_of(spec, inputs[0]), None
+    size = sum(source.size for source in inputs)
     suffix = formats.result_suffix(spec, format_name)
     sort = partial(sort_once, format_name, inputs, group)
     with whole_folder(destination, suffix) if spec.part_rows else one_file(destination) as results:
         for source in inputs[1:]:
-            formats.check_belongs(format_name, spec, *source)
+            formats.check_belongs(format_name, spec, source)
         outcome = sort(
             spec, results, timeline, meter.part(0, _BASELINE_STARTS if spec.baseline else 1)
         )

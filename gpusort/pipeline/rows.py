@@ -36,7 +36,7 @@ def sort_rows(
         with results() as output:
             if spec.keeps_all and spec.output == "sorted" and not spec.part_rows:
                 # Making room in a file is slow, so it goes on from the very start.
-                output.expect(sum(source.path.stat().st_size for source in inputs))
+                output.expect(sum(source.size for source in inputs))
             reader = open_reader(format_name, inputs, job)
             writer = _writer_for(reader, job)
             sort = Sort(job, reader, writer)

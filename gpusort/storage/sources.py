@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpusort.errors import InputError
 from gpusort.formats import format_of
+from gpusort.formats.input import Input
 from gpusort.spec import FormatName, SortSpec
 from gpusort.storage.place import Place
 
@@ -23,10 +24,10 @@ class Source(NamedTuple):
 
     def format(self, spec: SortSpec) -> FormatName:
         if self.place.is_local:
-            return format_of(spec, self.place.path, self.name)
+            return format_of(spec, Input(self.place.path, self.name))
         with tempfile.NamedTemporaryFile(buffering=0) as head:
             head.write(self.place.read(0, min(self.size, _HEAD_BYTES)))
-            return format_of(spec, Path(head.name), self.name)
+            return format_of(spec, Input(Path(head.name), self.name))
 
 
 def files_at(place: Place, name: str) -> list[Source]:

@@ -8,6 +8,7 @@ from fastapi import HTTPException, Request
 
 from gpusort.errors import OptionError
 from gpusort.formats import format_of
+from gpusort.formats.input import Input
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.record import JobInput, JobRecord
@@ -134,7 +135,7 @@ class Submission:
             with allowed.explaining():
                 return JobInput(format=files[0].format(spec), bytes=sum(own.size for own in files))
         first = upload.inputs[0]
-        found = format_of(spec, upload.path_of(first), first.name, upload.media_type)
+        found = format_of(spec, Input(upload.path_of(first), first.name), upload.media_type)
         return JobInput(format=found, bytes=upload.size)
 
     def _submit(self, record: JobRecord) -> JobRecord:

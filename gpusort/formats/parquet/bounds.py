@@ -4,11 +4,11 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 from math import ceil
-from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 
+from gpusort.formats.input import Input
 from gpusort.formats.parquet.leaves import OFFSET_BYTES, Leaf
 from gpusort.formats.parquet.page_input import DATA_PAGE_V2, DICTIONARY_PAGE, ChunkPages, Page
 from gpusort.formats.parquet.row_sizes import entry_lengths, page_bytes, row_sizes
@@ -29,12 +29,12 @@ _quick_turns, _measuring_turn = threading.Semaphore(2), threading.Lock()
 
 
 class Bounds:
-    def __init__(self, path: Path, footer_bytes: int) -> None:
-        self._path, self._footer_bytes = path, footer_bytes
+    def __init__(self, source: Input, footer_bytes: int) -> None:
+        self._source, self._footer_bytes = source, footer_bytes
 
     @cached_property
     def _statistics(self) -> SizeStatistics:
-        return SizeStatistics(self._path, self._footer_bytes)
+        return SizeStatistics(self._source, self._footer_bytes)
 
     def decoded_bytes(self, group: pq.RowGroupMetaData, leaves: Sequence[Leaf]) -> int:
         rows, size = group.num_rows, 0.0
@@ -48,7 +48,7 @@ class Bounds:
     def least_room(self, group: pq.RowGroupMetaData, leaves: Sequence[Leaf]) -> int:
         decoding = measuring = 0
         precision = _SHORT_ROW_BYTES // max(1, sum(leaf.varies for leaf in leaves))
-        with self._path.open("rb", buffering=0) as file:
+        with self._source.open() as file:
             for leaf in leaves:
                 metadata = group.column(leaf.column)
                 chunk = ChunkPages(file.fileno(), metadata)
@@ -85,14 +85,14 @@ class Bounds:
         encodings = chunk.encodings
         if "DELTA_BYTE_ARRAY" in encodings:
             # The size statistics are no help here, since pyarrow leaves repeated values out.
-            with self._path.open("rb", buffering=0) as file:
+            with self._source.open() as file:
                 pages = ChunkPages(file.fileno(), chunk)
                 return _prefixed_bytes(pages, leaf._replace(is_string=True))
         if not any("DICTIONARY" in encoding for encoding in encodings):
             return stored
         if noted := self._statistics.text_bytes(chunk):
             return max(noted, stored)  # a dictionary may have entries that no row uses
-        with self._path.open("rb", buffering=0) as file:
+        with self._source.open() as file:
             return stored + int(chunk.num_values * _longest_entry(ChunkPages(file.fileno(), chunk)))
 
     def _dictionary_room(self, chunk: pq.ColumnChunkMetaData, pages: list[Page], leaf: Leaf) -> int:

@@ -23,11 +23,11 @@ class ParquetInput:
 
     def __init__(self, source: Input) -> None:
         self._source, self.name = source, source.name
-        with reading(source, "a Parquet"):
-            self.metadata = metadata = pq.read_metadata(source.path)
+        with reading(source, "a Parquet"), source.pinned() as path:
+            self.metadata = metadata = pq.read_metadata(path)
             self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
             self._columns = [metadata.schema.column(i) for i in range(metadata.num_columns)]
-            self._bounds = Bounds(source.path, metadata.serialized_size)
+            self._bounds = Bounds(source, metadata.serialized_size)
             self._known_leaves: dict[tuple[str, ...], list[Leaf]] = {}
             self._unit = self._int96_unit()
             self.schema = self.schema_with(())
@@ -98,7 +98,7 @@ class ParquetInput:
         self, file: pq.ParquetFile, group: int, leaves: list[Leaf], most: int, *, threads: bool
     ) -> Iterator[pa.RecordBatch]:
         # pyarrow holds the batch before and two copies of this one, which must fit in twice `most`.
-        with self._source.path.open("rb", buffering=0) as raw:
+        with self._source.open() as raw:
             sizes = BatchSizes(raw.fileno(), self.groups[group], leaves, 2 * most // 3)
         done, columns = 0, [leaf.column for leaf in leaves]
         for batch in file.reader.iter_batches(sizes.rows_from(0), [group], columns, threads):
@@ -117,14 +117,15 @@ class ParquetInput:
         return self._known_leaves[key]
 
     def _open(self, unit: str, coded: Sequence[str] = (), buffer_size: int = 0) -> pq.ParquetFile:
-        return pq.ParquetFile(
-            self._source.path,
-            metadata=self.metadata,
-            read_dictionary=coded,
-            coerce_int96_timestamp_unit=unit,
-            pre_buffer=False,
-            buffer_size=buffer_size,
-        )
+        with self._source.pinned() as path:
+            return pq.ParquetFile(
+                path,
+                metadata=self.metadata,
+                read_dictionary=coded,
+                coerce_int96_timestamp_unit=unit,
+                pre_buffer=False,
+                buffer_size=buffer_size,
+            )
 
     def _int96_unit(self) -> str:
         """Nanoseconds, unless a legacy timestamp such as 9999-12-31 would silently wrap round."""

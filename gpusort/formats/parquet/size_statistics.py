@@ -1,11 +1,12 @@
 """The length of a column chunk's strings, which newer writers note but pyarrow does not show."""
 
+import io
 import os
 import re
-from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from gpusort.formats.input import Input
 from gpusort.formats.parquet import thrift
 
 # To decode a whole footer in Python takes 2 ms for a row group of 16 columns. So a chunk is found
@@ -16,8 +17,8 @@ _DATA_PAGE_OFFSET, _SIZE_STATISTICS, _UNENCODED_BYTES = 9, 16, 1  # fields of pa
 
 
 class SizeStatistics:
-    def __init__(self, path: Path, footer_bytes: int) -> None:
-        with path.open("rb") as file:
+    def __init__(self, source: Input, footer_bytes: int) -> None:
+        with io.BufferedReader(source.open()) as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - footer_bytes - 8))
             self._footer = file.read(footer_bytes)
         self._ends = {found[0]: found.end() for found in _ANY_CHUNK.finditer(self._footer)}

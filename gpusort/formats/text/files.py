@@ -73,14 +73,15 @@ def _as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[TextFile]:
     """What is compressed or in another encoding is unpacked once, all into one file."""
     encoding = job.spec.encoding
     unpacked: SpillFile | None = None
-    for path, name in inputs:
-        compression = formats.compression_of(job.spec, formats.read_head(path), name)
-        head = next(iter(Blocks(path, name, compression, source.HEAD_BYTES)), b"")
+    for file in inputs:
+        name = file.name
+        compression = formats.compression_of(job.spec, formats.read_head(file), name)
+        head = next(iter(Blocks(file, compression, source.HEAD_BYTES)), b"")
         codec = exact_codec(encoding, head, name)
         if not (compression or codec):
-            yield TextFile(Input(path, name), 0, path.stat().st_size, None)
+            yield TextFile(file, 0, file.size, None)
             continue
-        blocks = decompressed(Input(path, name), compression, job)
+        blocks = decompressed(file, compression, job)
         if codec and encoding:
             blocks = as_utf8(blocks, codec, encoding, name)
         start = 0 if unpacked is None else unpacked.size
