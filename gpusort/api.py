@@ -14,11 +14,9 @@ from gpusort.devices import DeviceGroup, open_devices
 from gpusort.devices.selection import nearest
 from gpusort.errors import InputError
 from gpusort.limits import Limits
-from gpusort.pipeline.places import checked_destination, sort_places
+from gpusort.pipeline.files import sort_files
 from gpusort.report import Metrics
 from gpusort.spec import parse_spec
-from gpusort.storage.place import Place
-from gpusort.storage.sources import files_at
 from gpusort.tuning import Tuning
 
 ArrayT = TypeVar("ArrayT")
@@ -74,11 +72,9 @@ def sort_file(
     """
     spec = parse_spec(options)
     sources = [source] if isinstance(source, str | os.PathLike) else source
-    files = [own for given in sources for own in files_at(Place.of(given), os.fspath(given))]
-    place = checked_destination(os.fspath(destination), spec)
     limits, group = Limits.parse(memory_limit, gpu_memory_limit, spill_dir), _group(devices)
     with group.within(limits):
-        return sort_places(files, place, spec, group)["metrics"]
+        return sort_files(list(sources), destination, spec, group)["metrics"]
 
 
 def _group(devices: str) -> DeviceGroup:

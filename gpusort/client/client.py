@@ -10,18 +10,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from http import HTTPStatus
-from pathlib import Path
 from typing import Any, Self, TypeAlias, overload
 
 import httpx
 import numpy as np
 
 from gpusort.client.download import array_from, result_chunks
+from gpusort.client.result_file import ResultFile
 from gpusort.client.session import Retries, Session
 from gpusort.client.upload import Data, Upload, datasets_in
 from gpusort.errors import InputError, OptionError, ServiceError
-from gpusort.formats.output import whole_file
-from gpusort.formats.results import output_path
 from gpusort.keys import Array
 from gpusort.report import Progress
 
@@ -65,11 +63,12 @@ class Client:
     ) -> Job | Array:
         """`submit` and `download` in one or, with a `destination`, `submit` and `wait`. If it is
         interrupted, the job is canceled."""
+        file = None
         if stays := options.get("destination") is not None:
             if out is not None:
                 raise OptionError("A result goes to its destination or to a file here. Name one.")
         elif out is not None:
-            output_path(Path(out))  # now, not after the upload
+            file = ResultFile(out, datasets_in(data), options)  # now, not after the upload
         elif options.get("output") != "indices" and (
             options.get("source")
             or not all(isinstance(own, np.ndarray) for own in datasets_in(data))
@@ -79,7 +78,7 @@ class Client:
         try:
             if stays:
                 return self.wait(job, progress=progress)
-            return self.download(job, out, progress=progress)
+            return self._download(job, file, progress)
         except (KeyboardInterrupt, SystemExit):
             self._cancel_in_parting(job)
             raise
@@ -152,13 +151,16 @@ class Client:
     ) -> Job | Array:
         """Wait for the job, save its result as `out`, whole or not at all, and return the job.
         Without `out`, return the result, which must be a .npy, as an array."""
+        return self._download(job, None if out is None else ResultFile(out), progress)
+
+    def _download(
+        self, job: Job | str, file: ResultFile | None, progress: Progress | None
+    ) -> Job | Array:
         job = self.wait(job, progress=progress)
         url, size = f"{_path(job)}/result", job["result"]["bytes"]
         chunks = result_chunks(self._session, url, size, progress or _unwatched)
-        if out is not None:
-            with whole_file(output_path(Path(out))) as output:
-                for chunk in chunks:
-                    output.append(chunk)
+        if file:
+            file.save(job, chunks)
             return job
         if (kind := job["input"]["format"]) != "npy" and job["spec"]["output"] != "indices":
             raise OptionError(f"The result is {kind}, not an array. Name a file for it.")

@@ -13,6 +13,7 @@ import numpy as np
 
 from gpusort.errors import InputError, OptionError
 from gpusort.formats import npy
+from gpusort.formats.input import FileVersion
 from gpusort.keys import Array
 from gpusort.report import Progress
 
@@ -118,7 +119,7 @@ def _file_part(path: Path) -> _Part:
             while chunk := file.read(min(left, _CHUNK_BYTES)):
                 left -= len(chunk)
                 yield chunk
-            if left or file.read(1):
+            if left or FileVersion.of(os.fstat(file.fileno())) != FileVersion.of(status):
                 raise InputError(f"{str(path)!r} changed while it was sent. Let its writer finish.")
 
     return _Part(_file_disposition(path.name), status.st_size, chunks)

@@ -43,12 +43,10 @@ _MEDIA_TYPES: dict[str, FormatName] = {
 
 def choose_format(spec: SortSpec, head: bytes, name: str, media_type: str = "") -> FormatName:
     """From the options, the first HEAD_BYTES unpacked bytes, the name, or else the media type."""
-    path = PurePosixPath(name.lower())
-    suffix = PurePosixPath(path.stem).suffix if path.suffix in compression.SUFFIXES else path.suffix
     found = (
         spec.implied_format
         or _by_magic(head)
-        or next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+        or format_by_suffix(name)
         or _MEDIA_TYPES.get(media_type.partition(";")[0].strip().lower())
         or ("csv" if spec.by else None)
     )
@@ -60,6 +58,17 @@ def choose_format(spec: SortSpec, head: bytes, name: str, media_type: str = "") 
     if misfit := spec.misfit(found):
         raise OptionError(f"{name!r} is read as {found}, but {misfit}.")
     return found
+
+
+def format_suffix(name: str) -> str:
+    """The last one, or that before a compression's."""
+    path = PurePosixPath(name.lower())
+    return PurePosixPath(path.stem).suffix if path.suffix in compression.SUFFIXES else path.suffix
+
+
+def format_by_suffix(name: str) -> FormatName | None:
+    suffix = format_suffix(name)
+    return next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
 
 
 def check_belongs(format_name: FormatName, spec: SortSpec, source: Input) -> None:
@@ -108,5 +117,9 @@ def read_layouts(inputs: Sequence[Input], spec: SortSpec) -> list[Layout]:
     return layouts
 
 
-def result_suffix(spec: SortSpec, format_name: FormatName) -> str:
-    return _SUFFIXES.get("npy" if spec.output == "indices" else format_name, (".bin",))[0]
+def result_format(spec: SortSpec, input_format: FormatName) -> FormatName:
+    return "npy" if spec.output == "indices" else input_format
+
+
+def usual_suffix(format_name: FormatName) -> str:
+    return _SUFFIXES.get(format_name, (".bin",))[0]

@@ -1,11 +1,14 @@
 """gzip and zstd."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
+from pathlib import Path
 
 from gpusort.errors import CapacityError, InputError
 from gpusort.formats.input import Input
 from gpusort.limits import readable
+from gpusort.parallel import Task, usable_cores, within
 
 # pzstd begins with a skippable frame.
 _MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
@@ -13,6 +16,8 @@ _OTHERS = {b"BZh91AY&": "bzip2", b"\xfd7zXZ\0": "xz", b"PK\3\4": "zip or Excel"}
 SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _BLOCK_BYTES = 2**20
 _READ_AHEAD = 2**16  # Arrow's, of the packed bytes
+_LEVELS = {"gzip": 6, "zstd": 3}  # the defaults of their own commands
+_FRAME_BYTES = 2**22
 
 # A small upload must not fill the disk, or hold a worker for hours.
 MAX_RATIO = 500  # of the unpacked size to the packed one
@@ -68,3 +73,19 @@ def check_ratio(source: Input, codec: str) -> None:
     for unpacked in accumulate(map(len, blocks)):
         if unpacked < MAX_RATIO * (blocks.position - _READ_AHEAD):
             return
+
+
+def compressed(path: Path, codec: str, memory_limit: int) -> Iterator[bytes]:
+    """Frames that are compressed apart, on all cores. Both formats let them follow each other."""
+    import pyarrow as pa
+
+    def frame(start: int) -> bytes:
+        with path.open("rb") as file:
+            file.seek(start)
+            data = file.read(_FRAME_BYTES)
+        packed: bytes = pa.Codec(codec, _LEVELS[codec]).compress(data, asbytes=True)
+        return packed
+
+    starts = range(0, max(1, path.stat().st_size), _FRAME_BYTES)  # an empty file needs one too
+    tasks = (Task(2 * _FRAME_BYTES, partial(frame, start)) for start in starts)
+    return within(memory_limit // 2, tasks, min(len(starts), usable_cores()))

@@ -1,14 +1,11 @@
-"""Output files, which appear whole or not at all."""
+"""Output files, which many threads fill at once."""
 
 import mmap
 import os
-import secrets
-import shutil
-import tempfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -34,7 +31,8 @@ class Output:
 
     def expect(self, size: int) -> None:
         """A guess at the file's size, which must not be what fills the disk."""
-        if 2 * size < shutil.disk_usage(self._path.parent).free:
+        disk = os.fstatvfs(self._descriptor)
+        if 2 * size < disk.f_bavail * disk.f_frsize:
             self._reserve(size)
 
     def _reserve(self, size: int) -> None:
@@ -65,7 +63,7 @@ class Output:
                 self._write(begin, chunk)
                 return
             lead = begin % mmap.ALLOCATIONGRANULARITY
-            with _blaming(self._path):
+            with blaming(self._path):
                 self._await_room(begin, chunk.nbytes)
                 pages = mmap.mmap(self._descriptor, lead + chunk.nbytes, offset=begin - lead)
             np.frombuffer(pages, np.uint8, offset=lead)[:] = chunk.view(np.uint8)
@@ -75,7 +73,7 @@ class Output:
 
     def _write(self, position: int, data: Any) -> int:
         rest = np.frombuffer(data, np.uint8)
-        with _blaming(self._path):
+        with blaming(self._path):
             self._await_room(position, rest.size)
             while rest.size:
                 written = os.pwrite(self._descriptor, rest.data, position)
@@ -90,47 +88,28 @@ class Output:
             os.posix_fallocate(self._descriptor, begin, size)
 
 
+# Gives the next file of a result.
+Results: TypeAlias = Callable[[], AbstractContextManager[Output]]
+
+
 @contextmanager
-def whole_file(path: Path) -> Iterator[Output]:
-    """A hidden file, which takes the place of `path` if the block succeeds."""
-    partial = path.with_name(f".gpusort-{secrets.token_hex(8)}.partial")
-    with ExitStack() as cleanup:
-        with _blaming(path):
-            file = cleanup.enter_context(partial.open("x+b", buffering=0))
-            cleanup.callback(partial.unlink, missing_ok=True)
-            if path.exists():
-                shutil.copymode(path, partial)  # a private file stays private
-        with _output(file.fileno(), path) as output:
-            yield output
-        with _blaming(path):
+def new_file(path: Path, blamed: Path) -> Iterator[Output]:
+    """Errors name `blamed`, since users do not know of a draft's path."""
+    with blaming(blamed):
+        file = path.open("x+b", buffering=0)
+    with file:
+        reserver = ThreadPoolExecutor(1, "reserve")
+        try:
+            yield (output := Output(file.fileno(), blamed, reserver))
+        finally:
+            reserver.shutdown(cancel_futures=True)
+        with blaming(blamed):
             file.truncate(output.size)
-            if path.exists():  # it may be the input, and a power cut must leave one of the two
-                os.fsync(file.fileno())
-            partial.replace(path)
 
 
 @contextmanager
-def scratch_file(beside: Path) -> Iterator[Output]:
-    """On the same file system, and with no name, so that it goes when the block ends."""
-    with (
-        tempfile.TemporaryFile(dir=beside.parent) as file,
-        _output(file.fileno(), beside) as output,
-    ):
-        yield output
-
-
-@contextmanager
-def _output(descriptor: int, path: Path) -> Iterator[Output]:
-    reserver = ThreadPoolExecutor(1, "reserve")
-    try:
-        yield Output(descriptor, path, reserver)
-    finally:
-        reserver.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    """Name the output in errors that would name no file, or the hidden one."""
+def blaming(path: Path) -> Iterator[None]:
+    """Name this path in errors that would name no file, or one that users do not know."""
     try:
         yield
     except OSError as error:

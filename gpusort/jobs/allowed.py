@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from gpusort.errors import GpusortError, InputError, OptionError
 from gpusort.spec import SortSpec
+from gpusort.storage.destinations import Destination
 from gpusort.storage.place import S3, Place
 from gpusort.storage.sources import Source, files_at
 
@@ -29,19 +30,20 @@ class AllowedPlaces:
         with self.explaining():
             files = [own for given in spec.source or () for own in self._files(given)]
         if destination := self.destination(spec):
-            self._check_apart(spec, files, destination)
+            self._check_repeatable(spec, files, destination)
+            destination.check_apart(files)
         return files
 
-    def destination(self, spec: SortSpec) -> Place | None:
+    def destination(self, spec: SortSpec) -> Destination | None:
         if spec.destination is None:
             return None
         place = self._place(spec.destination)
-        if place.is_local and not self._allows(Place(str(place.path.parent))):
+        if place.is_local and not self._allows(place.parent):
             raise ForbiddenError(
                 f"The destination {spec.destination!r} is itself an --allow-path, but a result is "
                 "written beside its place and then renamed. Name a place within it."
             )
-        return place
+        return Destination(place, spec.destination, bool(spec.part_rows), spec.overwrite)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -59,22 +61,19 @@ class AllowedPlaces:
 
     def _files(self, given: str) -> list[Source]:
         try:
-            files = files_at(self._place(given), given)
-        except FileNotFoundError:
-            raise InputError(f"There is no source {given!r}. Check its name.") from None
-        return [own._replace(place=self._place(own.place.url, own.name)) for own in files]
+            return files_at(
+                self._place(given), given, lambda place, name: self._place(place.url, name)
+            )
+        except FileNotFoundError as error:
+            raise InputError(f"There is no source {error.filename!r}. Check its name.") from None
 
-    def _check_apart(self, spec: SortSpec, files: Sequence[Source], destination: Place) -> None:
+    def _check_repeatable(
+        self, spec: SortSpec, files: Sequence[Source], destination: Destination
+    ) -> None:
         """A job whose worker dies runs again, and must then come to the same result."""
-        named = [self._place(given) for given in spec.source or ()]
-        if spec.part_rows:
-            overlaps = any(destination.holds(own.place) for own in files)
-        elif named == [destination]:
-            overlaps = spec.output != "sorted" or spec.limit is not None
-        else:
-            joins = any(folder / destination.name == destination for folder in named)
-            overlaps = joins or any(own.place == destination for own in files)
-        if overlaps:
+        is_one_file = len(files) == 1 and not spec.part_rows
+        keeps_its_rows = spec.output == "sorted" and spec.limit is None
+        if destination.replaced(files) and not (is_one_file and keeps_its_rows):
             raise OptionError(
                 f"The destination {spec.destination!r} would be among the sources if the job had "
                 "to run again. Name another. Only a single file can be sorted in place, and not "

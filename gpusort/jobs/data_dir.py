@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpusort.errors import GpusortError
-from gpusort.formats.results import sync
 from gpusort.jobs.record import JOB_ID, JobRecord, StoredInput
+from gpusort.storage.disk import sync
 from gpusort.storage.place import Place
 from gpusort.storage.sources import Source, files_at
 

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 
+from gpusort.jobs.allowed import AllowedPlaces, ForbiddenError
 from gpusort.jobs.data_dir import DataDir, remove, untouched
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.periodic import every
-from gpusort.jobs.record import now
+from gpusort.jobs.record import JobRecord, now
 from gpusort.jobs.store import REVIEW_DELAY, JobStore
+from gpusort.storage.drafts.on_disk import remove_drafts
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +28,11 @@ _MOST_REVIEWS = 1000  # at a time
 class Housekeeping:
     """Every API process does it. All steps may be repeated, and done by several at once."""
 
-    def __init__(self, store: JobStore, data_dir: DataDir, retention_seconds: float) -> None:
+    def __init__(
+        self, store: JobStore, data_dir: DataDir, allowed: AllowedPlaces, retention_seconds: float
+    ) -> None:
         self._store, self._data_dir, self._retention = store, data_dir, retention_seconds
-        self._next_scan = 0.0
+        self._allowed, self._next_scan = allowed, 0.0
         self.own_uploads: set[Path] = set()
         self.doubtful_jobs: set[str] = set()  # whose submission Redis never answered
 
@@ -61,8 +65,22 @@ class Housekeeping:
             self._remove_orphans()
             self._next_scan = time.monotonic() + min(self._retention, _SCAN_SECONDS)
 
+    def remove_files(self, job: JobRecord) -> None:
+        """All that an ended job has, but for what it has published."""
+        self._data_dir.remove_job(job.id)
+        self._remove_drafts(job)
+
+    def _remove_drafts(self, job: JobRecord) -> None:
+        """Those that its workers left beside its destination when they were killed."""
+        with contextlib.suppress(ForbiddenError):  # it is no longer ours to touch
+            if destination := self._allowed.destination(job.spec):
+                for attempt in range(1, job.attempts + 1):
+                    remove_drafts(destination.place, job.draft_owner(attempt))
+
     def _review(self, job_id: str) -> None:
         job = self._store.get(job_id)
+        if job and job.status in ("failed", "canceled"):
+            self._remove_drafts(job)
         if job is None:
             self._data_dir.remove_job(job_id)
             self._store.review_at(job_id, None)

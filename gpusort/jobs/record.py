@@ -110,7 +110,8 @@ class JobRecord(Job):
     retention_seconds: float
     inputs: list[StoredInput]
     result_path: str | None = None
-    has_claimed_destination: bool = False  # so what lies there may be an earlier attempt's
+    has_claimed_destination: bool = False  # so it may have changed that, and cannot be canceled
+    result_stamps: list[str] = []  # of the results that its attempts set out to publish there
     heartbeats: int = 0
     losses: int = 0  # attempts that ended with their worker
 
@@ -127,8 +128,15 @@ class JobRecord(Job):
         progress = JobProgress(phase=phase, fraction=fraction)
         return self._with(progress=progress, heartbeats=self.heartbeats + 1)
 
-    def claiming_destination(self) -> Self:
-        return self._with(has_claimed_destination=True)
+    def claiming_destination(self, stamp: str) -> Self:
+        return self._with(has_claimed_destination=True, result_stamps=[*self.result_stamps, stamp])
+
+    def is_own_result(self, stamp: str | None) -> bool:
+        """Of what lies at a destination that it has claimed. Older records have no stamps."""
+        return stamp in self.result_stamps or not self.result_stamps
+
+    def draft_owner(self, attempt: int) -> str:
+        return f"{self.id}-{attempt}"
 
     def handed_back(self) -> Self:
         return self._with(status="queued", worker=None, started_at=None, progress=_QUEUED)

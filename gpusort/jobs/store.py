@@ -65,11 +65,12 @@ class JobStore:
     def has_room(self, owner: str, idempotency_key: str | None, most_queued: int) -> bool:
         """Whether `submit` would now take a job. A repeat needs no room."""
         has_room = self._redis.zcard(_index(owner, "queued")) < most_queued
-        return has_room or self.is_repeat(owner, idempotency_key)
+        return has_room or self.with_key(owner, idempotency_key) is not None
 
-    def is_repeat(self, owner: str, idempotency_key: str | None) -> bool:
+    def with_key(self, owner: str, idempotency_key: str | None) -> JobRecord | None:
         claim = _claim(owner, idempotency_key)
-        return bool(claim and self._redis.exists(claim))
+        job_id = cast(bytes | None, self._redis.get(claim)) if claim else None
+        return self.get(job_id.decode()) if job_id else None
 
     def change(self, job_id: str, how: Callable[[JobRecord], JobRecord | None]) -> JobRecord | None:
         """Returns the record as it then is. `how` gives None to leave it, and may be asked again,

@@ -16,7 +16,7 @@ from gpusort.formats import npy
 from gpusort.formats.base import Job, decompressed
 from gpusort.formats.flat import may_map
 from gpusort.formats.input import Input
-from gpusort.formats.results import Results
+from gpusort.formats.output import Results
 from gpusort.keys import KeyType
 from gpusort.keys.key_type import is_sortable
 from gpusort.memory.store import Store
@@ -28,7 +28,6 @@ from gpusort.words.progress import Tracker
 class Outcome(NamedTuple):
     rows: int  # of the input
     keys: list[KeyInfo]
-    result_bytes: int
     costs: Costs
     spilled_bytes: int
 
@@ -51,10 +50,8 @@ def sort_once(
 
         from gpusort.pipeline.rows import sort_rows  # it loads Arrow, which words do without
 
-        rows, keys, result_bytes, costs = sort_rows(
-            format_name, inputs, job, results, meter.part(0.05, 1)
-        )
-        return Outcome(rows, keys, result_bytes, costs, store.spilled_bytes)
+        rows, keys, costs = sort_rows(format_name, inputs, job, results, meter.part(0.05, 1))
+        return Outcome(rows, keys, costs, store.spilled_bytes)
 
 
 def _unpacked(source: Input, job: Job) -> Input:
@@ -98,4 +95,4 @@ def _sort_as_words(
         words.sort(group, plan.count, source, sink, request, Tracker(report, rows))
     costs = Costs(group.devices[: plan.count], plan.shares(rows), plan.fewest)
     keys = [KeyInfo(column="0", type=key_type.dtype.name)]
-    return Outcome(rows, keys, output.size, costs, job.store.spilled_bytes)
+    return Outcome(rows, keys, costs, job.store.spilled_bytes)

@@ -1,76 +1,85 @@
-"""A sort from and to any place. What lies in S3 passes through the spill folder."""
+"""A job, from its sources to its destination. What lies in S3 passes through the spill folder."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from gpusort.devices import DeviceGroup
+from gpusort.errors import OptionError
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
+from gpusort.formats import result_format
 from gpusort.formats.input import Input
+from gpusort.formats.result_names import check_result_name
+from gpusort.memory.heap import choose_arrow_allocator
 from gpusort.memory.spill import ensure_disk
-from gpusort.parallel import Task, within
-from gpusort.pipeline.files import sort_inputs
+from gpusort.pipeline.inputs import sort_inputs
 from gpusort.report import FileReport, Progress
 from gpusort.spec import SortSpec
-from gpusort.storage.destinations import check_destination, publish
-from gpusort.storage.place import Place
+from gpusort.storage.destinations import Destination
+from gpusort.storage.drafts import open_draft
+from gpusort.storage.drafts.base import Claim
 from gpusort.storage.scratch import scratch_folder
-from gpusort.storage.sources import Source
-
-_DOWNLOADS_AT_ONCE = 2
+from gpusort.storage.sources import Source, download, unchanged
 
 
 def sort_places(
     sources: Sequence[Source],
-    destination: Place,
+    destination: Destination,
     spec: SortSpec,
     group: DeviceGroup,
     *,
     progress: Progress | None = None,
-    draft: Path | None = None,
-    before_publishing: Callable[[], None] = lambda: None,
+    draft_owner: str = "sort",
+    claim: Claim | None = None,
 ) -> FileReport:
-    """A local result is written in place, unless there is a `draft` for it to wait at."""
+    """A service finds drafts by their owner, and ties publishing to its record by the `claim`."""
+    if not sources:
+        raise OptionError("There is no input. Name at least one file.")
     timeline, meter, spill_dir = Timeline(), Meter.of(progress), group.limits.spill_dir
-    with group.lock, ExitStack() as cleanup:
-        scratch = cache(lambda: cleanup.enter_context(scratch_folder(spill_dir)))
+    with group.lock:
+        choose_arrow_allocator(group.limits)
+        destination.check_apart(sources)
+        with unchanged(sources[:1]):
+            format_name = sources[0].format(spec)
+        check_result_name(destination.name, format_name, spec, sources[0].name)
+        new_draft = partial(
+            open_draft,
+            destination,
+            result_format(spec, format_name),
+            sources,
+            spill_dir,
+            draft_owner,
+        )
+
+        with new_draft() as draft:
+            with unchanged(sources), _as_inputs(sources, spill_dir, timeline, meter) as inputs:
+                done = sort_inputs(
+                    format_name, inputs, draft, new_draft, spec, group, timeline, meter
+                )
+            if claim or not destination.place.is_local:
+                meter.report("store", 1)
+            if destination.place.is_local:
+                with timeline.span("write"):
+                    draft.publish(claim)
+            else:
+                with timeline.span("store", done.result_bytes):
+                    draft.publish(claim, partial(meter.report, "store", 1))
+        return done.report(group, timeline)
+
+
+@contextmanager
+def _as_inputs(
+    sources: Sequence[Source], spill_dir: Path | None, timeline: Timeline, meter: Meter
+) -> Iterator[list[Input]]:
+    """Local files as they are, and copies of those in S3."""
+    with ExitStack() as cleanup:
         copies = {}
         if remote := [source for source in sources if not source.place.is_local]:
             size = sum(source.size for source in remote)
             ensure_disk(spill_dir, size, "A copy of the sources in S3")
+            folder = cleanup.enter_context(scratch_folder(spill_dir))
             with timeline.span("fetch", size):
-                copies = _fetched(remote, scratch(), partial(meter.report, "fetch", 0))
-
-        if not destination.is_local:
-            draft = scratch() / "result"
-        inputs = [Input(copies.get(place) or place.path, name) for place, name, _ in sources]
-        done = sort_inputs(inputs, draft or destination.path, spec, group, timeline, meter)
-
-        if draft:
-            meter.report("store", 1)
-            before_publishing()
-            phase, size = (
-                ("write", 0) if destination.is_local else ("store", done.outcome.result_bytes)
-            )
-            with timeline.span(phase, size):
-                publish(draft, destination, partial(meter.report, "store", 1))
-        return done.report(group, timeline)
-
-
-def checked_destination(given: str, spec: SortSpec) -> Place:
-    """For one's own files, which are replaced, as by `sort -o`, unless `overwrite` says no."""
-    place, overwrite = Place.of(given), spec.overwrite or "overwrite" not in spec.model_fields_set
-    if not (place.is_local and overwrite):  # the writer of a local file checks the rest
-        check_destination(place, in_parts=bool(spec.part_rows), overwrite=overwrite)
-    return place
-
-
-def _fetched(
-    sources: Sequence[Source], folder: Path, tick: Callable[[], None]
-) -> dict[Place, Path]:
-    copies = {source.place: folder / f"input-{index}" for index, source in enumerate(sources)}
-    downloads = (Task(1, partial(place.download, path, tick)) for place, path in copies.items())
-    list(within(_DOWNLOADS_AT_ONCE, downloads, _DOWNLOADS_AT_ONCE))
-    return copies
+                copies = download(remote, folder, partial(meter.report, "fetch", 0))
+        yield [copies.get(source) or source.local_input() for source in sources]

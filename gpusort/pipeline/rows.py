@@ -16,8 +16,8 @@ from gpusort.figures.timeline import Timeline
 from gpusort.formats.base import Job, Reader, Writer
 from gpusort.formats.flat import IndexWriter
 from gpusort.formats.input import Input
+from gpusort.formats.output import Results
 from gpusort.formats.readers import open_reader
-from gpusort.formats.results import Results
 from gpusort.formats.row_keys import columns_of
 from gpusort.formats.rows import RowReader, Rows
 from gpusort.keys import Array
@@ -29,8 +29,8 @@ from gpusort.spec import FormatName, SortSpec
 
 def sort_rows(
     format_name: FormatName, inputs: Sequence[Input], job: Job, results: Results, meter: Meter
-) -> tuple[int, list[KeyInfo], int, Costs]:
-    """Returns the input's rows and keys, the result's bytes, and what the devices spent."""
+) -> tuple[int, list[KeyInfo], Costs]:
+    """Returns the input's rows and keys, and what the devices spent."""
     spec = job.spec
     with ExitStack() as stack:
         with results() as output:
@@ -43,12 +43,10 @@ def sort_rows(
             result = stack.enter_context(closing(sort.result(meter)))
             parts = _in_parts(result, spec.part_rows) if spec.part_rows else iter([result])
             writer.write(output, next(parts))
-        size = output.size
         for part in parts:
             with results() as output:
                 writer.write(output, part)
-            size += output.size
-    return sort.rows, reader.keys, size, sort.costs()
+    return sort.rows, reader.keys, sort.costs()
 
 
 def sort_array(array: Array, into: Array, spec: SortSpec, group: DeviceGroup) -> None:

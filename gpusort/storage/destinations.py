@@ -1,75 +1,110 @@
-"""Whether a result may go to a place, and how it gets there whole."""
+"""Whether a result may go to a place."""
 
-import shutil
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+import errno
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Self
 
 from gpusort.errors import OptionError
-from gpusort.formats.results import PART_NAME, check_only_parts, replace_folder, sync
-from gpusort.parallel import Task, within
-from gpusort.storage.place import Place
-from gpusort.storage.sources import UNFINISHED
-
-_UPLOADS_AT_ONCE = 2
+from gpusort.spec import SortSpec
+from gpusort.storage.disk import pin_folder
+from gpusort.storage.place import Entry, Place
+from gpusort.storage.sources import PART_NAME, UNFINISHED, Source, is_data
 
 
 class DestinationExistsError(OptionError):
     pass
 
 
-def check_destination(place: Place, *, in_parts: bool, overwrite: bool) -> None:
-    if not place.is_local and place.url.count("/") == 2 and not in_parts:
-        raise OptionError(f"The destination {place.url!r} is a bucket. Name a file in it.")
-    if (entry := place.entry()) is None:
-        return
-    if in_parts:
-        is_folder = entry.kind == "directory"
-        held = place.entries() if is_folder else []
-        names = {own.place.name: own.kind == "file" for own in held if own.place.name != UNFINISHED}
-        check_only_parts(place.url, names if is_folder else None)
-        if not held:
+@dataclass(frozen=True)
+class Destination:
+    place: Place  # resolved
+    given: str  # as the user wrote it
+    in_parts: bool = False
+    overwrite: bool = True
+
+    @classmethod
+    def own(cls, given: str | os.PathLike[str], spec: SortSpec) -> Self:
+        """For one's own files, which are replaced, as by `sort -o`, unless `overwrite` says no."""
+        place = Place.of(given).resolved()
+        if place.is_local and not place.parent.path.is_dir():
+            raise OptionError(f"There is no folder {place.parent.url!r} for the output. Create it.")
+        overwrite = spec.overwrite or "overwrite" not in spec.model_fields_set
+        destination = cls(place, os.fspath(given), bool(spec.part_rows), overwrite)
+        destination.check()
+        return destination
+
+    @property
+    def name(self) -> str:
+        """The one that tells the format. A link without a suffix leaves that to its target."""
+        return self.given if PurePosixPath(self.given).suffix else self.place.url
+
+    def check(self) -> list[Entry]:
+        """That what lies there now may be replaced. Returns that: the file, or the parts."""
+        if self.place.is_bucket and not self.in_parts:
+            raise OptionError(f"The destination {self.given!r} is a bucket. Name a file in it.")
+        if (entry := self.place.entry()) is None:
+            return []
+        if self.in_parts:
+            found = self._parts(entry)
+        elif entry.kind == "file":
+            found = [entry]
+        else:
+            raise OptionError(
+                f"The destination {self.given!r} is not a regular file. "
+                "Name one, or give part_rows."
+            )
+        if found and not self.overwrite:
+            raise self.exists_error()
+        return [own for own in found if own.place.name != UNFINISHED]
+
+    def check_apart(self, sources: Sequence[Source]) -> None:
+        """That the result does no harm to these sources, or to a later sort of them."""
+        replaced = self.replaced(sources)
+        if self.in_parts:
+            if replaced and not self.place.is_local:
+                raise OptionError(
+                    f"The destination {self.given!r} holds a source. Parts in S3 are replaced one "
+                    "by one, so a sort that broke off would lose rows. Name another folder."
+                )
             return
-    elif entry.kind != "file":
-        raise OptionError(
-            f"The destination {place.url!r} is not a regular file. Name one, or give part_rows."
+        folders = {source.folder for source in sources}
+        joins_folder = self.place.parent in folders and is_data(self.place.name)
+        if joins_folder or any(source.folder for source in replaced):
+            raise OptionError(
+                f"The destination {self.given!r} is among the sources, as one of their folder's "
+                "files, so a second run would read its own result. Name one outside that folder."
+            )
+
+    def make_parents(self) -> None:
+        if self.place.is_local:
+            with pin_folder(self.place.parent.path, create=True):
+                pass
+
+    def replaced(self, sources: Sequence[Source]) -> list[Source]:
+        """Those that are sorted in place."""
+        return [own for own in sources if self.place.holds(own.place.resolved())]
+
+    def exists_error(self) -> DestinationExistsError:
+        return DestinationExistsError(
+            f"The destination {self.given!r} exists. Name another, or give overwrite=true."
         )
-    if not overwrite:
-        raise DestinationExistsError(
-            f"The destination {place.url!r} exists. Name another, or give overwrite=true."
-        )
 
-
-def publish(result: Path, place: Place, tick: Callable[[], None]) -> None:
-    """A finished file or folder of parts. For a local place, it lies on the same file system."""
-    if place.is_local:
-        _move(result, place.path)
-    elif result.is_dir():
-        _upload_parts(sorted(result.iterdir()), place, tick)
-    else:
-        place.upload(result, tick)
-
-
-def _move(result: Path, path: Path) -> None:
-    if result.is_dir():
-        sync(*result.iterdir(), result)
-        replace_folder(result, path)
-    else:
-        if path.exists():
-            shutil.copymode(path, result)  # a private file stays private
-        sync(result)
-        result.replace(path)
-    sync(path.parent)
-
-
-def _upload_parts(parts: list[Path], folder: Place, tick: Callable[[], None]) -> None:
-    """S3 cannot rename a folder, so a marker says that this one is not yet whole."""
-    (marker := folder / UNFINISHED).write(b"")
-    kept = {UNFINISHED, *(part.name for part in parts)}
-    for own in folder.entries():
-        if own.place.name not in kept and PART_NAME.fullmatch(own.place.name):
-            own.place.remove()
-    uploads = (Task(1, partial((folder / part.name).upload, part, tick)) for part in parts)
-    list(within(_UPLOADS_AT_ONCE, uploads, _UPLOADS_AT_ONCE))
-    tick()
-    marker.remove()
+    def _parts(self, folder: Entry) -> list[Entry]:
+        if folder.kind != "directory":
+            raise OptionError(
+                f"With part_rows the output is a folder, but {self.given!r} is not one."
+            )
+        if self.place.is_local and not os.access(self.place.path, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), self.place.url)
+        entries = self.place.entries()
+        for place, kind, *_ in entries:
+            is_part = kind == "file" and PART_NAME.fullmatch(place.name)
+            if not is_part and place.name != UNFINISHED:
+                raise OptionError(
+                    f"The folder {self.given!r} holds {place.name!r}, which is no part of an "
+                    "earlier result. Name a new or an empty folder."
+                )
+        return entries

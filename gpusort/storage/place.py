@@ -1,27 +1,31 @@
 """A file or a folder, on this host or in S3. Whatever fails raises an OSError that names it."""
 
-import errno
 import os
-from collections.abc import Callable, Iterator
+import secrets
+import stat
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from gpusort.errors import OptionError
+from gpusort.formats.output import blaming
+from gpusort.storage import s3
+from gpusort.storage.disk import pin_folder
 
-S3 = "s3://"
+S3 = s3.SCHEME
 
-_CHUNK_BYTES, _CHUNKS_AT_ONCE = 8 * 2**20, 4
-_ERRNOS = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
+# Without the second, S3 answers 403 for a name that does not exist.
+_TO_LOOK_UP = "s3:GetObject and, to tell whether a name exists, s3:ListBucket"
 
 
 class Entry(NamedTuple):
     place: "Place"
     kind: Literal["file", "directory", "other"]
     size: int
-    modified: float  # of an S3 object
+    modified: float = 0  # of an S3 object
+    etag: str | None = None  # likewise
 
 
 @dataclass(frozen=True, order=True)
@@ -44,6 +48,10 @@ class Place:
         return not self.url.startswith(S3)
 
     @property
+    def is_bucket(self) -> bool:
+        return not self.is_local and "/" not in self.url.removeprefix(S3)
+
+    @property
     def path(self) -> Path:
         assert self.is_local
         return Path(self.url)
@@ -51,6 +59,11 @@ class Place:
     @property
     def name(self) -> str:
         return self.url.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Place":
+        """A bucket is its own, like the root folder."""
+        return self if self.is_bucket else Place(self.url.rpartition("/")[0] or "/")
 
     def __truediv__(self, steps: str) -> "Place":
         return Place(f"{self.url.rstrip('/')}/{steps}")
@@ -63,96 +76,69 @@ class Place:
         return f"{other.url}/".startswith(f"{self.url.rstrip('/')}/")
 
     def entry(self) -> Entry | None:
-        with suppress(FileNotFoundError), self._files() as files:
-            return self._entry(files.info(self.url))
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if self.is_local:
+                return _local_entry(self, self.path.stat())
+            with s3.client(self.url, _TO_LOOK_UP) as files:
+                return _s3_entry(files.info(self.url))
         return None
 
     def entries(self) -> list[Entry]:
-        """What lies directly in this folder, in name order."""
-        with self._files() as files:
-            found = map(self._entry, files.ls(self.url, detail=True))
-            return sorted(_followed(own) for own in found if own.place != self)
+        """What lies directly in this folder, in name order. The place must be resolved."""
+        if self.is_local:
+            with pin_folder(self.path) as folder, blaming(self.path):
+                return sorted(_listed(self / own.name, own) for own in folder.iterdir())
+        with s3.client(self.url, "s3:ListBucket") as files:
+            found = map(_s3_entry, files.ls(self.url, detail=True))
+            return sorted(own for own in found if own.place != self)
 
     def objects(self) -> list[Entry]:
-        """All the files below this folder, which need not exist."""
-        with self._files() as files:
-            found = map(self._entry, files.find(self.url, detail=True).values())
+        """All the objects below this folder in S3, which need not exist."""
+        with s3.client(self.url, "s3:ListBucket") as files:
+            found = map(_s3_entry, files.find(self.url, detail=True).values())
             return [own for own in found if own.kind == "file" and own.place != self]
 
     def read(self, start: int, stop: int) -> bytes:
-        with self._files() as files:
+        with self._files("s3:GetObject") as files:
             return bytes(files.cat_file(self.url, start=start, end=stop)) if start < stop else b""
 
     def write(self, data: bytes) -> None:
-        with self._files() as files:
+        with self._files("s3:PutObject") as files:
             files.pipe_file(self.url, data)
 
     def remove(self) -> None:
-        with self._files() as files:
+        with self._files("s3:DeleteObject") as files:
             files.rm_file(self.url)
 
-    def download(self, path: Path, tick: Callable[[], None]) -> None:
-        """`tick` is called as the bytes move, and stops them by raising."""
-        with self._files() as files:
-            files.get_file(self.url, str(path), callback=_calling(tick), chunksize=_CHUNK_BYTES)
-
-    def upload(self, path: Path, tick: Callable[[], None] = lambda: None) -> None:
+    def upload(self, path: Path) -> None:
         """The object appears whole or not at all."""
-        with self._files() as files:
-            files.put_file(str(path), self.url, callback=_calling(tick), chunksize=_CHUNK_BYTES)
-
-    def _entry(self, info: dict[str, Any]) -> Entry:
-        place = Place(info["name"] if self.is_local else S3 + info["name"].rstrip("/"))
-        time = info.get("LastModified")
-        return Entry(place, info["type"], info["size"], time.timestamp() if time else 0)
+        s3.Upload(self.url, stamp=secrets.token_hex(8)).send(path)
 
     @contextmanager
-    def _files(self) -> Iterator[Any]:
+    def _files(self, permissions: str) -> Iterator[Any]:
         import fsspec  # not before it is needed: most jobs do without
 
         if self.is_local:
             yield fsspec.filesystem("file")
-            return
-        from aiohttp import ClientError
-        from botocore.exceptions import BotoCoreError
-
-        try:
-            yield _s3(os.getpid())
-        except (OSError, BotoCoreError, ClientError, fsspec.FSTimeoutError) as error:
-            if getattr(error, "filename", None):  # the local end of a transfer
-                raise
-            number = next((n for kind, n in _ERRNOS.items() if isinstance(error, kind)), errno.EIO)
-            raise OSError(number, _reason(error), self.url) from error
+        else:
+            with s3.client(self.url, permissions) as files:
+                yield files
 
 
-def _followed(entry: Entry) -> Entry:
-    """A listing does not follow links. A broken one counts as a file, so that it is reported."""
-    if entry.kind != "other":
-        return entry
+def _local_entry(place: Place, status: os.stat_result) -> Entry:
+    if stat.S_ISREG(status.st_mode):
+        return Entry(place, "file", status.st_size)
+    return Entry(place, "directory" if stat.S_ISDIR(status.st_mode) else "other", 0)
+
+
+def _listed(place: Place, path: Path) -> Entry:
+    """A broken link counts as a file, so that it is reported."""
     with suppress(OSError):
-        if target := entry.place.entry():
-            return target
-    return entry._replace(kind="file")
+        return _local_entry(place, path.stat())
+    return Entry(place, "file", 0)
 
 
-@cache
-def _s3(pid: int) -> Any:
-    """The endpoint and the credentials come from the process's AWS_ variables and files."""
-    import s3fs
-
-    return s3fs.S3FileSystem(
-        skip_instance_cache=True,
-        use_listings_cache=False,  # other hosts write too
-        max_concurrency=_CHUNKS_AT_ONCE,
-        config_kwargs={"retries": {"mode": "standard"}, "max_pool_connections": 64},
-    )
-
-
-def _reason(error: Exception) -> str:
-    return str(getattr(error, "strerror", None) or error).rstrip(".") or type(error).__name__
-
-
-def _calling(tick: Callable[[], None]) -> Any:
-    from fsspec.callbacks import Callback
-
-    return Callback(hooks={"tick": lambda *_: tick()})
+def _s3_entry(info: dict[str, Any]) -> Entry:
+    place, time = Place(S3 + info["name"].rstrip("/")), info.get("LastModified")
+    modified = time.timestamp() if time else 0
+    return Entry(place, info["type"], info["size"], modified, info.get("ETag"))

@@ -46,14 +46,14 @@ def test_a_download_survives_a_proxy_that_ignores_ranges(far_client, proxy):
     np.testing.assert_array_equal(far_client.sort(KEYS), np.sort(KEYS))
 
 
-def test_a_download_that_never_ends_leaves_the_old_file(proxy, stock):
+def test_a_download_that_never_ends_leaves_the_old_file(proxy, tmp_path):
     proxy.faults = [Fault(RESULT, down=100_000), *(Fault(RESULT, down=0) for _ in range(99))]
-    before = stock.read_bytes()
+    (out := tmp_path / "out.npy").write_bytes(b"old")
     client = gpusort.Client(proxy.url, retry_seconds=0.2)
     with client, pytest.raises(ServiceError, match="No answer from") as raised:
-        client.sort(KEYS, stock)
+        client.sort(KEYS, out)
     assert raised.value.status is None
-    assert (list(stock.parent.iterdir()), stock.read_bytes()) == ([stock], before)
+    assert (list(tmp_path.iterdir()), out.read_bytes()) == ([out], b"old")
 
 
 def test_a_delete_whose_answer_was_lost_has_succeeded(far_client, proxy, service):

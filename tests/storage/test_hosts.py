@@ -100,7 +100,7 @@ def test_a_destination_is_whole_whenever_its_worker_dies(processes, s3, allowed,
 
 
 def test_orphans_in_s3_are_those_untouched(s3, in_s3, tmp_path, monkeypatch):
-    monkeypatch.setattr(place, "_s3", lambda _: s3.files)
+    monkeypatch.setattr("gpusort.storage.s3._file_system", lambda _: s3.files)
     data_dir = S3DataDir(place.Place.of(in_s3.url), tmp_path)
     for name in ("a" * 32, "notes"):
         in_s3.put(f"jobs/{name}/input-0", b"1")

@@ -15,7 +15,8 @@ from gpusort.jobs.settings import flag_for
 from gpusort.limits import Limits
 from gpusort.report import FileReport, Progress
 from gpusort.spec import TEXT_FORMATS, SortSpec, parse_spec
-from gpusort.storage.place import S3
+from gpusort.storage.destinations import Destination
+from gpusort.storage.place import S3, Place
 from gpusort.storage.sources import Source
 from gpusort_app.cli.flags import add_device_flags, add_flags, given_flags
 from gpusort_app.cli.streams import STANDARD, inputs_as_files, output_as_file
@@ -120,10 +121,10 @@ def _sort_here(
     progress: Progress | None,
 ) -> FileReport:
     from gpusort.devices import open_devices
-    from gpusort.pipeline.places import checked_destination, sort_places
+    from gpusort.pipeline.places import sort_places
 
     assert out is not None
-    destination = checked_destination(out, spec)
+    destination = Destination.own(out, spec)
     if progress:
         progress("start", 0)  # a GPU may have kernels to compile
     with open_devices(arguments.devices, peer_access=not arguments.no_peer_access) as group:
@@ -140,6 +141,8 @@ def _sort_there(
 ) -> FileReport:
     from gpusort.client import Client
 
+    if inputs and out is not None:  # the client is given files, and knows nothing of their folders
+        Destination(Place.of(out).resolved(), out).check_apart(inputs)
     paths = [each.place.path for each in inputs]
     options = spec.model_dump(mode="json", exclude_unset=True)
     with Client(arguments.server, arguments.api_key or os.getenv("GPUSORT_API_KEY")) as client:

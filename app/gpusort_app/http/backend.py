@@ -35,7 +35,7 @@ class Backend:
         self.store, self.pulse = JobStore(redis), Pulse(redis)
         self.waiting_room = WaitingRoom(self.store, redis_url)
         self.recovery = Recovery(self.store)
-        self.housekeeping = Housekeeping(self.store, data_dir, settings.retention)
+        self.housekeeping = Housekeeping(self.store, data_dir, self.allowed, settings.retention)
         self.workers = WorkerRegistry(redis)
         self.requests = RequestTally(redis, operations)
         self.metrics = ServiceMetrics(redis, data_dir, self.requests)

@@ -78,13 +78,13 @@ async def make_ticket(backend: UsingBackend, owner: Owner, job_id: str) -> Ticke
 
 @router.post("/jobs/{job_id}/cancel", summary="Cancel a job", responses=openapi.CANCEL_ANSWERS)
 def cancel_job(backend: UsingBackend, owner: Owner, job_id: str) -> Job:
-    """Whether it is queued or running. Its uploads are removed, and its record stays."""
+    """Until it begins to publish its result. Its uploads are removed, and its record stays."""
     job = _stopped(backend, owner, job_id)
     if job.status != "canceled":
         raise HTTPException(
             409, f"The job has already {job.status}. To remove it, DELETE /jobs/{job.id}."
         )
-    backend.data_dir.remove_job(job.id)
+    backend.housekeeping.remove_files(job)
     return job
 
 
@@ -95,14 +95,20 @@ def delete_job(backend: UsingBackend, owner: Owner, job_id: str) -> None:
     """Stops it, and removes its files and its record."""
     job = _stopped(backend, owner, job_id)
     backend.store.delete(job)
-    backend.data_dir.remove_job(job.id)
+    backend.housekeeping.remove_files(job)
 
 
 def _stopped(backend: Backend, owner: str, job_id: str) -> JobRecord:
     def canceled(job: JobRecord) -> JobRecord | None:
-        return job.canceled() if job.owner == owner else None
+        return job.canceled() if job.owner == owner and not job.has_claimed_destination else None
 
     job = backend.store.change(job_id, canceled)
     if job is None or job.owner != owner:
         raise no_job(job_id)
+    if not job.ended:
+        raise HTTPException(
+            409,
+            "It is too late to stop the job, which has begun to publish its result at its "
+            f"destination. Wait for its end: GET /jobs/{job.id} with Prefer: wait=60.",
+        )
     return job

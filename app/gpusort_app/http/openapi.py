@@ -139,15 +139,17 @@ LIST_ANSWERS = GUARDED | documented(
     {422: "Bad 'limit': Input should be greater than or equal to 1."}
 )
 
-DELETE_ANSWERS = GUARDED | documented({404: _NO_JOB})
+_OF_A_JOB = GUARDED | documented({404: _NO_JOB})
 
-CANCEL_ANSWERS = DELETE_ANSWERS | documented({409: "The job has already succeeded."})
+DELETE_ANSWERS = _OF_A_JOB | documented({409: "It is too late to stop the job."})
 
-JOB_ANSWERS = DELETE_ANSWERS | {
+CANCEL_ANSWERS = _OF_A_JOB | documented({409: "The job has already succeeded."})
+
+JOB_ANSWERS = _OF_A_JOB | {
     200: {"description": "The job", "content": {"application/json": {"example": _SUCCEEDED_JOB}}}
 }
 
-_NO_RESULT = DELETE_ANSWERS | documented(
+_NO_RESULT = _OF_A_JOB | documented(
     {
         409: f"The job is running. Wait for it: GET /jobs/{_ID} with Prefer: wait=60.",
         410: "The result expired at 2026-01-16 09:30:00 UTC. Submit the job again.",

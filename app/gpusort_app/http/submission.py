@@ -9,12 +9,12 @@ from fastapi import HTTPException, Request
 from gpusort.errors import OptionError
 from gpusort.formats import format_of
 from gpusort.formats.input import Input
+from gpusort.formats.result_names import check_result_name
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.record import JobInput, JobRecord
 from gpusort.jobs.store import QueueFullError
 from gpusort.spec import REPEATABLE, SortSpec, parse_spec
-from gpusort.storage.destinations import check_destination
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.bodies import open_body
 from gpusort_app.http.problems import RETRY_SOON
@@ -96,7 +96,13 @@ class Submission:
         spec, upload = self._body.finish(), self._upload
         upload.finish()
         self._check_options(spec)
-        dataset = self._dataset(spec)
+        earlier = self._backend.store.with_key(self._owner, self._key)
+        if earlier and spec.source:  # which may have changed or gone since
+            dataset = earlier.input
+        else:
+            dataset, first_name = self._dataset(spec)
+            if earlier is None:  # or else its result may lie at the destination
+                self._check_destination(spec, dataset, first_name)
         if upload.hash:
             options = spec.model_dump_json(exclude_defaults=True)
             upload.hash.update(f"{dataset.format} {options}".encode())
@@ -112,9 +118,8 @@ class Submission:
         )
 
     def _check_options(self, spec: SortSpec) -> None:
-        backend, allowed = self._backend, self._backend.allowed
-        allowed.check(spec)
-        if (destination := allowed.destination(spec)) is None:
+        self._backend.allowed.check(spec)
+        if spec.destination is None:
             if spec.part_rows:
                 raise OptionError(
                     "part_rows needs a folder as destination. Add one, or leave it out."
@@ -123,20 +128,24 @@ class Submission:
             raise OptionError(
                 "A result goes to its destination or is downloaded. Ask for only one."
             )
-        elif not backend.store.is_repeat(self._owner, self._key):  # whose result may lie there
-            with allowed.explaining():
-                check_destination(
-                    destination, in_parts=bool(spec.part_rows), overwrite=spec.overwrite
-                )
 
-    def _dataset(self, spec: SortSpec) -> JobInput:
+    def _check_destination(self, spec: SortSpec, dataset: JobInput, first_name: str) -> None:
+        allowed = self._backend.allowed
+        if destination := allowed.destination(spec):
+            check_result_name(destination.name, dataset.format, spec, first_name)
+            with allowed.explaining():
+                destination.check()
+
+    def _dataset(self, spec: SortSpec) -> tuple[JobInput, str]:
+        """And the name of its first file."""
         allowed, upload = self._backend.allowed, self._upload
         if files := allowed.sources(spec):
             with allowed.explaining():
-                return JobInput(format=files[0].format(spec), bytes=sum(own.size for own in files))
+                found = files[0].format(spec)
+            return JobInput(format=found, bytes=sum(own.size for own in files)), files[0].name
         first = upload.inputs[0]
         found = format_of(spec, Input(upload.path_of(first), first.name), upload.media_type)
-        return JobInput(format=found, bytes=upload.size)
+        return JobInput(format=found, bytes=upload.size), first.name
 
     def _submit(self, record: JobRecord) -> JobRecord:
         backend = self._backend

@@ -56,7 +56,7 @@ FATES = {
 
 
 def install():
-    from gpusort.storage.place import Place
+    from gpusort.storage.s3 import Upload
     from gpusort_worker.attempt import Attempt
     from gpusort_worker.job_files import JobFiles
     from gpusort_worker.tasks import JobRunner
@@ -71,7 +71,7 @@ def install():
             FATES[fate](notice)
 
     run, sort, tidy, note = JobRunner.run, JobFiles.sort, JobRunner._tidy, Attempt.note_progress
-    upload, running = Place.upload, []
+    upload, running = Upload.send, []
 
     def sabotaged_run(self, job_id):
         job = self.store.get(job_id)
@@ -86,7 +86,7 @@ def install():
         return outcome
 
     def sabotaged_upload(self, *arguments):
-        if self.name.startswith("part-00001"):
+        if "/part-00001" in self.url:
             meet(*running, "uploading")
         upload(self, *arguments)
 
@@ -99,7 +99,7 @@ def install():
         meet(self.job, phase, lambda: note(self, phase, fraction))
 
     JobRunner.run, JobFiles.sort, JobRunner._tidy = sabotaged_run, sabotaged_sort, sabotaged_tidy
-    Attempt.note_progress, Place.upload = sabotaged_note, sabotaged_upload
+    Attempt.note_progress, Upload.send = sabotaged_note, sabotaged_upload
 
 
 if {"worker", "gpusort_worker"} & set(sys.orig_argv):

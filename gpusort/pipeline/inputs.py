@@ -1,0 +1,84 @@
+"""Sort files on this host into a draft, and again for a baseline."""
+
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from typing import NamedTuple
+
+from gpusort import formats
+from gpusort.devices import DeviceGroup
+from gpusort.errors import CapacityError
+from gpusort.figures.metrics import Baseline, summarise_job
+from gpusort.figures.progress import Meter
+from gpusort.figures.timeline import Timeline
+from gpusort.formats.input import Input
+from gpusort.pipeline.attempt import Outcome, sort_once
+from gpusort.report import FileReport, InputInfo, WorkerShare
+from gpusort.spec import FormatName, SortSpec
+from gpusort.storage.drafts.base import Draft
+
+_BASELINE_STARTS = 0.5  # in the progress of a job that has one
+
+
+class Sorted(NamedTuple):
+    """A result that is verified."""
+
+    format: FormatName
+    input_bytes: int
+    result_bytes: int
+    outcome: Outcome
+    baseline: Baseline | None
+
+    def report(self, group: DeviceGroup, timeline: Timeline) -> FileReport:
+        """The job ends now."""
+        outcome, size, result_rows = self.outcome, self.input_bytes, sum(self.outcome.costs.rows)
+        timeline.moved("read", size)
+        timeline.moved("write", self.result_bytes)
+        metrics = summarise_job(group, outcome.costs, timeline, outcome.rows, size, self.baseline)
+        metrics["spilled_bytes"] = outcome.spilled_bytes
+        metrics["workers"] = [WorkerShare(name=socket.gethostname(), rows=result_rows)]
+        return FileReport(
+            input=InputInfo(format=self.format, bytes=size, rows=outcome.rows, keys=outcome.keys),
+            result_bytes=self.result_bytes,
+            result_rows=result_rows,
+            metrics=metrics,
+        )
+
+
+def sort_inputs(
+    format_name: FormatName,
+    inputs: Sequence[Input],
+    draft: Draft,
+    new_draft: Callable[[], AbstractContextManager[Draft]],
+    spec: SortSpec,
+    group: DeviceGroup,
+    timeline: Timeline,
+    meter: Meter,
+) -> Sorted:
+    """A baseline writes a `new_draft`, which is thrown away."""
+    for source in inputs[1:]:
+        formats.check_belongs(format_name, spec, source)
+
+    def sort(spec: SortSpec, draft: Draft, timeline: Timeline, meter: Meter) -> Outcome:
+        outcome = sort_once(format_name, inputs, group, spec, draft.next_file, timeline, meter)
+        with timeline.span("write"):
+            draft.compress(group.limits, partial(meter.report, "write", 1))
+        return outcome
+
+    outcome = sort(spec, draft, timeline, meter.part(0, _BASELINE_STARTS if spec.baseline else 1))
+    baseline = None
+    if spec.baseline:
+        fewest = spec.model_copy(update={"device_count": outcome.costs.fewest})
+        rest = meter.part(_BASELINE_STARTS, 1).named("baseline")
+        # An estimate will do, rather than lose a good result for want of memory or disk.
+        with (
+            timeline.span("baseline"),
+            suppress(CapacityError, MemoryError, OSError),
+            new_draft() as scratch,
+        ):
+            began = time.perf_counter()
+            again = sort(fewest, scratch, Timeline(), rest)
+            baseline = Baseline(again.costs, time.perf_counter() - began)
+    return Sorted(format_name, sum(source.size for source in inputs), draft.size, outcome, baseline)

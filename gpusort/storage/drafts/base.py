@@ -1,0 +1,76 @@
+"""What all drafts share: their files, which are local."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from gpusort.errors import OptionError
+from gpusort.formats.compression import compressed
+from gpusort.formats.output import Output, new_file
+from gpusort.formats.result_names import part_suffix, result_compression
+from gpusort.limits import Limits
+from gpusort.spec import FormatName
+from gpusort.storage.destinations import Destination
+from gpusort.storage.sources import Source
+
+MOST_PARTS = 100_000  # so that their names sort as their numbers do
+
+# Is called with the draft's stamp just before the destination changes, and forbids that by raising.
+# The stamp tells this result from any other at the destination.
+Claim: TypeAlias = Callable[[str], None]
+
+
+class Draft(ABC):
+    def __init__(
+        self,
+        destination: Destination,
+        result_format: FormatName,
+        sources: Sequence[Source],
+        folder: Path,
+    ) -> None:
+        self._destination, self._folder = destination, folder
+        self._codec = result_compression(destination.name, result_format)
+        self._part_suffix = part_suffix(result_format, self._codec)
+        self._replaced_sources = destination.replaced(sources)
+        self._result = folder / "result"  # the file, or the folder of parts
+        self._files: list[Path] = []
+        if destination.in_parts:
+            self._result.mkdir()
+
+    @property
+    def size(self) -> int:
+        """Until it is published."""
+        return sum(file.stat().st_size for file in self._files)
+
+    @contextmanager
+    def next_file(self) -> Iterator[Output]:
+        if len(self._files) == MOST_PARTS:
+            raise OptionError(f"The result has over {MOST_PARTS:,} parts. Raise part_rows.")
+        path = self._result
+        if self._destination.in_parts:
+            path /= f"part-{len(self._files):05}{self._part_suffix}"
+        self._files.append(path)
+        with new_file(path, self._blamed) as output:
+            yield output
+
+    def compress(self, limits: Limits, tick: Callable[[], None] = lambda: None) -> None:
+        """If the destination's name says so. Writers fill a file in any order, so it comes last."""
+        if self._codec is None:
+            return
+        for path in self._files:
+            with new_file(packed := self._folder / "compressed", self._blamed) as output:
+                for block in compressed(path, self._codec, limits.host_bytes()):
+                    tick()
+                    output.append(block)
+            packed.replace(path)
+
+    @abstractmethod
+    def publish(self, claim: Claim | None = None, tick: Callable[[], None] = lambda: None) -> None:
+        """`tick` is called as bytes move, and stops them by raising."""
+
+    @property
+    @abstractmethod
+    def _blamed(self) -> Path:
+        """What an error names, if a file of the draft cannot be written."""

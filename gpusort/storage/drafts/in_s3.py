@@ -1,0 +1,106 @@
+"""A draft in the spill folder, from where an upload publishes it."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from gpusort.formats.input import SourceChangedError
+from gpusort.parallel import Task, in_parallel, within
+from gpusort.storage import s3
+from gpusort.storage.destinations import DestinationExistsError
+from gpusort.storage.drafts.base import Claim, Draft
+from gpusort.storage.place import Place
+from gpusort.storage.sources import PART_NAME, UNFINISHED
+
+_UPLOADS_AT_ONCE, _CHECKS_AT_ONCE = 2, 16
+
+
+class S3Draft(Draft):
+    def publish(self, claim: Claim | None = None, tick: Callable[[], None] = lambda: None) -> None:
+        destination, stamp = self._destination, secrets.token_hex(16)
+
+        def before_commit() -> None:
+            self._check_destination()
+            if claim:
+                claim(stamp)
+
+        upload = s3.Upload(
+            destination.place.url,
+            stamp,
+            replaces=None if destination.overwrite else s3.ABSENT,
+            notes=self._folder,
+            tick=tick,
+            before_commit=before_commit,
+        )
+        if destination.in_parts:
+            self._send_parts(upload)
+        elif self._replaced_sources:
+            self._send_in_place(upload)
+        else:
+            self._send_file(upload)
+
+    @property
+    def _blamed(self) -> Path:
+        return self._folder.resolve().parent
+
+    def _check_destination(self) -> None:
+        """The upload's condition asks the same in one step, but some servers ignore conditions."""
+        etags = [own.etag for own in self._destination.check()]
+        for source in self._replaced_sources:
+            if etags != [source.etag]:
+                raise SourceChangedError.of(source.name, "replaced")
+
+    def _send_file(self, upload: s3.Upload) -> None:
+        try:
+            upload.send(self._result)
+        except s3.ConflictError:
+            raise self._destination.exists_error() from None
+
+    def _send_in_place(self, upload: s3.Upload) -> None:
+        source = self._replaced_sources[0]
+        try:
+            replace(upload, replaces=source.etag).send(self._result)
+        except s3.ConflictError:
+            raise SourceChangedError.of(source.name, "replaced") from None
+
+    def _send_parts(self, upload: s3.Upload) -> None:
+        """S3 cannot rename a folder, so a marker says that this one is not yet whole. The folder
+        belongs to the sort whose stamp the marker has."""
+        destination, folder = self._destination, self._destination.place
+        marker = folder / UNFINISHED
+        try:
+            replace(upload, url=marker.url).send_bytes(b"")
+        except s3.ConflictError:
+            raise destination.exists_error() from None
+
+        def check_stamp(name: str = UNFINISHED) -> None:
+            if s3.stamp_of((folder / name).url) != upload.stamp:
+                raise DestinationExistsError(
+                    f"Another sort has begun to write {destination.given!r}. "
+                    "Name another destination, or sort again after it."
+                )
+
+        old_parts = set(_part_names(folder))
+        if old_parts and not destination.overwrite:  # another sort ended just before the marker
+            marker.remove()
+            raise destination.exists_error()
+        for name in old_parts - {part.name for part in self._files}:
+            check_stamp()
+            (folder / name).remove()
+
+        def send(part: Path) -> None:
+            url = (folder / part.name).url
+            replace(upload, url=url, replaces=None, before_commit=check_stamp).send(part)
+
+        tasks = (Task(1, partial(send, part)) for part in self._files)
+        list(within(_UPLOADS_AT_ONCE, tasks, _UPLOADS_AT_ONCE))
+        # A sort that had the marker before may have had a last part under way.
+        in_parallel(check_stamp, _part_names(folder), _CHECKS_AT_ONCE)
+        check_stamp()
+        marker.remove()
+
+
+def _part_names(folder: Place) -> list[str]:
+    return [own.place.name for own in folder.entries() if PART_NAME.fullmatch(own.place.name)]

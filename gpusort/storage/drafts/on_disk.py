@@ -1,0 +1,170 @@
+"""A draft in a hidden folder beside its destination, from where a rename publishes it."""
+
+import errno
+import fcntl
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from gpusort.errors import InputError
+from gpusort.formats.input import pin
+from gpusort.formats.output import blaming
+from gpusort.spec import FormatName
+from gpusort.storage import disk
+from gpusort.storage.destinations import Destination
+from gpusort.storage.drafts.base import Claim, Draft
+from gpusort.storage.place import Entry, Place
+from gpusort.storage.scratch import abandoned, held_folder, remove_held
+from gpusort.storage.sources import PART_NAME, UNFINISHED, Source
+
+_FOLDER_ITSELF = os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+@contextmanager
+def draft_folder(destination: Place, owner: str) -> Iterator[tuple[Path, Path]]:
+    """The destination's parent, and a new folder in it. Both are pinned."""
+    with ExitStack() as cleanup:
+        with blaming(destination.path):
+            parent = cleanup.enter_context(disk.pin_folder(destination.parent.path))
+            for folder in abandoned(parent, ".gpusort-*.partial"):
+                remove_held(folder)
+            name = f".gpusort-{owner}.{secrets.token_hex(8)}.partial"
+            folder = cleanup.enter_context(held_folder(parent / name))
+        yield parent, folder
+
+
+def remove_drafts(destination: Place, owner: str) -> None:
+    """Even if their process lives, which can then no longer publish them."""
+    if not destination.is_local:
+        return
+    with suppress(OSError), disk.pin_folder(destination.parent.path) as parent:
+        for folder in list(parent.glob(f".gpusort-{owner}.*partial")):
+            remove_held(folder)
+
+
+def stamp_of(file: Path) -> str:
+    """A rename changes none of this."""
+    status = file.lstat()
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+
+
+class LocalDraft(Draft):
+    def __init__(
+        self,
+        destination: Destination,
+        result_format: FormatName,
+        sources: Sequence[Source],
+        folder: Path,
+        parent: Path,
+    ) -> None:
+        super().__init__(destination, result_format, sources, folder)
+        self._target = parent / destination.place.name
+        if destination.in_parts and self._target.is_dir():
+            # New parts inherit from their folder, as if they were written in the old one.
+            with blaming(self._blamed):
+                disk.copy_permissions(self._target, self._result)
+
+    def publish(self, claim: Claim | None = None, tick: Callable[[], None] = lambda: None) -> None:
+        """A result that is claimed, or replaces another, is made to outlast a power cut."""
+        destination = self._destination
+        with blaming(self._blamed):
+            old_files = self._old_files()
+            is_durable = bool(claim or old_files)
+            if is_durable:
+                disk.sync(*{self._result, *self._files})
+            self._keep_permissions(old_files)
+            if claim:
+                claim(stamp_of(self._files[0]))
+            # All that is slow lies behind, so what this finds still holds at the rename.
+            self._check_nothing_is_lost()
+            if destination.in_parts:
+                self._move_folder()
+            else:
+                self._move_file()
+            if is_durable:
+                with suppress(PermissionError):  # a folder may be open to writers only
+                    disk.sync(self._target.parent)
+
+    @property
+    def _blamed(self) -> Path:
+        return self._destination.place.path
+
+    def _old_files(self) -> list[Entry]:
+        with disk.pin_folder(self._blamed.parent) as parent:
+            if not parent.samefile(self._target.parent):
+                raise OSError(errno.ENOENT, "Its folder was replaced during the sort")
+        return self._destination.check()
+
+    def _keep_permissions(self, old_files: Sequence[Entry]) -> None:
+        if not old_files:
+            return
+        disk.copy_permissions(self._target, self._result)
+        if not self._destination.in_parts:
+            return
+        with pin(self._target, _FOLDER_ITSELF) as folder:
+            for number, part in enumerate(self._files):
+                # Further parts are as private as the last of the old ones.
+                old = old_files[min(number, len(old_files) - 1)]
+                disk.copy_permissions(folder / old.place.name, part)
+
+    def _check_nothing_is_lost(self) -> None:
+        """Of what has arrived at the destination during the sort."""
+        old_files = self._old_files()
+        for source in self._replaced_sources:
+            source.local_input().check_unchanged()
+        read = {source.place.resolved() for source in self._replaced_sources}
+        if read and (unread := [own for own in old_files if own.place not in read]):
+            raise InputError(
+                f"{self._destination.given!r} is sorted in place, but {unread[0].place.name!r} in "
+                "it was not read. Sort the whole folder, once nothing else writes to it."
+            )
+
+    def _move_file(self) -> None:
+        if self._destination.overwrite:
+            self._result.replace(self._target)
+            return
+        try:
+            disk.move_to_new_name(self._result, self._target)
+        except FileExistsError:
+            raise self._destination.exists_error() from None
+
+    def _move_folder(self) -> None:
+        try:
+            self._result.rename(self._target)  # which can replace only an empty folder
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                raise
+            if not self._destination.overwrite:
+                raise self._destination.exists_error() from None
+            if not disk.exchange(self._result, self._target):
+                self._replace_parts()
+
+    def _replace_parts(self) -> None:
+        """One by one. The new ones first move into the marker, so that no crash loses any."""
+        with _locked(self._target) as folder:
+            (folder / UNFINISHED).mkdir(exist_ok=True)
+            with pin(folder / UNFINISHED, _FOLDER_ITSELF) as marker:
+                new = self._result.rename(marker / stamp_of(self._files[0]))
+                for old in list(folder.iterdir()):
+                    if PART_NAME.fullmatch(old.name):
+                        old.unlink()
+                for part in self._files:
+                    (new / part.name).rename(folder / part.name)
+            disk.sync(folder)
+            shutil.rmtree(folder / UNFINISHED)
+            disk.sync(folder)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[Path]:
+    """So that two sorts do not mix their parts."""
+    descriptor = os.open(folder, os.O_RDONLY | _FOLDER_ITSELF)
+    try:
+        with suppress(OSError):  # not every file system has locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)

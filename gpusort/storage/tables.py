@@ -1,0 +1,38 @@
+"""Folders of Delta, Iceberg and Hudi tables, whose files also hold deleted and replaced rows."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gpusort.storage.place import Entry, Place
+
+# Such as v3.metadata.json, or 00003-<uuid>.gz.metadata.json.
+_ICEBERG_METADATA = re.compile(r"v?\d+(-.+)?(\.gz)?\.metadata\.json(\.gz)?|version-hint\.text")
+
+
+def table_kind(folder: Place, entries: Sequence[Entry]) -> str | None:
+    """The kind of table that this folder is, or holds some of the data of."""
+    names = {own.place.name for own in entries}
+    if "_delta_log" in names:
+        return "Delta"
+    # Each of Hudi's partitions has a file .hoodie_partition_metadata, with or without a suffix.
+    if ".hoodie" in names or any(name.startswith(".hoodie_partition_metadata") for name in names):
+        return "Hudi"
+    with suppress(PermissionError):  # this process may be kept from the folders around this one
+        if "metadata" in names and _is_iceberg(folder):
+            return "Iceberg"
+        while "=" in folder.name:  # a partition, such as day=2026-01-15
+            folder = folder.parent
+            if (folder / "_delta_log").entry():
+                return "Delta"
+        if folder.name == "data" and _is_iceberg(folder.parent):
+            return "Iceberg"
+    return None
+
+
+def _is_iceberg(folder: Place) -> bool:
+    metadata = (folder / "metadata").resolved()
+    entry = metadata.entry()
+    if entry is None or entry.kind != "directory":
+        return False
+    return any(_ICEBERG_METADATA.fullmatch(own.place.name) for own in metadata.entries())
