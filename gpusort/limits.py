@@ -1,6 +1,5 @@
 """How much memory a sort may use, and where the rest of its data waits."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import psutil
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from gpusort.cgroups import memory_limits
 from gpusort.errors import OptionError
 
 # Below these, what a sort needs whatever its size would no longer be a small part of the limit.
@@ -15,8 +15,6 @@ LEAST_HOST_BYTES = 32 * 2**20
 LEAST_DEVICE_BYTES = 2**20
 
 _SAFE_SHARE = 0.6  # of the memory that is free, which leaves room for a peak of 1.25 limits
-_CGROUPS = Path("/sys/fs/cgroup")
-_OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 @dataclass(frozen=True)
@@ -65,18 +63,4 @@ def _size(option: str, given: int | str | None, least: int) -> int | None:
 def _free_bytes() -> int:
     """A cgroup's usage counts its file cache, which gives way, so only our own is taken off."""
     own = psutil.Process().memory_info().rss
-    return min([psutil.virtual_memory().available, *(most - own for most in _cgroup_limits())])
-
-
-def _cgroup_limits() -> list[int]:
-    """Of this process's cgroup and those above it, in both versions of the interface."""
-    limits = []
-    for line in _OWN_CGROUPS.read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        if controllers in ("", "memory"):
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
-            own = Path(path.lstrip("/"))
-            for folder in (own, *own.parents):
-                with suppress(OSError, ValueError):  # not mounted here, or "max"
-                    limits.append(int((_CGROUPS / controllers / folder / name).read_text()))
-    return limits
+    return min([psutil.virtual_memory().available, *(most - own for most in memory_limits())])

@@ -1,5 +1,6 @@
 """Host work in batches, on all cores. NumPy and Arrow release the GIL while they work."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -7,8 +8,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from gpusort.cgroups import cpu_quotas
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -59,7 +62,13 @@ def checking(check: Callable[[], None]) -> Iterator[None]:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))  # a container may get only some of the machine's
+    """A container may get only some of the machine's cores, or only a share of their time."""
+    return min([len(os.sched_getaffinity(0)), *_cores_by_quota()])
+
+
+@cache
+def _cores_by_quota() -> list[int]:
+    return [math.ceil(quota) for quota in cpu_quotas()]
 
 
 def spans(size: int, step: int | None = None) -> list[slice]:

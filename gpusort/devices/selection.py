@@ -42,7 +42,8 @@ def open_devices(
     if devices.startswith("cuda") or (devices == "auto" and _has_gpu()):
         opened = _open_cuda(choice, peer_access, share, tuning)
     else:
-        threads = int(choice["threads"] or min(usable_cores(), MAX_DEVICES * share[1]))
+        workers = share[1]  # each gets a thread, however few cores there are
+        threads = int(choice["threads"] or min(max(usable_cores(), workers), MAX_DEVICES * workers))
         opened = [CpuDevice(index, tuning) for index in _part(range(threads), share, devices)]
         if peer_access:
             for device in opened:

@@ -16,7 +16,7 @@ import pytest
 from processes import SABOTAGE, Processes, eventually, gpusort, to_npy
 from samples import sort, write
 
-from gpusort import CapacityError, limits
+from gpusort import CapacityError, cgroups, limits
 from gpusort.memory import spill
 
 LIMIT = 32 * 2**20
@@ -172,6 +172,6 @@ def test_the_default_is_a_share_of_what_the_cgroup_allows(line, file, tmp_path, 
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / "memory.max").write_text("max\n")
     (tmp_path / file).write_text(f"{psutil.Process().memory_info().rss + 10**9}\n")
-    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(cgroups, "_ROOT", tmp_path)
+    monkeypatch.setattr(cgroups, "_OWN", tmp_path / "own")
     assert limits.Limits(sharers=2).host_bytes() == pytest.approx(0.3e9, rel=0.05)
