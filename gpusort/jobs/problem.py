@@ -10,6 +10,8 @@ from gpusort.errors import CapacityError, GpusortError, InputError, OptionError
 from gpusort.jobs.allowed import ForbiddenError
 from gpusort.storage.destinations import DestinationExistsError
 
+_LONGEST_DETAIL = 4000
+
 
 class Problem(BaseModel):
     """What went wrong."""
@@ -21,6 +23,7 @@ class Problem(BaseModel):
 
     @classmethod
     def of(cls, status: int, detail: str) -> Self:
+        detail = shortened(detail, _LONGEST_DETAIL)  # it may quote a cell or a name of any size
         return cls(title=HTTPStatus(status).phrase, status=status, detail=detail)
 
     @classmethod
@@ -50,3 +53,9 @@ class Problem(BaseModel):
             f"An unexpected {type(error).__name__} stopped the work. "
             "The service's log has the details; please report them.",
         )
+
+
+def shortened(text: str, length: int) -> str:
+    """The middle goes, so that a message keeps both its cause and its cure."""
+    half = (length - 1) // 2
+    return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"

@@ -9,8 +9,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
-from gpusort.jobs.problem import Problem
+from gpusort.jobs.problem import Problem, shortened
 from gpusort.report import FileReport, KeyInfo, Metrics, WorkerShare
 from gpusort.spec import FormatName, SortSpec
 
@@ -19,6 +20,9 @@ Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancele
 JOB_ID = re.compile("[0-9a-f]{32}")
 ANONYMOUS = "anonymous"  # the owner of jobs where there are no API keys
 MOST_LOSSES = 3
+
+_LONGEST_NAME = 1000
+_MOST_KEY_BYTES = 16_000
 
 
 def now() -> datetime:
@@ -164,11 +168,12 @@ class JobRecord(Job):
         metrics = report["metrics"].copy()
         # The library knows only the host, which may have several workers.
         metrics["workers"] = [WorkerShare(name=self.worker, rows=report["result_rows"])]
+        keys = _keys_to_store(report["input"]["keys"])
         return self._ended(
             "succeeded",
             progress=JobProgress(phase="done", fraction=1),
             result_path=result_path,
-            input=JobInput.model_validate(report["input"]),
+            input=JobInput.model_validate({**report["input"], "keys": keys}),
             result=result,
             metrics=metrics,
         )
@@ -182,7 +187,20 @@ class JobRecord(Job):
     def _ended(self, status: Status, **changes: object) -> Self:
         time = now()
         expiry = time + timedelta(seconds=self.retention_seconds)
-        return self._with(status=status, finished_at=time, expires_at=expiry, **changes)
+        # The uploads are removed now, and there may be a thousand names of them.
+        return self._with(status=status, finished_at=time, expires_at=expiry, inputs=[], **changes)
 
     def _with(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
+
+
+def _keys_to_store(keys: list[KeyInfo]) -> list[KeyInfo]:
+    """The data decides how many there are and how long their names, but a record must be small."""
+    kept, size = [], 0
+    for key in keys:
+        column, kind = (shortened(text, _LONGEST_NAME) for text in (key["column"], key["type"]))
+        short = KeyInfo(column=column, type=kind)
+        if (size := size + len(to_json(short))) > _MOST_KEY_BYTES:
+            break
+        kept.append(short)
+    return kept
