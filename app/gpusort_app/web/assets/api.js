@@ -15,6 +15,7 @@ export const apiKey = {
   get: () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY),
   set: (key, isKept) => (isKept ? localStorage : sessionStorage).setItem(KEY, key),
   forget: () => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(KEY)),
+  forgetInTab: () => sessionStorage.removeItem(KEY),
 };
 
 export function address(path) {

@@ -2,6 +2,7 @@
 
 import { apiKey } from "./api.js";
 import { h } from "./dom.js";
+import { forgetEverywhere } from "./forget.js";
 import { jobPage } from "./jobs/job-page.js";
 import { listPage } from "./jobs/list-page.js";
 import { keyPage } from "./key-page.js";
@@ -54,10 +55,8 @@ function missingPage(root) {
 
 addEventListener("hashchange", arrive);
 addEventListener("keyneeded", () => show(keyPage, arrive));
-forgetKey.onclick = () => {
-  apiKey.forget();
-  route();
-};
+addEventListener("forget", () => visit.abort());
+forgetKey.onclick = forgetEverywhere;
 
 // A file may be dropped anywhere. Otherwise the browser would leave the page to show it.
 addEventListener("dragover", (event) => {

@@ -65,5 +65,7 @@ export function actions(job, { isListed, onChange, onDelete = onChange }) {
 /** The browser itself saves the file, so none of it is in the page's memory. */
 async function download(job) {
   const { url } = await call("POST", `/jobs/${job.id}/ticket`);
-  h("a", { href: address(url), download: "" }).click();
+  // Only the ticket is taken from the link: a proxy may have a prefix of which the service is not told.
+  const { search } = new URL(url, location.href);
+  h("a", { href: address(`/jobs/${job.id}/result${search}`), download: "" }).click();
 }

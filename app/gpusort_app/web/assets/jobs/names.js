@@ -17,3 +17,7 @@ export function rememberName(job, name) {
 export function forgetName(job) {
   store(Object.entries(stored()).filter(([id]) => id !== job.id));
 }
+
+export function forgetAllNames() {
+  localStorage.removeItem(NAMES);
+}

@@ -34,7 +34,10 @@ export class SortForm {
       event.preventDefault();
       if (!this.#upload) this.#submit();
     };
-    addEventListener("beforeunload", (event) => this.#upload && event.preventDefault());
+    addEventListener("forget", () => this.#upload?.controller.abort());
+    addEventListener("beforeunload", (event) => {
+      if (this.#upload && !this.#upload.controller.signal.aborted) event.preventDefault();
+    });
   }
 
   take(files) {

@@ -1,0 +1,34 @@
+// Forget key. It leaves nothing of a user for the next one, in any tab.
+//
+// Each use changes a mark that all tabs share. Unlike a message, that also reaches a tab that is
+// asleep, or is closed and then restored with its key.
+
+import { apiKey } from "./api.js";
+import { forgetAllNames } from "./jobs/names.js";
+
+const MARK = "gpusort.forgotten";
+
+const markIn = (storage) => storage.getItem(MARK) ?? "";
+const markAtLoad = markIn(localStorage);
+
+export function forgetEverywhere() {
+  apiKey.forget();
+  forgetAllNames();
+  localStorage.setItem(MARK, `${Date.now()}`);
+  reloadIfForgotten();
+}
+
+/** A new document has none of the chosen files, and nothing that was read from them. */
+function reloadIfForgotten() {
+  if (markIn(localStorage) === markAtLoad) return;
+  dispatchEvent(new Event("forget"));
+  document.body.replaceChildren(); // at once, however long the service takes to answer
+  location.reload();
+}
+
+if (markIn(sessionStorage) !== markAtLoad) {
+  apiKey.forgetInTab();
+  sessionStorage.setItem(MARK, markAtLoad);
+}
+addEventListener("storage", reloadIfForgotten);
+addEventListener("pageshow", reloadIfForgotten);
