@@ -16,7 +16,7 @@ from gpusort.storage.place import Place
 from gpusort.storage.sources import Source, files_at
 
 FORMAT_VERSION = 1
-OWN_NAMES = ("format-version", "jobs", "redis", "spill", "uploads")
+OWN_NAMES = ("format-version", "ids", "jobs", "redis", "spill", "uploads")
 
 
 class DataDir(ABC):
@@ -48,6 +48,9 @@ class DataDir(ABC):
         """Each attempt has a folder, so that one that wakes up late cannot touch the result."""
         return f"jobs/{job_id}/attempt-{attempt}"
 
+    def has_id(self, name: str) -> bool:
+        return (self.root / f"ids/{name}").entry() is not None
+
     def remove_job(self, job_id: str) -> None:
         self.remove(f"jobs/{job_id}")
 
@@ -57,6 +60,10 @@ class DataDir(ABC):
             self.remove_job(job.id)
         else:
             self._leave_only(job.id, self.root / job.result_path)
+
+    @abstractmethod
+    def add_id(self, name: str) -> None:
+        """Durably. Each id is a file of its own, so that APIs that start together cannot clash."""
 
     @abstractmethod
     def keep(self, job_id: str) -> None:
@@ -88,6 +95,11 @@ class FolderDataDir(DataDir):
     def __init__(self, path: Path) -> None:
         self.jobs = path / "jobs"
         super().__init__(Place.of(path), path / "uploads")
+
+    def add_id(self, name: str) -> None:
+        (folder := self.root.path / "ids").mkdir(exist_ok=True)
+        (folder / name).touch()
+        sync(folder / name, folder, self.root.path)
 
     def keep(self, job_id: str) -> None:
         folder = self.uploads / job_id
@@ -133,6 +145,9 @@ class FolderDataDir(DataDir):
 
 
 class S3DataDir(DataDir):
+    def add_id(self, name: str) -> None:
+        (self.root / f"ids/{name}").write(b"")
+
     def keep(self, job_id: str) -> None:
         for path in (self.uploads / job_id).iterdir():
             (self.root / f"jobs/{job_id}/{path.name}").upload(path)

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 
-from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.connection import REDIS_AWAY, RedisRefusal
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def every(seconds: float, chore: Callable[[], None]) -> Iterator[None]:
                 is_failing = False
             except Exception as error:
                 if not is_failing:
-                    is_bug = not isinstance(error, (*REDIS_AWAY, OSError))
+                    is_bug = not isinstance(error, (*REDIS_AWAY, RedisRefusal, OSError))
                     log.warning("%s failed, and will be retried: %s", name, error, exc_info=is_bug)
                 is_failing = True
 

@@ -5,20 +5,26 @@ import contextlib
 import itertools
 import logging
 
+import redis
 from redis.asyncio import Redis
+from redis.asyncio.client import PubSub
 
-from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.connection import REDIS_AWAY, RedisRefusal
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import ENDED_CHANNEL, JobStore
 
 log = logging.getLogger(__name__)
 
+PROBE_CHANNEL = ENDED_CHANNEL + "probe"  # no job has that id
+
+_QUIET_SECONDS = 2
+
 
 class WaitingRoom:
     """`listen` must be running for `wait` to be woken."""
 
-    def __init__(self, store: JobStore, redis_url: str) -> None:
-        self._store = store
+    def __init__(self, client: redis.Redis, redis_url: str) -> None:
+        self._client, self._store = client, JobStore(client)
         self._redis_url, self._is_closed = redis_url, False
         # Each waiter's mailbox gets the ended job, or None when it must look for itself.
         self._mailboxes: dict[str, set[asyncio.Queue[JobRecord | None]]] = {}
@@ -55,21 +61,31 @@ class WaitingRoom:
         while True:
             try:
                 await self._follow_endings()
-            except REDIS_AWAY as error:
+            except (*REDIS_AWAY, RedisRefusal) as error:
                 log.warning("Lost Redis, and will try again: %s", error)
                 await asyncio.sleep(1)
 
     async def _follow_endings(self) -> None:
-        redis = Redis.from_url(self._redis_url, socket_timeout=None, decode_responses=True)
-        async with redis, redis.pubsub() as subscription:
+        client = Redis.from_url(self._redis_url, socket_timeout=15, decode_responses=True)
+        async with client, client.pubsub() as subscription:
             await subscription.psubscribe(ENDED_CHANNEL + "*")
-            async for message in subscription.listen():
+            while message := await self._next_message(subscription):
+                if message["channel"] == PROBE_CHANNEL:
+                    continue
                 if message["type"] == "pmessage":
                     job_id = message["channel"].removeprefix(ENDED_CHANNEL)
                     for mailbox in self._mailboxes.get(job_id, ()):
                         mailbox.put_nowait(JobRecord.model_validate_json(message["data"]))
                 else:  # just subscribed, and endings until now went unheard
                     self._wake_all()
+
+    async def _next_message(self, subscription: PubSub) -> dict[str, str] | None:
+        """None if the subscription has gone deaf, as on a server that a failover left behind."""
+        message: dict[str, str] | None = await subscription.get_message(timeout=_QUIET_SECONDS)
+        if message is None:
+            await asyncio.to_thread(self._client.publish, PROBE_CHANNEL, "")
+            message = await subscription.get_message(timeout=_QUIET_SECONDS)
+        return message
 
     def close(self) -> None:
         """End all waits, with the jobs as they are."""

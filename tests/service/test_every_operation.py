@@ -132,7 +132,7 @@ class Rig:
 
     def work(self):
         with suppress(*REDIS_AWAY):
-            SortWorker(self.runner).work(burst=True, logging_level="CRITICAL")
+            SortWorker(self.runner, self.backend.pairing).work(burst=True, logging_level="CRITICAL")
 
     def settle(self):
         """What the API's threads and an idle worker do in time."""
@@ -208,7 +208,7 @@ def test_each_fails_in_turn(rig, monkeypatch, operations, name):
             assert rig.files() == [], number
         rig.client.delete(f"/jobs/{job['id']}")
         rig.backend.housekeeping.sweep()
-        kinds = ("gpusort:[^m]*", "rq:job:*", "rq:queue:*")
+        kinds = ("gpusort:[^dm]*", "rq:job:*", "rq:queue:*")
         assert [key for kind in kinds for key in rig.redis.keys(kind)] == [], number
         if not fault.has_struck:
             break

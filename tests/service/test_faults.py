@@ -50,10 +50,18 @@ def test_its_job_runs_again_in_time_and_a_slow_one_is_left_alone(processes):
         service.delete(f"/jobs/{job_id}")
 
 
-def test_workers_that_wake_up_late_change_nothing(processes):
-    service = processes.serve("--devices", "cpu:3", "--workers", 3, **SABOTAGE)
+def test_serve_replaces_a_frozen_worker_and_no_other(processes):
+    service = processes.serve("--devices", "cpu:2", "--workers", 2, **SABOTAGE)
+    slow = service.submit_named("hang@runs")
+    eventually(lambda: is_in(service, slow, "runs"))
+    assert service.rightly_sorted(service.submit_named("freeze@write"))["attempts"] == 2
+    assert (service.job(slow)["status"], service.job(slow)["attempts"]) == ("running", 1)
+    service.delete(f"/jobs/{slow}")
+
+
+def test_workers_that_wake_up_late_change_nothing(stack):
+    service, pids = stack.api, [stack.add_worker(**SABOTAGE).pid for _ in range(3)]
     eventually(lambda: len(service.workers()) == 3)
-    pids = {worker["pid"] for worker in service.workers()}
     job_ids = [service.submit_named(f"freeze@{phase}") for phase in ("write", "synced")]
     jobs = [service.rightly_sorted(job_id) for job_id in job_ids]
     assert [job["attempts"] for job in jobs] == [2, 2]

@@ -57,9 +57,3 @@ def test_listing(stack):
     assert listed(status="failed") == [[b]]
     assert listed(status="queued") == [[d]]
     assert listed(status="running") == [[]]
-
-
-def test_a_worker_with_the_wrong_data_dir(stack, tmp_path):
-    stack.add_worker(data_dir=tmp_path / "elsewhere")
-    answer = stack.api.post("/sort?download=true", content=KEYS)
-    assert "--data-dir" in detail_of(answer, 500)

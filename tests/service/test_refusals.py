@@ -38,6 +38,7 @@ REFUSALS = {
         422,
         "twice",
     ),
+    "a piece": ({"content": KEYS, "headers": {"Content-Range": "bytes 0-151/999"}}, 400, "pieces"),
     "no boundary": (multipart(KEYS, "multipart/form-data"), 400, "boundary"),
     "not multipart": (multipart(b"--b\r\n\x00\x01"), 400, "malformed"),
     "cut short": (multipart(PART_HEAD + KEYS), 400, "closing boundary"),
@@ -68,6 +69,8 @@ def test_bad_request(api, case):
         ("GET", "/jobs?status=sleeping", 422, "'queued'"),
         ("GET", "/jobs?limit=0", 422, "limit"),
         ("GET", "/jobs?cursor=x", 422, "cursor"),
+        ("GET", "/jobs?staus=failed", 422, "Unknown filter 'staus'"),
+        ("GET", "/jobs?status=failed&status=queued", 422, "twice"),
         ("GET", "/readyz", 503, "No worker"),
     ],
 )

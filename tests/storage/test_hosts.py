@@ -53,7 +53,8 @@ def test_two_apis_and_two_workers_of_which_one_is_killed(host, folder):
     assert one.job(other.submit(to_npy(keys[:9])[:-1]), wait=50)["status"] == "failed"
     assert "gpusort_jobs_total" in one.get("/metrics").text
     one.delete(f"/jobs/{job['id']}")
-    left = {"data/format-version", f"data/jobs/{doomed}/attempt-2/result.npy"}
+    (own_id,) = (own.rpartition("/")[2] for own in folder.files.find(folder / "data/ids"))
+    left = {"data/format-version", f"data/ids/{own_id}", f"data/jobs/{doomed}/attempt-2/result.npy"}
     eventually(
         lambda: (
             {own.partition(folder.url[5:] + "/")[2] for own in folder.files.find(folder.url)}

@@ -13,7 +13,9 @@ from typing import NoReturn
 from gpusort.devices import DeviceGroup, open_devices
 from gpusort.jobs.connection import REDIS_AWAY, client_for, connect
 from gpusort.jobs.data_dir import open_data_dir
+from gpusort.jobs.fitness import refuse_unfit
 from gpusort.jobs.metrics.jobs import announce
+from gpusort.jobs.pairing import Pairing
 from gpusort.jobs.periodic import every
 from gpusort.jobs.settings import WorkerSettings
 from gpusort.jobs.store import JobStore
@@ -39,7 +41,8 @@ def run_alone(settings: WorkerSettings) -> None:
         os.execve(sys.executable, sys.orig_argv, os.environ | {_AGAIN: "1"})
 
     if _AGAIN not in os.environ:  # a wrong address is told at once, and later outages are sat out
-        connect(settings.redis_url).close()
+        with connect(settings.redis_url) as redis:
+            refuse_unfit(redis, subscribes=False)
     run_worker(settings, (0, 1), lambda: None, run_again)
 
 
@@ -52,6 +55,9 @@ def run_worker(
     """Work on the i-th of n parts of the devices, until SIGTERM."""
     redis = client_for(settings.redis_url)
     data_dir = open_data_dir(Place(settings.data_dir), settings.spill_folder)
+    pairing = Pairing(redis, data_dir)
+    with suppress(*REDIS_AWAY):  # now, and not only after the warm-up
+        pairing.check()
     limits = settings.limits(workers=share[1])
     remove_abandoned(limits.spill_dir)
     peer_access = not settings.no_peer_access
@@ -94,8 +100,10 @@ def run_worker(
         log.info("Worker %s is ready", name)
         # Apart, so that a device that hangs or fails does not cost the worker its lease.
         with every(LEASE_SECONDS / 5, presence.renew), every(1, presence.read_memory):
-            work(runner)
-        presence.end()
+            try:
+                work(runner, pairing)
+            finally:
+                presence.end()
 
 
 class _Presence:

@@ -14,7 +14,10 @@ from rq.exceptions import StopRequested
 from rq.job import Job
 from rq.worker_registration import clean_worker_registry
 
-from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.errors import GpusortError
+from gpusort.jobs.connection import REDIS_AWAY, RedisRefusal
+from gpusort.jobs.pairing import OtherDataDirError, Pairing
+from gpusort.jobs.record import JobRecord
 from gpusort_worker.tasks import JobRunner
 
 log = logging.getLogger(__name__)
@@ -29,7 +32,7 @@ class SortWorker(SimpleWorker):
 
     max_connection_wait_time = 1.0
 
-    def __init__(self, runner: JobRunner) -> None:
+    def __init__(self, runner: JobRunner, pairing: Pairing) -> None:
         queue = runner.store.queue
         super().__init__(
             [queue],
@@ -37,9 +40,15 @@ class SortWorker(SimpleWorker):
             connection=queue.connection,
             serializer=queue.serializer,
         )
+        self._store, self._pairing = runner.store, pairing
         self._is_busy = False
 
     def execute_job(self, job: Job, queue: Queue) -> None:
+        try:
+            self._pairing.check()  # the API may have started after us
+        except OtherDataDirError:
+            self._store.change(job.id, _put_back)
+            raise StopRequested from None
         self._is_busy = True
         try:
             job.perform()
@@ -72,14 +81,27 @@ class SortWorker(SimpleWorker):
             super().heartbeat(timeout, pipeline)
 
 
-def work(runner: JobRunner) -> None:
+def _put_back(job: JobRecord) -> JobRecord | None:
+    return job.handed_back() if job.status == "queued" else None
+
+
+def work(runner: JobRunner, pairing: Pairing) -> None:
     """Until SIGTERM or SIGINT. RQ waits for Redis only while it is idle: an outage at any other
-    moment ends its loop, so one SortWorker follows another."""
+    moment ends its loop, so one SortWorker follows another.
+
+    Raises GpusortError if the service has another data dir, or Redis refuses the worker.
+    """
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     runner.stop_signal.listen()
     while True:
-        with suppress(*REDIS_AWAY, StopRequested):
-            SortWorker(runner).work(logging_level="WARNING")
+        try:
+            with suppress(*REDIS_AWAY, StopRequested):
+                pairing.check()
+                SortWorker(runner, pairing).work(logging_level="WARNING")
+        except RedisRefusal as error:
+            raise GpusortError(
+                f"Redis refused a command of the worker ({error}). Allow it in Redis's settings."
+            ) from None
         for number, handler in handlers.items():  # RQ leaves its own behind
             signal.signal(number, handler)
         if runner.stop_signal.seconds_since() is not None:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import FastAPI
 
-from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.connection import REDIS_AWAY, RedisRefusal
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.metrics.requests import SEND_SECONDS
 from gpusort.jobs.periodic import every
@@ -16,6 +16,7 @@ from gpusort.jobs.settings import ServeSettings
 from gpusort_app.http import job_routes, page_routes, problems, sort_route, status_routes
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.counting import CountRequests, operations
+from gpusort_app.http.prefix import MountAtPrefix
 
 DESCRIPTION = """\
 Sorts datasets on GPUs. Send a file to `POST /sort`, then follow the job, or get the sorted file
@@ -35,13 +36,14 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
         with (
             every(LOOK_SECONDS, backend.recovery.look),
+            every(1, backend.pairing.maintain),
             every(0.5, backend.pulse.ask),
             every(SEND_SECONDS, backend.requests.send),
             backend.housekeeping.running(),
         ):
             yield
         listening.cancel()
-        with contextlib.suppress(*REDIS_AWAY):
+        with contextlib.suppress(*REDIS_AWAY, RedisRefusal):
             backend.pulse.check()
             backend.requests.send()
 
@@ -61,4 +63,5 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
         served |= operations(routes.router.routes)
     backend = app.state.backend = Backend(settings, redis_url, data_dir, served)
     app.add_middleware(CountRequests, backend.requests)
+    app.add_middleware(MountAtPrefix)
     return app

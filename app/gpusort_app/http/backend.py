@@ -1,15 +1,18 @@
 """What the routes work with."""
 
 import threading
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query, Request
 
-from gpusort.jobs.connection import connect, warn_unless_durable
+from gpusort.jobs.connection import REDIS_AWAY, connect
 from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.fitness import refuse_unfit, warn_unless_durable
 from gpusort.jobs.housekeeping import Housekeeping
 from gpusort.jobs.metrics.requests import RequestTally
 from gpusort.jobs.metrics.scrape import ServiceMetrics
+from gpusort.jobs.pairing import Pairing
 from gpusort.jobs.pulse import Pulse
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.recovery import Recovery
@@ -18,6 +21,7 @@ from gpusort.jobs.store import JobStore
 from gpusort.jobs.waiting import WaitingRoom
 from gpusort.jobs.workers import WorkerRegistry
 from gpusort_app.http.access import Bearer, Keys, OwnSite
+from gpusort_app.http.hang_up import while_connected
 
 
 class Backend:
@@ -29,11 +33,15 @@ class Backend:
         operations: set[tuple[str, str]],
     ) -> None:
         redis = connect(redis_url)
+        refuse_unfit(redis, subscribes=True)
         warn_unless_durable(redis)
+        self.pairing = Pairing(redis, data_dir)
+        with suppress(*REDIS_AWAY):
+            self.pairing.establish()
         self.settings, self.data_dir = settings, data_dir
         self.allowed = settings.allowed_places()
         self.store, self.pulse = JobStore(redis), Pulse(redis)
-        self.waiting_room = WaitingRoom(self.store, redis_url)
+        self.waiting_room = WaitingRoom(redis, redis_url)
         self.recovery = Recovery(self.store)
         self.housekeeping = Housekeeping(self.store, data_dir, self.allowed, settings.retention)
         self.workers = WorkerRegistry(redis)
@@ -43,9 +51,11 @@ class Backend:
         self.site = OwnSite([settings.http_host, *settings.host_names])
         self.submitting = threading.Lock()  # so that a burst cannot overfill the queue
 
-    async def job(self, owner: str, job_id: str, wait_seconds: float | None = 0) -> JobRecord:
+    async def job(
+        self, request: Request, owner: str, job_id: str, wait_seconds: float | None = 0
+    ) -> JobRecord:
         """The job, after waiting for its end for so long (None: however long it takes)."""
-        record = await self.waiting_room.wait(owner, job_id, wait_seconds)
+        record = await while_connected(request, self.waiting_room.wait(owner, job_id, wait_seconds))
         if record is None:
             raise no_job(job_id)
         return record

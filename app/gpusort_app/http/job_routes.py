@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from gpusort.errors import OptionError
 from gpusort.jobs.record import Job, JobRecord, Status
 from gpusort.jobs.store import CURSOR_PATTERN
 from gpusort_app.http import openapi
@@ -14,8 +15,17 @@ from gpusort_app.http.access import TICKET_SECONDS
 from gpusort_app.http.backend import Backend, Owner, ResultOwner, UsingBackend, no_job
 from gpusort_app.http.download import send_result, stored_result
 from gpusort_app.http.prefer import Prefer, seconds_to_wait
+from gpusort_app.http.prefix import link, with_links
 
 router = APIRouter(tags=["Jobs"])
+
+
+class JobQuery(BaseModel):
+    status: Status | None = None
+    limit: int = Field(50, ge=1, le=1000)
+    cursor: str | None = Field(
+        None, pattern=CURSOR_PATTERN, description="The previous page's `next`."
+    )
 
 
 class JobList(BaseModel):
@@ -30,22 +40,30 @@ class Ticket(BaseModel):
 
 @router.get("/jobs", summary="List jobs, newest first", responses=openapi.LIST_ANSWERS)
 def list_jobs(
-    backend: UsingBackend,
-    owner: Owner,
-    status: Status | None = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
-    cursor: Annotated[
-        str | None, Query(pattern=CURSOR_PATTERN, description="The previous page's `next`.")
-    ] = None,
+    request: Request, backend: UsingBackend, owner: Owner, query: Annotated[JobQuery, Query()]
 ) -> JobList:
     """Each without its `metrics.timeline`."""
-    page = backend.store.page(owner, status, limit, cursor)
-    return JobList(jobs=[job.without_timeline() for job in page.records], next=page.next_cursor)
+    _refuse_unused_filters(request)
+    page = backend.store.page(owner, query.status, query.limit, query.cursor)
+    jobs = [with_links(request, job.without_timeline()) for job in page.records]
+    return JobList(jobs=jobs, next=page.next_cursor)
+
+
+def _refuse_unused_filters(request: Request) -> None:
+    """FastAPI would ignore them, and the client would act on the wrong jobs."""
+    for name in request.query_params:
+        if name not in JobQuery.model_fields:
+            known = ", ".join(JobQuery.model_fields)
+            raise OptionError(f"Unknown filter {name!r}. GET /jobs takes {known}.")
+        if len(request.query_params.getlist(name)) > 1:
+            raise OptionError(f"The filter {name!r} is given twice. Give it once.")
 
 
 @router.get("/jobs/{job_id}", summary="Get a job", responses=openapi.JOB_ANSWERS)
-async def get_job(backend: UsingBackend, owner: Owner, job_id: str, prefer: Prefer = None) -> Job:
-    return await backend.job(owner, job_id, seconds_to_wait(prefer))
+async def get_job(
+    request: Request, backend: UsingBackend, owner: Owner, job_id: str, prefer: Prefer = None
+) -> Job:
+    return with_links(request, await backend.job(request, owner, job_id, seconds_to_wait(prefer)))
 
 
 @router.head("/jobs/{job_id}/result", include_in_schema=False)
@@ -59,18 +77,18 @@ async def get_result(
     request: Request, backend: UsingBackend, owner: ResultOwner, job_id: str
 ) -> Response:
     """Honours one `Range`, so `curl -C -` resumes a download."""
-    return await send_result(request, backend.data_dir, await backend.job(owner, job_id))
+    return await send_result(request, backend.data_dir, await backend.job(request, owner, job_id))
 
 
 @router.post(
     "/jobs/{job_id}/ticket", summary="Get a link to the result", responses=openapi.TICKET_ANSWERS
 )
-async def make_ticket(backend: UsingBackend, owner: Owner, job_id: str) -> Ticket:
+async def make_ticket(request: Request, backend: UsingBackend, owner: Owner, job_id: str) -> Ticket:
     """For a client that cannot send a header, such as a browser that saves a file. The link holds
     for five minutes. Where there are no API keys, it is the result's plain address."""
-    job = await backend.job(owner, job_id)
+    job = await backend.job(request, owner, job_id)
     stored_result(job)  # a browser would hide the reason for a failed download
-    url, expiry = f"/jobs/{job.id}/result", int(time.time()) + TICKET_SECONDS
+    url, expiry = link(request, f"/jobs/{job.id}/result"), int(time.time()) + TICKET_SECONDS
     if backend.keys:
         url += f"?ticket={backend.keys.ticket(owner, job.id, expiry)}"
     return Ticket(url=url, expires_at=datetime.fromtimestamp(expiry, UTC))

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from gpusort.errors import GpusortError
-from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.connection import REDIS_AWAY, RedisRefusal, error_code
 from gpusort.jobs.problem import Problem
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def documented(examples: Mapping[int, str]) -> dict[int | str, dict[str, Any]]:
 def answer_errors_as_problems(app: FastAPI) -> None:
     # Starlette logs what only the handler for Exception catches, so expected errors are named.
     expected = (HTTPException, RequestValidationError, ClientDisconnect, GpusortError, *REDIS_AWAY)
-    for kind in (*expected, OSError, Exception):
+    for kind in (*expected, RedisRefusal, OSError, Exception):
         app.add_exception_handler(kind, _answer)
 
 
@@ -60,6 +60,13 @@ async def _answer(request: Request, error: Exception) -> Response:
             "If this lasts, check that Redis runs and that its disk is not full."
         )
         return problem_response(Problem.of(503, detail), RETRY_SOON)
+    if isinstance(error, RedisRefusal):
+        log.error("Redis refused a command: %s", error)
+        detail = (
+            f"Redis refused a command of the service, with {error_code(error)}. "
+            "The service's log says which. Allow it in Redis's settings."
+        )
+        return problem_response(Problem.of(500, detail))
     if isinstance(error, OSError):
         log.error("Could not use the data dir: %s", error)
     return problem_response(Problem.from_error(error))

@@ -1,5 +1,6 @@
-"""uvicorn's fast HTTP parser, mended where it would take any amount or lose a body."""
+"""uvicorn's HTTP parser, mended where it would take any amount, wait for ever or lose a body."""
 
+import asyncio
 from types import SimpleNamespace
 from typing import Any
 
@@ -8,6 +9,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from gpusort.jobs.problem import Problem
 from gpusort_app.http.problems import MEDIA_TYPE
+from gpusort_app.http.silence import SilentConnections
 
 MAX_HEAD_BYTES = 64 << 10
 
@@ -22,10 +24,20 @@ _FRAMING = (b"content-length", b"transfer-encoding")
 
 
 class MendedProtocol(HttpToolsProtocol):
+    _silent = SilentConnections()  # of the whole process, as its descriptors are
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.parser = _Parser(self)
         self._pending = 0  # bytes since the last head or piece of body, so trailers count too
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._silent.add(transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._silent.discard(self.transport)
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._pending += len(data)
@@ -36,15 +48,24 @@ class MendedProtocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._pending = 0
+        self._silent.discard(self.transport)
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._pending = 0
+        if self.cycle.response_complete:
+            # Many clients read a refusal only once they have sent all, so let them go on.
+            self._silent.add(self.transport)
         super().on_body(body)
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        if self.cycle.response_complete:  # or else a further request has arrived already
+            self._silent.add(self.transport)
 
     def parser_for_body(self) -> httptools.HttpRequestParser:
         """One that has read the current request's head, less its offer to upgrade."""

@@ -10,6 +10,7 @@ from gpusort_app.http import openapi
 from gpusort_app.http.backend import Backend, Owner, UsingBackend
 from gpusort_app.http.download import send_result
 from gpusort_app.http.prefer import Prefer, seconds_to_wait
+from gpusort_app.http.prefix import link, with_links
 from gpusort_app.http.problems import RETRY_SOON, problem_response
 from gpusort_app.http.submission import Submission
 
@@ -49,19 +50,27 @@ async def sort(
         curl -F file=@keys.npy 'http://localhost:8000/sort?descending=true'
         curl -X POST -T keys.bin 'http://localhost:8000/sort?dtype=uint64' -H 'Prefer: wait=60'
     """
+    if "Content-Range" in request.headers:
+        raise HTTPException(
+            400,
+            "The request has a Content-Range, but an upload cannot come in pieces. "
+            "Send the whole dataset in one request, without that header.",
+        )
     job = await Submission(request, backend, owner, idempotency_key, downloads=download).accept()
     if download:
-        return await _result(request, backend, await _awaited(backend, job, None))
-    response.headers["Location"] = f"/jobs/{job.id}"
+        return await _result(request, backend, await _awaited(request, backend, job, None))
+    response.headers["Location"] = link(request, f"/jobs/{job.id}")
     if seconds := seconds_to_wait(prefer):
-        job = await _awaited(backend, job, seconds)
+        job = await _awaited(request, backend, job, seconds)
         response.status_code = 200 if job.ended else 202
-    return job
+    return with_links(request, job)
 
 
-async def _awaited(backend: Backend, job: JobRecord, seconds: float | None) -> JobRecord:
+async def _awaited(
+    request: Request, backend: Backend, job: JobRecord, seconds: float | None
+) -> JobRecord:
     try:
-        return await backend.job(job.owner, job.id, seconds)
+        return await backend.job(request, job.owner, job.id, seconds)
     except REDIS_AWAY:
         return job  # it is safe, and the client must learn of it
 

@@ -1,9 +1,10 @@
-"""Child processes that are started again when they end, and cannot outlive this one."""
+"""Child processes that are started again when they end or freeze, and cannot outlive this one."""
 
 import contextlib
 import ctypes
 import logging
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -14,9 +15,12 @@ from typing import Any, Self
 log = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
+_NOT_STARTED = 127  # as a shell has it
 _GRACE_SECONDS = 8
 _PAUSES = (0.1, 2.0)  # the least and the most, before a child is started again
 _STEADY_SECONDS = 5  # after which a child's end is no longer a failure to start
+_FROZEN_SECONDS = 15  # without a sign of life
+_WARM_UP_SECONDS = 900  # until the first one, which may have to wait for every kernel to compile
 
 
 class Children:
@@ -26,8 +30,15 @@ class Children:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._starting, self._stopping = threading.Lock(), threading.Event()
 
-    def keep(self, name: str, command: Sequence[str], **options: Any) -> Future[int]:
-        """Returns the exit status of its first process."""
+    def keep(
+        self, name: str, command: Sequence[str], *, shows_life: bool = False, **options: Any
+    ) -> Future[int]:
+        """Returns the exit status of its first process.
+
+        One that `shows_life` gets a descriptor as its last argument. Once it is ready, it must
+        write to that every second, or it is killed.
+        """
+        run = self._run_watched if shows_life else self._run
         first: Future[int] = Future()
 
         # The kernel kills a child when the thread that started it ends, so each has its own.
@@ -35,7 +46,7 @@ class Children:
             pause = _PAUSES[0]
             while True:
                 began = time.monotonic()
-                status = self._run(name, command, options)
+                status = run(name, command, options)
                 if self._stopping.is_set():
                     return
                 log.error("%s ended with status %d", name, status)
@@ -49,10 +60,27 @@ class Children:
         return first
 
     def _run(self, name: str, command: Sequence[str], options: dict[str, Any]) -> int:
+        process = self._start(name, command, options)
+        return process.wait() if process else _NOT_STARTED
+
+    def _run_watched(self, name: str, command: Sequence[str], options: dict[str, Any]) -> int:
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                passed = options | {"pass_fds": [theirs.fileno()]}
+                process = self._start(name, [*command, str(theirs.fileno())], passed)
+            if process and _falls_silent(ours):
+                log.error("%s is frozen, so it is killed", name)
+                process.kill()
+        return process.wait() if process else _NOT_STARTED
+
+    def _start(
+        self, name: str, command: Sequence[str], options: dict[str, Any]
+    ) -> subprocess.Popen[bytes] | None:
         prctl = ctypes.CDLL(None).prctl
         with self._starting:
             if self._stopping.is_set():
-                return 0
+                return None
             try:
                 process = self._processes[name] = subprocess.Popen(
                     command,
@@ -63,8 +91,8 @@ class Children:
                 )
             except OSError as error:
                 log.error("%s could not be started: %s", name, error)
-                return 127
-        return process.wait()
+                return None
+        return process
 
     def __enter__(self) -> Self:
         return self
@@ -80,3 +108,20 @@ class Children:
                 process.wait(deadline - time.monotonic())
             process.kill()
             process.wait()
+
+
+def _falls_silent(child: socket.socket) -> bool:
+    """Listens until the child freezes (True) or ends (False).
+
+    The seconds are counted and not timed, so that a pause of the whole machine is only one.
+    """
+    child.settimeout(1)
+    seconds_left = _WARM_UP_SECONDS
+    while seconds_left:
+        try:
+            if not child.recv(4096):
+                return False
+            seconds_left = _FROZEN_SECONDS
+        except TimeoutError:
+            seconds_left -= 1
+    return True

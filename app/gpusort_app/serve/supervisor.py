@@ -20,6 +20,7 @@ from gpusort.jobs.settings import ServeSettings
 from gpusort.storage.place import Place
 from gpusort_app.http.app import create_app
 from gpusort_app.http.protocol import MendedProtocol
+from gpusort_app.http.silence import raise_descriptor_limit
 from gpusort_app.serve.children import Children
 from gpusort_app.serve.embedded_redis import embedded_redis
 
@@ -30,6 +31,9 @@ def serve(settings: ServeSettings) -> None:
     """Runs until a signal stops it. Raises GpusortError if a part that it needs fails."""
     # uvicorn raises the signal again when it is done. As an exit, it runs our clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # A background job starts with SIGINT ignored, but uvicorn stops for it all the same.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    raise_descriptor_limit()
     family, address = _resolve(settings)
     root = Place(settings.data_dir)
     if settings.redis_url is None and not root.is_local:
@@ -87,7 +91,7 @@ def _keep_worker(
     own = settings.for_workers(redis_url).as_environment() | {
         "PYTHONPATH": os.pathsep.join(sys.path)
     }
-    return children.keep(f"Worker {index}", command, env=inherited | own)
+    return children.keep(f"Worker {index}", command, shows_life=True, env=inherited | own)
 
 
 def _resolve(settings: ServeSettings) -> tuple[socket.AddressFamily, tuple[str, int]]:
