@@ -62,6 +62,8 @@ def remove_held(path: Path) -> None:
             elif entry.name != _LOCK:  # which goes last, in case this process is killed too
                 entry.unlink()
     shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()  # if it is a file
 
 
 def _is_abandoned(folder: Path) -> bool:

@@ -13,6 +13,12 @@ def s3(tmp_path_factory):
 
 
 @pytest.fixture
+def own_s3_client(s3, monkeypatch):
+    """Points the library in this process at the server."""
+    monkeypatch.setattr("gpusort.storage.s3._file_system", lambda _: s3.files)
+
+
+@pytest.fixture
 def in_s3(s3):
     return Folder(s3.files, f"s3://lake/open/{uuid.uuid4().hex}")
 

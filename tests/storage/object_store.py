@@ -11,10 +11,12 @@ import s3fs
 from processes import eventually, program
 
 KEY, SECRET = "tests", "not-a-secret"
+UNLISTING = "unlisting"  # the key of a role that may read and write objects, but not list them
 
 
 class S3(NamedTuple):
     files: Any
+    endpoint: str
     variables: dict[str, str]
 
 
@@ -34,10 +36,23 @@ class Folder(NamedTuple):
         return {own.removeprefix(root): self.files.cat_file(own) for own in self.files.find(root)}
 
 
+def connect(endpoint, key=KEY):
+    return s3fs.S3FileSystem(
+        key=key,
+        secret=SECRET,
+        endpoint_url=endpoint,
+        use_listings_cache=False,
+        client_kwargs={"region_name": "us-east-1"},
+    )
+
+
 def start_s3(processes):
-    user = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
+    identities = [
+        {"name": key, "credentials": [{"accessKey": key, "secretKey": SECRET}], "actions": actions}
+        for key, actions in {KEY: ["Admin"], UNLISTING: ["Read", "Write"]}.items()
+    ]
     users = processes.folder / "users.json"
-    users.write_text(json.dumps({"identities": [user | {"actions": ["Admin"]}]}))
+    users.write_text(json.dumps({"identities": identities}))
     names = [
         f"{part}.port{kind}"
         for part in ("s3", "master", "volume", "filer")
@@ -64,17 +79,11 @@ def start_s3(processes):
     processes.callback(server.kill)  # it would take ten seconds to stop
     endpoint = f"http://127.0.0.1:{settings['s3.port']}"
     eventually(lambda: httpx.get(endpoint, trust_env=False).status_code)
-    files = s3fs.S3FileSystem(
-        key=KEY,
-        secret=SECRET,
-        endpoint_url=endpoint,
-        use_listings_cache=False,
-        client_kwargs={"region_name": "us-east-1"},
-    )
+    files = connect(endpoint)
     files.mkdir("lake")
     files.pipe_file("lake/ready", b"!" * 9_999)
     variables = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": KEY, "SECRET_ACCESS_KEY": SECRET}
-    return S3(files, {f"AWS_{name}": value for name, value in variables.items()})
+    return S3(files, endpoint, {f"AWS_{name}": value for name, value in variables.items()})
 
 
 def _quiet_ports():

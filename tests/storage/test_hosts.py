@@ -100,8 +100,8 @@ def test_a_destination_is_whole_whenever_its_worker_dies(processes, s3, allowed,
     assert on_disk.contents() == whole
 
 
-def test_orphans_in_s3_are_those_untouched(s3, in_s3, tmp_path, monkeypatch):
-    monkeypatch.setattr("gpusort.storage.s3._file_system", lambda _: s3.files)
+@pytest.mark.usefixtures("own_s3_client")
+def test_orphans_in_s3_are_those_untouched(in_s3, tmp_path):
     data_dir = S3DataDir(place.Place.of(in_s3.url), tmp_path)
     for name in ("a" * 32, "notes"):
         in_s3.put(f"jobs/{name}/input-0", b"1")

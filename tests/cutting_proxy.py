@@ -41,7 +41,7 @@ class CuttingProxy:
 
     def _pass_requests(self, client, server, current):
         while data := client.recv(1 << 16):
-            if re.match(rb"(GET|POST|DELETE) /", data):
+            if re.match(rb"(GET|HEAD|POST|PUT|DELETE) /", data):
                 self.heads.append(data.partition(b"\r\n\r\n")[0].decode())
                 is_due = self.faults and re.match(self.faults[0].request, data)
                 current[0] = self.faults.pop(0) if is_due else Fault(b"")
