@@ -79,6 +79,53 @@ def test_a_repeat_is_not_refused_for_its_own_result(lake, on_disk):
     assert (first["status"], second["id"]) == ("succeeded", first["id"])
 
 
+def test_a_repeat_gives_its_job_after_the_source_has_gone(lake, folder):
+    options, headers = {"source": folder.put("in.csv", CSV)}, {"Idempotency-Key": folder.url}
+    job = lake.post("/sort", json=options, headers=headers | {"Prefer": "wait=50"}).json()
+    folder.files.rm_file(options["source"])
+    assert lake.post("/sort", json=options, headers=headers).json()["id"] == job["id"]
+    other = lake.post("/sort", json=options | {"by": "v"}, headers=headers)
+    assert "options differ" in detail_of(other, 422)
+
+
+def test_a_results_name_is_true_wherever_it_is_written(lake, folder, tmp_path):
+    source = folder.put("in.csv", CSV)
+    job = done(lake, source=source, destination=folder / "out.csv.gz")
+    packed = folder.contents()["out.csv.gz"]
+    assert (gzip.decompress(packed), job["result"]["bytes"]) == (SORTED, len(packed))
+    refusal = post(lake, source=source, destination=folder / "out.parquet")
+    assert "says parquet" in detail_of(refusal, 422)
+    with Client(str(lake.base_url)) as client:
+        job = client.sort(source=source, out=tmp_path / "out.csv.gz")
+        with pytest.raises(OptionError, match="says jsonl"):
+            client.download(job, tmp_path / "out.jsonl")
+    assert [gzip.decompress(path.read_bytes()) for path in tmp_path.iterdir()] == [SORTED]
+
+
+def test_the_client_spares_what_arrives_at_its_output_meanwhile(lake, tmp_path):
+    (source := tmp_path / "in.csv").write_bytes(CSV)
+
+    def sort_while_a_row_arrives(out, **options):
+        def arrive(step, fraction):
+            if (step, fraction) == ("download", 1):
+                with out.open("ab") as file:
+                    file.write(b"0,late\n")
+
+        with Client(str(lake.base_url)) as client:
+            client.sort(source, out, progress=arrive, **options)
+
+    with pytest.raises(OptionError, match="exists"):
+        sort_while_a_row_arrives(tmp_path / "out.csv", overwrite=False)
+    with pytest.raises(InputError, match="was changed"):
+        sort_while_a_row_arrives(source)
+    assert [path.read_bytes() for path in sorted(tmp_path.iterdir())] == [
+        CSV + b"0,late\n",
+        b"0,late\n",
+    ]
+    outcome = gpusort("sort", tmp_path, "-o", tmp_path / "all.csv", "--server", lake.base_url)
+    assert b"among the sources" in outcome.stderr
+
+
 def test_parts_replace_only_parts(lake, folder):
     table, file = pa.table({"k": np.arange(10)[::-1]}), io.BytesIO()
     pq.write_table(table, file)

@@ -1,6 +1,5 @@
 """What other writers, bad networks and narrow roles do to a sort in a real S3 server."""
 
-import threading
 from functools import partial
 
 import numpy as np
@@ -34,12 +33,12 @@ def proxy(s3, monkeypatch):
     proxy.close()
 
 
-def publish(url, data, sources=(), claim=None, tick=lambda: None, **how):
+def publish(url, data, sources=(), claim=None, **how):
     with open_draft(Destination(Place.of(url), url, **how), "lines", sources) as draft:
         for own in data if how.get("in_parts") else [data]:
             with draft.next_file() as output:
                 output.append(own)
-        draft.publish(claim, tick)
+        draft.publish(claim)
 
 
 def unfinished_uploads(s3, folder):
@@ -110,20 +109,23 @@ def test_without_overwrite_parts_that_came_first_stay(in_s3):
     assert in_s3.contents() == {"out/part-00000.txt": b"first"}
 
 
-def test_two_sorts_do_not_mix_their_parts(in_s3):
-    turn, rivals = threading.Lock(), [partial(publish, in_s3 / "out", [b"rival"], in_parts=True)]
+@pytest.mark.parametrize("is_under_way", [False, True])
+def test_the_parts_of_two_sorts_are_never_mixed_unmarked(in_s3, monkeypatch, is_under_way):
+    """A second sort runs from start to end just before the first one's last part."""
+    monkeypatch.setattr("gpusort.storage.drafts.in_s3._UPLOADS_AT_ONCE", 1)
+    name = "_call" if is_under_way else "send"
+    original = getattr(requests.Upload, name)
 
-    def tick():
-        with turn:
-            if rivals and "out/part-00000.txt" in in_s3.contents():
-                rivals.pop()()
+    def after_a_rival(upload, *given, **named):
+        if upload.url.endswith("part-00001.txt"):
+            publish(in_s3.url, [b"rival"], in_parts=True)
+        return original(upload, *given, **named)
 
+    monkeypatch.setattr(requests.Upload, name, after_a_rival)
     with pytest.raises(DestinationExistsError, match="Another sort"):
-        publish(in_s3 / "out", [b"1"] * 9, tick=tick, in_parts=True)
-    contents = in_s3.contents()
-    # The other of the two threads may have had a part under way.
-    assert contents.pop("out/part-00000.txt") == b"rival"
-    assert len(contents) <= 1
+        publish(in_s3.url, [b"1", b"2"], in_parts=True)
+    spoiled = {"part-00001.txt": b"2", "_UNFINISHED": b""} if is_under_way else {}
+    assert in_s3.contents() == {"part-00000.txt": b"rival"} | spoiled
 
 
 def test_parts_in_s3_are_not_sorted_in_place(in_s3):

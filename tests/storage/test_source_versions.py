@@ -10,9 +10,11 @@ import pytest
 from interfering import sort_and_meanwhile
 
 from gpusort import InputError, OptionError, sort_file
+from gpusort.formats.arrow import ArrowReader
 from gpusort.formats.input import SourceChangedError
 from gpusort.jobs.allowed import AllowedPlaces
 from gpusort.limits import Limits
+from gpusort.pipeline.files import sort_files
 from gpusort.pipeline.places import sort_places
 from gpusort.spec import parse_spec
 from gpusort.storage.place import Place
@@ -82,10 +84,12 @@ def test_a_source_that_changes_fails_the_job(cpu, tmp_path, name, phase, change,
     assert not list(out.iterdir())
 
 
-def test_a_mapped_arrow_file_that_is_truncated_is_not_touched_again(cpu, tmp_path):
+def test_a_mapped_arrow_file_that_is_truncated_is_not_touched_again(cpu, tmp_path, monkeypatch):
     source = write(tmp_path / "in.arrow", np.arange(100_000))
+    prepare = ArrowReader.prepare
+    monkeypatch.setattr(ArrowReader, "prepare", lambda *given: truncate(source) or prepare(*given))
     with cpu.within(Limits(2**20, None, tmp_path)), pytest.raises(SourceChangedError):
-        sort_and_meanwhile(cpu, [source], tmp_path / "out", "read", partial(truncate, source))
+        sort_files([source], tmp_path / "out", parse_spec({}), cpu)
 
 
 def test_rows_that_arrive_at_the_last_moment_of_a_sort_in_place_stay(cpu, tmp_path):
@@ -94,7 +98,7 @@ def test_rows_that_arrive_at_the_last_moment_of_a_sort_in_place_stay(cpu, tmp_pa
     destination = allowed.destination(parse_spec({"destination": str(log), "overwrite": True}))
     with pytest.raises(SourceChangedError):
         sort_places(
-            files_at(Place.of(log), "log"), destination, spec, cpu, claim=lambda _: append(log)
+            files_at(Place.of(log), log.name), destination, spec, cpu, claim=lambda _: append(log)
         )
     assert log.read_text() == "k\n2\n1\n0\n"
 

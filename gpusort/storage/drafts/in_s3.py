@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,6 @@ from gpusort.parallel import Task, in_parallel, within
 from gpusort.storage import s3
 from gpusort.storage.destinations import DestinationExistsError
 from gpusort.storage.drafts.base import Claim, Draft
-from gpusort.storage.place import Place
 from gpusort.storage.sources import PART_NAME, UNFINISHED
 
 _UPLOADS_AT_ONCE, _CHECKS_AT_ONCE = 2, 16
@@ -68,39 +68,54 @@ class S3Draft(Draft):
     def _send_parts(self, upload: s3.Upload) -> None:
         """S3 cannot rename a folder, so a marker says that this one is not yet whole. The folder
         belongs to the sort whose stamp the marker has."""
-        destination, folder = self._destination, self._destination.place
-        marker = folder / UNFINISHED
+        destination = self._destination
+        marker = destination.place / UNFINISHED
         try:
             replace(upload, url=marker.url).send_bytes(b"")
         except s3.ConflictError:
             raise destination.exists_error() from None
-
-        def check_stamp(name: str = UNFINISHED) -> None:
-            if s3.stamp_of((folder / name).url) != upload.stamp:
-                raise DestinationExistsError(
-                    f"Another sort has begun to write {destination.given!r}. "
-                    "Name another destination, or sort again after it."
-                )
-
-        old_parts = set(_part_names(folder))
-        if old_parts and not destination.overwrite:  # another sort ended just before the marker
+        if self._part_names() and not destination.overwrite:  # another sort has only just ended
             marker.remove()
             raise destination.exists_error()
-        for name in old_parts - {part.name for part in self._files}:
-            check_stamp()
-            (folder / name).remove()
+        try:
+            self._replace_parts(upload)
+        except DestinationExistsError:
+            # A part that was under way may have landed in the other sort's finished result.
+            if upload.stamp in self._part_stamps():
+                with suppress(s3.ConflictError):
+                    s3.Upload(marker.url, upload.stamp, replaces=s3.ABSENT).send_bytes(b"")
+            raise
+        marker.remove()
+
+    def _replace_parts(self, upload: s3.Upload) -> None:
+        folder = self._destination.place
+        taken = DestinationExistsError(
+            f"Another sort has begun to write {self._destination.given!r}. "
+            "Name another destination, or sort again after it."
+        )
+
+        def check_marker() -> None:
+            if s3.stamp_of((folder / UNFINISHED).url) != upload.stamp:
+                raise taken
 
         def send(part: Path) -> None:
             url = (folder / part.name).url
-            replace(upload, url=url, replaces=None, before_commit=check_stamp).send(part)
+            replace(upload, url=url, replaces=None, before_commit=check_marker).send(part)
 
+        for name in self._part_names() - {part.name for part in self._files}:
+            check_marker()
+            (folder / name).remove()
         tasks = (Task(1, partial(send, part)) for part in self._files)
         list(within(_UPLOADS_AT_ONCE, tasks, _UPLOADS_AT_ONCE))
-        # A sort that had the marker before may have had a last part under way.
-        in_parallel(check_stamp, _part_names(folder), _CHECKS_AT_ONCE)
-        check_stamp()
-        marker.remove()
+        # A sort that had the marker before may have had a last request under way.
+        if self._part_stamps() != [upload.stamp] * len(self._files):
+            raise taken
+        check_marker()
 
+    def _part_names(self) -> set[str]:
+        names = (own.place.name for own in self._destination.place.entries())
+        return set(filter(PART_NAME.fullmatch, names))
 
-def _part_names(folder: Place) -> list[str]:
-    return [own.place.name for own in folder.entries() if PART_NAME.fullmatch(own.place.name)]
+    def _part_stamps(self) -> list[str | None]:
+        urls = [(self._destination.place / name).url for name in self._part_names()]
+        return in_parallel(s3.stamp_of, urls, _CHECKS_AT_ONCE)

@@ -1,8 +1,8 @@
 """On a worker's PYTHONPATH, this makes it meet with the fate that a job's file is named for.
 
 `kill@merge.npy` is done in the phase `merge` of the first attempt, and `kill@merge@3.npy` in the
-first three. Besides the job's phases there are `taken` (from the queue), `uploading`
-(a second part to S3), `synced` and `ended`.
+first three. Besides the job's phases there are `taken` (from the queue), `claimed` (its
+destination), `uploading` (a second part to S3), `synced` and `ended`.
 """
 
 import os
@@ -71,7 +71,7 @@ def install():
             FATES[fate](notice)
 
     run, sort, tidy, note = JobRunner.run, JobFiles.sort, JobRunner._tidy, Attempt.note_progress
-    upload, running = Upload.send, []
+    upload, insist, running = Upload.send, Attempt.insist, []
 
     def sabotaged_run(self, job_id):
         job = self.store.get(job_id)
@@ -84,6 +84,10 @@ def install():
         outcome = sort(self, attempt, group)
         meet(attempt.job, "synced")
         return outcome
+
+    def sabotaged_insist(self, outcome):
+        insist(self, outcome)
+        meet(self.job, "claimed")
 
     def sabotaged_upload(self, *arguments):
         if "/part-00001" in self.url:
@@ -100,6 +104,7 @@ def install():
 
     JobRunner.run, JobFiles.sort, JobRunner._tidy = sabotaged_run, sabotaged_sort, sabotaged_tidy
     Attempt.note_progress, Upload.send = sabotaged_note, sabotaged_upload
+    Attempt.insist = sabotaged_insist
 
 
 if {"worker", "gpusort_worker"} & set(sys.orig_argv):
