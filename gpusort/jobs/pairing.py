@@ -15,6 +15,8 @@ from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.workers import WorkerRegistry
 
+MAINTAIN_SECONDS = 5
+
 _KEY = "gpusort:data-dir"
 
 
@@ -30,7 +32,7 @@ class _Paired(BaseModel):
 class Pairing:
     def __init__(self, redis: Redis, data_dir: DataDir) -> None:
         self._redis, self._data_dir = redis, data_dir
-        self._found_id: str | None = None  # so that the data dir is not asked before every job
+        self._own_id: str | None = None  # kept, so that the data dir is not asked before every job
 
     def check(self) -> None:
         """For a worker. While no API has paired the two, any data dir will do."""
@@ -52,21 +54,21 @@ class Pairing:
         self.maintain()
 
     def maintain(self) -> None:
-        """An API calls this often, since a Redis may come back empty."""
-        if not self._redis.exists(_KEY):
-            where = f"{self._data_dir.root.url} on {socket.gethostname()}"
-            own = _Paired(id=secrets.token_hex(16), where=where)
-            JobStore(self._redis).check_writable()  # or each try would leave an id behind
-            self._data_dir.add_id(own.id)
-            self._redis.set(_KEY, own.model_dump_json(), nx=True)
+        """An API calls this every MAINTAIN_SECONDS. Redis may come back empty, and a bucket's
+        lifecycle rule may take the id's file for an old one."""
+        own_id = self._own_id = self._own_id or secrets.token_hex(16)
+        if not self._data_dir.has_id(own_id):
+            self._data_dir.add_id(own_id)
+        own = _Paired(id=own_id, where=f"{self._data_dir.root.url} on {socket.gethostname()}")
+        self._redis.set(_KEY, own.model_dump_json(), nx=True)
 
     def _other(self) -> _Paired | None:
         if (stored := self._redis.get(_KEY)) is None:
             return None
         paired = _Paired.model_validate_json(stored)
-        if paired.id != self._found_id and not self._data_dir.has_id(paired.id):
+        if paired.id != self._own_id and not self._data_dir.has_id(paired.id):
             return paired
-        self._found_id = paired.id
+        self._own_id = paired.id
         return None
 
     def _error(self, other: _Paired, cure: str) -> OtherDataDirError:

@@ -41,5 +41,14 @@ def test_a_worker_that_started_first_leaves_the_job_and_stops(processes, tmp_pat
         assert (api.job(job_id)["status"], api.job(job_id)["attempts"]) == ("queued", 0)
         assert (api.workers(), redis.lrange("rq:queue:gpusort", 0, -1)) == ([], [job_id.encode()])
 
+
+def test_an_api_restores_what_either_side_loses(processes):
+    data_dir = FolderDataDir(processes.data_dir)
+    with connect(processes.own_redis()) as redis:
+        api = Pairing(redis, data_dir)
+        api.establish()
+        stored, (file,) = redis.get("gpusort:data-dir"), (processes.data_dir / "ids").iterdir()
         redis.flushall()
-        eventually(lambda: redis.exists("gpusort:data-dir"))
+        file.unlink()
+        api.maintain()
+        assert (redis.get("gpusort:data-dir"), file.exists()) == (stored, True)

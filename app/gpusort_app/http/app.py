@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from gpusort.jobs.connection import REDIS_AWAY, RedisRefusal
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.metrics.requests import SEND_SECONDS
+from gpusort.jobs.pairing import MAINTAIN_SECONDS
 from gpusort.jobs.periodic import every
 from gpusort.jobs.recovery import LOOK_SECONDS
 from gpusort.jobs.settings import ServeSettings
@@ -36,7 +37,7 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
         with (
             every(LOOK_SECONDS, backend.recovery.look),
-            every(1, backend.pairing.maintain),
+            every(MAINTAIN_SECONDS, backend.pairing.maintain),
             every(0.5, backend.pulse.ask),
             every(SEND_SECONDS, backend.requests.send),
             backend.housekeeping.running(),
