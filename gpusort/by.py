@@ -8,17 +8,17 @@ from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from gpusort.errors import InputError
 
-TextType = Literal["text", "number", "date"]
+TextType = Literal["text", "number", "size", "date"]
 Modifier = Literal["asc", "desc", "nulls-first", "nulls-last", "nocase", "natural", TextType]
 
 _RIVALS = (
     {"asc", "desc"},
     {"nulls-first", "nulls-last"},
-    {"text", "number", "date"},
-    {"nocase", "number", "date"},
-    {"natural", "number", "date"},
+    {"text", "number", "size", "date"},
+    {"nocase", "number", "size", "date"},
+    {"natural", "number", "size", "date"},
 )
-_NAMES_SHOWN = 30
+_NAMES_SHOWN, _NAME_LENGTH = 30, 60
 
 
 class SortKey(BaseModel):
@@ -72,7 +72,7 @@ class SortKey(BaseModel):
     @property
     def collates(self) -> bool:
         """Whether strings compare otherwise than by their bytes."""
-        return "nocase" in self.modifiers or "natural" in self.modifiers
+        return not {"nocase", "natural", "size"}.isdisjoint(self.modifiers)
 
     @property
     def text_type(self) -> TextType | None:
@@ -112,6 +112,39 @@ def find_columns(
     return [(index, key.settled(names[index], descending)) for index, key in found]
 
 
+def advised_by(
+    given: Sequence[SortKey] | None, found: Sequence[SortKey], index: int, kind: TextType
+) -> str:
+    """For a message: the job's whole `by`, with this type for one of the keys that were `found`."""
+    names, in_words = [key.column for key in found], f"the modifier {kind} on that key in by"
+    if len(names) > _NAMES_SHOWN:
+        return in_words
+    keys = given or [SortKey(column=_address(names, place)) for place in range(len(names))]
+    if not all(_can_be_typed(key.column) for key in keys):
+        return in_words
+    words = [[key.column, *key.modifiers] for key in keys]
+    others = [word for word in keys[index].modifiers if word not in get_args(TextType)]
+    words[index] = [keys[index].column, kind, *others]
+    return "by=" + ",".join(map(":".join, words))
+
+
+def _address(names: Sequence[str], position: int) -> str:
+    """What `by` can call a column: its name if that will do, and else its position."""
+    name = names[position]
+    if _can_be_typed(name) and names.count(name) == 1:
+        return name
+    address = str(position)
+    while SortKey(column=address).matches(names):  # a name would win over the position
+        address = f"0{address}"
+    return address
+
+
+def _can_be_typed(name: str) -> bool:
+    # U+FFFD stands for bytes that are not UTF-8.
+    is_legible = name.isprintable() and name == name.strip() and 0 < len(name) <= _NAME_LENGTH
+    return is_legible and set(name).isdisjoint(",:\ufffd")
+
+
 def _find_column(key: SortKey, names: Sequence[str], file: str) -> int:
     matches = key.matches(names)
     if len(matches) > 1:
@@ -123,7 +156,7 @@ def _find_column(key: SortKey, names: Sequence[str], file: str) -> int:
         return matches[0]
     if key.position is not None and key.position < len(names):
         return key.position
-    shown = ", ".join(repr(name[:60]) for name in names[:_NAMES_SHOWN]) or "none"
+    shown = ", ".join(repr(name[:_NAME_LENGTH]) for name in names[:_NAMES_SHOWN]) or "none"
     cure = f"Its columns, numbered from 0, are {shown}{', ...' * (len(names) > _NAMES_SHOWN)}."
     if alike := difflib.get_close_matches(key.column[:200], names[:1000], n=1):
         cure = f"Did you mean {alike[0]!r}? {cure}"

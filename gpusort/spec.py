@@ -21,7 +21,7 @@ Options = TypeVar("Options", bound=BaseModel)
 REPEATABLE = ("by", "source")
 
 _Name = Annotated[str, Field(min_length=1, max_length=4096)]
-_DATE_CODES = "YymbBdeaAHIMSfpzZFT"
+_DATE_CODES = "YyqmbBdeaAHIMSfpzZFT"
 _DELIMITED = ("csv", "tsv")
 TEXT_FORMATS = (*_DELIMITED, "lines", "jsonl", "json")
 _FORMATS_OF_OPTION = {
@@ -30,7 +30,7 @@ _FORMATS_OF_OPTION = {
     "delimiter": _DELIMITED,
     "header": (*_DELIMITED, "lines"),
     "skip_rows": (*_DELIMITED, "lines", "jsonl"),
-    **dict.fromkeys(("encoding", "decimal", "date_format"), TEXT_FORMATS),
+    **dict.fromkeys(("encoding", "decimal", "date_format", "first_year"), TEXT_FORMATS),
 }
 
 
@@ -42,8 +42,8 @@ class SortSpec(BaseModel):
     by: tuple[SortKey, ...] | None = Field(
         None,
         description="The keys, such as day:desc,name. Each is a column's name or 0-based position, "
-        "with any of the modifiers asc, desc, nulls-first, nulls-last, nocase and natural, and in "
-        "text also text, number or date. Default: every column.",
+        "with any of the modifiers asc, desc, nulls-first, nulls-last, nocase, natural and size, "
+        "and in text also text, number or date. Default: every column.",
     )
     format: FormatName | None = Field(
         None, description="The input's format. Default: from its first bytes, else its name."
@@ -114,6 +114,13 @@ class SortSpec(BaseModel):
     date_format: str | None = Field(
         None, description="How dates are written, in strptime's codes, such as %d/%m/%Y."
     )
+    first_year: int | None = Field(
+        None,
+        ge=1000,
+        le=9900,
+        description="The earliest year that two digits stand for: with 1930, 59 is 1959 and 29 is "
+        "2029. Default: 1969, unless the column's years speak against it.",
+    )
 
     @property
     def implied_format(self) -> FormatName | None:
@@ -137,7 +144,7 @@ class SortSpec(BaseModel):
             if getattr(self, option) is not None and format_name not in fitting:
                 return f"{option} is for {', '.join(fitting)}; leave {option} out"
         if format_name not in TEXT_FORMATS and (
-            typed := [k.text_type for k in self.by or () if k.text_type]
+            typed := [k.text_type for k in self.by or () if k.text_type not in (None, "size")]
         ):
             return f"the modifier {typed[0]} is for text formats; leave it out"
         return None

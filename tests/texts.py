@@ -70,3 +70,9 @@ def tight_limits(paths, folder):
 def one_key(cells, delimiter=","):
     """A CSV file whose column k holds these cells, the first on line 2."""
     return "".join(f'"{cell}"{delimiter}x\n' for cell in ["k", *cells])
+
+
+def assert_ascending(sort, cells, kind, by="k", **options):
+    assert sort.column(cells[::-1], by, **options) == cells
+    assert sort.types == [kind]
+    assert sort.column(cells, f"{by}:desc", **options) == cells[::-1]

@@ -1,5 +1,7 @@
 """The fields by which a column sorts."""
 
+from collections.abc import Callable
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -39,20 +41,22 @@ def plain_fields(kind: pa.DataType, key: SortKey, lane: int) -> list[Field]:
     return [nulls, *(number_field(values, dtype, key, offset=offset) for dtype, offset in parts)]
 
 
-def column_key(column: pa.Array, key: SortKey) -> Batch[Array]:
+def column_key(
+    column: pa.Array, key: SortKey, read_strings: Callable[[pa.Array, SortKey], Batch[Array]]
+) -> Batch[Array]:
     """A key in lanes of its own, for a column that is not plain."""
     kind = column.type
     if isinstance(kind, pa.BaseExtensionType):
-        return column_key(column.storage, key)
+        return column_key(column.storage, key, read_strings)
     if pa.types.is_run_end_encoded(kind):
-        return column_key(pc.run_end_decode(column), key)
+        return column_key(pc.run_end_decode(column), key, read_strings)
     if pa.types.is_dictionary(kind):
         values = column.dictionary
         if values.type in BYTES_TYPES:
             values = values.cast(pa.large_binary())  # Arrow cannot take from views
-        return column_key(values.take(column.indices), key)
+        return column_key(values.take(column.indices), key, read_strings)
     if _is_bytes(kind):
-        return string_key(column.cast(pa.large_binary()), key)
+        return read_strings(column.cast(pa.large_binary()), key)
     if key.collates and not pa.types.is_null(kind):
         raise not_strings(key, kind)
     fields = plain_fields(kind, key, 0)

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.batches import Batch
-from gpusort.batches.keys import string_key
 from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys import Array, DType
@@ -13,6 +12,7 @@ from gpusort.keys.collation import not_strings
 from gpusort.keys.columns import from_parts
 from gpusort.keys.fields import BytesField, Field, number_field
 from gpusort.keys.key_type import is_sortable
+from gpusort.text.strings import read_strings
 
 
 def columns_of(dtype: DType, row_shape: tuple[int, ...]) -> dict[str, tuple[DType, int]]:
@@ -51,7 +51,7 @@ def string_column(block: Array, dtype: DType, offset: int, key: SortKey) -> Batc
         padded = _as_utf8(data.view(dtype), key)
     else:
         padded = from_parts(np.arange(len(block) + 1) * dtype.itemsize, data)
-    return string_key(pc.ascii_rtrim(padded.view(pa.large_string()), "\0").view(padded.type), key)
+    return read_strings(pc.ascii_rtrim(padded.view(pa.large_string()), "\0").view(padded.type), key)
 
 
 def _as_utf8(column: Array, key: SortKey) -> pa.Array:

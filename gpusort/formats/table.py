@@ -17,6 +17,7 @@ from gpusort.formats.table_errors import joining
 from gpusort.keys import Array
 from gpusort.keys.collation import collating_cost
 from gpusort.report import KeyInfo
+from gpusort.text.strings import read_strings
 
 GROUP_ROWS = 2**20  # in a row group or a record batch of the result
 GROUP_BYTES = 2**27
@@ -56,7 +57,7 @@ class Table:
                 fields = plain_fields(kind, key, self.lane_spans[index].start)
                 batch = replace(batch, fields=[*batch.fields, *fields])
             else:
-                batch = batch.with_key(column_key(array, key))
+                batch = batch.with_key(column_key(array, key, read_strings))
         return batch if self._has_payload else batch.without_payload()
 
     def size_of(self, rows: pa.RecordBatch) -> tuple[int, int]:

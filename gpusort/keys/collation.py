@@ -29,14 +29,14 @@ def collated(strings: pa.Array, key: SortKey) -> pa.Array:
 
 def collating_cost(key: SortKey) -> int:
     """The most memory that `collated` takes, for each byte of the strings."""
-    if "natural" in key.modifiers:
+    if "natural" in key.modifiers or "size" in key.modifiers:
         return 48
     return 4 if key.collates else 0
 
 
 def not_strings(key: SortKey, kind: object) -> InputError:
     return InputError(
-        f"The column {key.column!r} is {kind}, but nocase and natural are for strings. "
+        f"The column {key.column!r} is {kind}, but nocase, natural and size are for strings. "
         "Leave them out."
     )
 

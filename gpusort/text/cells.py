@@ -1,12 +1,13 @@
 """A column of text, and the tools that its readers share."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusort.by import TextType
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.keys.columns import to_numpy
@@ -14,7 +15,12 @@ from gpusort.parallel import in_parallel
 
 T = TypeVar("T")
 
-_NULL = r"(?i)^(?:|na|n/a|null)$"
+PLAIN_NULL = "|na|n/a|null"
+# Spreadsheets write their errors in many languages: #N/A, #NV, #DIV/0!, #NAME?, #WERT!, Err:502.
+_ERROR = r"#N/?[ABDV]|#N/A N/A|#GETTING_DATA|#[A-Z\x80-\xFF][A-Z0-9/_.\x80-\xFF]+[!?]|Err:5\d\d"
+NULL = rf"{PLAIN_NULL}|#n/a|(?-i:\\N|{_ERROR})"
+# Files without an `encoding` are compared as their bytes, which are mostly in one of these.
+_ENCODINGS = ("utf-8", "cp1252", "cp1250", "cp1251")
 _SHOWN_BYTES = 60
 
 
@@ -23,14 +29,22 @@ class Tally(NamedTuple):
     first: int  # of them, if there are any
 
 
+class Column(NamedTuple):
+    """What messages say of a column."""
+
+    name: str
+    place: Callable[[int], str]  # a row's file and line
+    advised_by: Callable[[TextType], str]  # the option that gives the column this type
+
+
 class Cells:
     """A whole column, in memory."""
 
     most_held = 2**62  # of the values that a reader may gather from all chunks
 
-    def __init__(self, column: str, chunks: Sequence[Any], place: Callable[[int], str]) -> None:
-        """There is at least one chunk, of large_binary. `place` gives a row's file and line."""
-        self.column, self.chunks, self.place = column, chunks, place
+    def __init__(self, column: Column, chunks: Sequence[Any]) -> None:
+        """There is at least one chunk, of large_binary."""
+        self.column, self.chunks = column, chunks
         self._changes: dict[Hashable, Cells] = {}
 
     def each(self, read: Callable[[Any], T]) -> Iterable[T]:
@@ -40,7 +54,7 @@ class Cells:
         """Kept, since several questions about a key's type ask for the same."""
         if (change, arguments) not in self._changes:
             chunks = list(self.each(lambda chunk: change(chunk, *arguments)))
-            self._changes[change, arguments] = Cells(self.column, chunks, self.place)
+            self._changes[change, arguments] = Cells(self.column, chunks)
         return self._changes[change, arguments]
 
     def count_present(self) -> int:
@@ -60,15 +74,45 @@ class Cells:
     def misfits(self, pattern: str) -> Tally:
         return self.tally(partial(misfitting, pattern=pattern))
 
-    def fault(self, row: int, complaint: str) -> InputError:
+    def matches(self, pattern: str) -> Tally:
+        return self.tally(partial(matching, pattern=pattern))
+
+    def at(self, row: int) -> bytes:
         rest = row
         for chunk in self.each(lambda chunk: chunk):
             if rest < len(chunk):
                 break
             rest -= len(chunk)
-        cell = chunk[rest].as_py()
-        shown = cell[:_SHOWN_BYTES].decode(errors="replace") + "..." * (len(cell) > _SHOWN_BYTES)
-        return InputError(f"{self.place(row)}: {shown!r} in column {self.column!r} {complaint}")
+        cell: bytes = chunk[rest].as_py()
+        return cell
+
+    def fault(self, row: int, complaint: str) -> InputError:
+        name, place = self.column.name, self.column.place(row)
+        return InputError(f"{place}: {shown(self.at(row))} in column {name!r} {complaint}")
+
+
+def shown(cell: bytes) -> str:
+    start = cell[:_SHOWN_BYTES].decode(errors="replace")
+    return repr(f"{start}..." if len(cell) > _SHOWN_BYTES else start)
+
+
+def spellings(word: str) -> list[bytes]:
+    """In each of the usual encodings that has its letters."""
+    encoded = {word.encode(encoding, "replace") for encoding in _ENCODINGS}
+    return sorted(own for own in encoded if b"?" not in own)
+
+
+def any_of(words: Iterable[str]) -> str:
+    """A pattern for these very words, in any usual encoding. The longest that fits is taken."""
+    encoded = {own for word in words for own in spellings(word)}
+    # So a word comes before its prefixes, and the regex engine sees which words begin alike.
+    ordered = sorted(encoded, reverse=True)
+    return "(?:" + "|".join("".join(rf"\x{byte:02X}" for byte in own) for own in ordered) + ")"
+
+
+def matching(chunk: pa.Array, pattern: str) -> Array:
+    """Which cells match as a whole, in any letter case. Patterns see bytes, not characters."""
+    return to_numpy(pc.match_substring_regex(chunk, f"(?i)^(?:{pattern})$").fill_null(False))
 
 
 def misfitting(chunk: pa.Array, pattern: str) -> Array:
@@ -76,10 +120,10 @@ def misfitting(chunk: pa.Array, pattern: str) -> Array:
     return ~to_numpy(pc.match_substring_regex(chunk, f"(?i)^(?:{pattern})$").fill_null(True))
 
 
-def trimmed(chunk: pa.Array) -> pa.Array:
+def trimmed(chunk: pa.Array, null: str = NULL) -> pa.Array:
     """Without outer spaces, and null where a cell stands for no value."""
     bare = pc.ascii_trim_whitespace(as_text(chunk)).view(chunk.type)
-    return pc.if_else(pc.match_substring_regex(bare, _NULL), None, bare)
+    return pc.if_else(matching(bare, null), None, bare)
 
 
 def as_text(chunk: pa.Array) -> pa.Array:
@@ -92,6 +136,13 @@ def groups_of(chunk: pa.Array, pattern: str) -> dict[str, pa.Array]:
     found = pc.extract_regex(chunk, f"(?i)^(?:{pattern})$")
     parts = zip(found.type, found.flatten(), strict=True)
     return {field.name: as_text(part).fill_null("") for field, part in parts}
+
+
+def look_up(words: pa.Array, table: Mapping[str, object], kind: pa.DataType) -> pa.Array:
+    """What the table has for each word, in any usual encoding, or else null."""
+    entries = {own: value for word, value in table.items() for own in spellings(word)}
+    places = pc.index_in(words.view(pa.large_binary()), pa.array([*entries], pa.large_binary()))
+    return pa.array([*entries.values()], kind).take(places)
 
 
 def integers(digits: pa.Array) -> Array:

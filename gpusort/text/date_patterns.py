@@ -1,57 +1,124 @@
 """The spellings of dates, as patterns whose named groups are the parts."""
 
 import re
+from typing import NamedTuple
 
-_MONTH = (
-    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
-_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+from gpusort.text.cells import any_of
+from gpusort.text.date_words import FOREIGN_WEEKDAYS, MONTHS, SURE_MONTHS, VAGUE_ZONES, ZONES
+
+ANY_MONTH, SURE_MONTH = any_of(MONTHS), any_of(SURE_MONTHS)
+
+_WEEKDAY = f"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|{any_of(FOREIGN_WEEKDAYS)})"
 _NTH = "(?:st|nd|rd|th)?"
-_DATES = "|".join(
-    [
-        rf"\d{{4}}[-/.](?:\d\d?|{_MONTH})[-/.]\d\d?",
-        r"\d\d?[-/.]\d\d?[-/.]\d{4}",
-        r"\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d",  # but 1.2.10 is a version
-        rf"\d\d?{_NTH}[-/. ]{{0,2}}{_MONTH}[-/., ]{{0,2}}(?:\d\d){{1,2}}",
-        rf"{_MONTH}\.?[- ](?:\d\d?{_NTH},?[- ])?\d{{4}}",
-    ]
-)
-_ZONE = "(?:z|utc|gmt)?"
-_OFFSET = r"(?:(?P<east>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
-_TIME = (
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9})\d*)?)?"
-    rf" ?(?P<half>[ap]m)? ?{_ZONE}{_OFFSET}"
-)
-USUAL = rf"(?:(?:{_WEEKDAY},? )?(?P<date>{_DATES})(?:$|t|,? +))?(?:{_TIME})?"
-THREE_PARTS = rf"(?P<a>\d+|[a-z]+){_NTH}\W*(?P<b>\d+|[a-z]+){_NTH}\W*(?P<c>\d+)"
+_DAY, _MONTH = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)"
+_YEAR, _SHORT_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d\d)"
+_ANY_YEAR = r"(?P<year>\d{4}|\d\d)"
 
+_HALF = r"(?P<half>[ap])\.?m\.?"
+_AFTER_CLOCK = rf"(?: |\xC2?\xA0|\xE2\x80\xAF)?(?:{_HALF})?"
+_SECONDS = r"(?P<second>\d\d)(?:[.,:](?P<fraction>\d{1,9})\d*)?"
+_CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::{_SECONDS})?{_AFTER_CLOCK}"
+_ZONE_NAME = rf"{any_of([*ZONES, *VAGUE_ZONES])}|(?-i:[A-Z][A-Za-z]+/[A-Z][A-Za-z_/]+)"
+_OFFSET = r"(?P<east>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
+# A name after an offset only repeats it: +0100 CET, +01:00[Europe/Paris], GMT+0100 (CET).
+_ZONE = rf"(?P<zone>{_ZONE_NAME})?(?: ?{_OFFSET}(?: (?-i:[A-Z]+)|\[[^\]]+\]| \([^)]+\))?)?"
+_TIME = f"{_CLOCK} ?{_ZONE}"
+# After a date there is no doubt that 10.15, 10h15 and 3 pm are times.
+_LOOSE_MINUTES = rf"[:.h](?P<minute>\d\d)(?:[:.]{_SECONDS})?{_AFTER_CLOCK}"
+_LOOSE_TIME = rf"(?P<hour>\d\d?)(?:{_LOOSE_MINUTES}| ?(?P<bare_half>[ap])\.?m\.?) ?{_ZONE}"
+
+
+class Spelling(NamedTuple):
+    """One way to read a column."""
+
+    dates: tuple[str, ...]  # each may have a weekday, a time on either side, and a log's brackets
+    whole_cells: tuple[str, ...] = ()
+
+    @property
+    def patterns(self) -> list[str]:
+        """A cell is read by the first of these that it matches."""
+        weekday, between = rf"(?:{_WEEKDAY}\.?,? +)?", "(?:[-t:_]|,? +(?:at |@ |- )?)"
+        return [
+            *(rf"\[?{weekday}{date}(?:{between}{_LOOSE_TIME})?\]?" for date in self.dates),
+            *self.whole_cells,
+            *(rf"\[?{_TIME},? +(?:on )?{weekday}{date}\]?" for date in self.dates),
+        ]
+
+    @property
+    def pattern(self) -> str:
+        """For the cells that any of them matches."""
+        any_date = (f"(?:{'|'.join(self.dates)})",) if self.dates else ()
+        return "|".join(self._replace(dates=any_date).patterns)
+
+
+_ONE_WAY_DATES = (
+    rf"{_YEAR}[-/.](?P<month>\d\d?|{SURE_MONTH})[-/.]{_DAY}",
+    rf"{_DAY}{_NTH}(?: de | of |[-/. ]{{0,2}})(?P<month>{ANY_MONTH})"
+    rf"(?: de |[-/.,' ]{{0,2}}){_ANY_YEAR}",
+    rf"(?P<month>{SURE_MONTH})\.?[-/ ] ?{_DAY}{_NTH}(?:,? |[-/,]){_YEAR}",
+    rf"(?P<month>{SURE_MONTH})[-/]{_DAY}[-/]{_SHORT_YEAR}",
+    rf"(?P<month>{SURE_MONTH})\.? {_DAY}{_NTH},? {_SHORT_YEAR}",
+    rf"(?P<month>{SURE_MONTH})\.?[- ]{_YEAR}",
+    # 31.12.2024 is not written with the month first. And 1.2.10 is a version.
+    rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}\.?",
+    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
+)
+_CTIME = rf"\[?(?:{_WEEKDAY},? +)?(?P<month>{SURE_MONTH}) +{_DAY} +"
+_TIMES = (
+    _TIME,
+    rf"{_CTIME}{_TIME} {_YEAR}\]?",
+    rf"{_CTIME}{_CLOCK} {_YEAR} {_ZONE}\]?",
+    rf"(?:{_WEEKDAY},? +)?{_DAY} (?P<month>{SURE_MONTH}) {_TIME} {_YEAR}",
+    rf"(?P<hour>\d\d?) ?{_HALF}",
+    rf"(?P<hour>\d{{3,6}}):(?P<minute>\d\d):{_SECONDS}",
+)
+DAY_FIRST = Spelling((f"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
+MONTH_FIRST = Spelling((f"{_MONTH}[-/]{_DAY}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
+EITHER_WAY = Spelling(DAY_FIRST.dates[:1]).pattern
+
+_ORDER = re.compile(r"(?:(?P<day_first>%[de])|%m)(?P<separator>[-/.])%(?(1)m|[de])\2%[Yy]")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
 _CODES = {
-    "%Y": r"(?P<year>\d{4})",
-    "%y": r"(?P<year>\d\d)",
+    "%Y": _YEAR,
+    "%y": _SHORT_YEAR,
+    "%q": "(?P<quarter>[1-4])",
     "%m": r"(?P<month>1[0-2]|0?\d)",
-    **dict.fromkeys(("%b", "%B"), f"(?P<month>{_MONTH})"),
-    **dict.fromkeys(("%d", "%e"), r" ?(?P<day>[0-3]?\d)"),
+    **dict.fromkeys(("%b", "%B"), rf"(?P<month>{ANY_MONTH})\.?"),
+    **dict.fromkeys(("%d", "%e"), rf" ?(?P<day>[0-3]?\d){_NTH}"),
     **dict.fromkeys(("%a", "%A"), _WEEKDAY),
     **dict.fromkeys(("%H", "%I"), r"(?P<hour>[0-2]?\d)"),
     "%M": r"(?P<minute>\d\d?)",
     "%S": r"(?P<second>\d\d?)",
     "%f": r"(?P<fraction>\d{1,9})\d*",
-    "%p": "(?P<half>[ap]m)",
-    "%z": _ZONE + _OFFSET,
-    "%Z": _ZONE,
+    "%p": _HALF,
+    **dict.fromkeys(("%z", "%Z"), _ZONE),
     "%%": "%",
     " ": " +",
 }
 
 
 def pattern_of(date_format: str) -> str:
+    """For the cells that are written in this format."""
+    return _own_spelling(date_format).pattern
+
+
+def spelling_of(date_format: str) -> Spelling:
+    """A format such as %d/%m/%Y also settles the order for the column's other usual dates."""
+    own = _own_spelling(date_format)
+    if order := _ORDER.fullmatch(date_format):
+        usual = DAY_FIRST if order["day_first"] else MONTH_FIRST
+        return usual._replace(dates=own.dates + usual.dates)
+    return own
+
+
+def _own_spelling(date_format: str) -> Spelling:
     """For strptime's codes. Arrow's own strptime has no %f, and takes 30 February for March."""
+    if order := _ORDER.fullmatch(date_format):
+        first, second = (_DAY, _MONTH) if order["day_first"] else (_MONTH, _DAY)
+        between = r"\. ?" if order["separator"] == "." else "[-/]"
+        return Spelling((f"{first}{between}{second}{between}{_ANY_YEAR}",))
     spelt_out = re.sub("%.", lambda code: _SHORTHANDS.get(code[0], code[0]), date_format)
-    pattern = "".join(
-        _CODES.get(part) or "".join(rf"\x{byte:02X}" for byte in part.encode())
-        for part in re.findall("(?s)%?.", spelt_out)
-    )
-    # A format that only settles the date also fits a time after it.
-    return pattern if "<hour>" in pattern else rf"{pattern}(?:(?:t|,? +){_TIME})?"
+    spelt_out = re.sub("%[zZ] ?%[zZ]", "%z", spelt_out)  # either code reads a name and an offset
+    parts = re.findall("(?s)%?.", spelt_out)
+    pattern = "".join(_CODES.get(part) or any_of([part]) for part in parts)
+    return Spelling((), (pattern,)) if "<hour>" in pattern else Spelling((pattern,))

@@ -1,144 +1,186 @@
-"""Dates and times as people write them, compared as instants."""
+"""Whether a column holds dates, and in which spelling."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpusort.batches import Batch
-from gpusort.batches.lane import INDEX, fixed_lane, flag_lane
 from gpusort.by import SortKey
+from gpusort.errors import InputError
 from gpusort.keys import Array
-from gpusort.keys.columns import null_mask, to_numpy
-from gpusort.keys.fields import null_field, number_field
 from gpusort.text.ambiguity import disagreement
-from gpusort.text.cells import Cells, groups_of, integers, lengths, misfitting
-from gpusort.text.date_patterns import THREE_PARTS, USUAL, pattern_of
+from gpusort.text.cells import Cells, Tally, any_of, matching
+from gpusort.text.date_guesses import (
+    GUESSABLE,
+    READ_BY_A_GUESS,
+    SURELY_A_DATE,
+    guess_formats,
+)
+from gpusort.text.date_patterns import DAY_FIRST, EITHER_WAY, MONTH_FIRST, Spelling, spelling_of
+from gpusort.text.date_values import Instants, date_key, read_dates
+from gpusort.text.date_words import AMERICAN_ZONES, ZONES
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_INVALID = np.iinfo(np.int64).min
-_LEAP_YEAR = 2000  # for dates without one
-_CENTURY_PIVOT = 69  # as in POSIX: 68 is 2068, and 69 is 1969
+_FIRST_YEAR = 1969  # as in POSIX: 68 is 2068, and 69 is 1969
+
+
+class _Trial(NamedTuple):
+    spelling: Spelling
+    misfits: Tally
+
+
+class _Omissions(NamedTuple):
+    """What a column's dates leave to the reader."""
+
+    short_years: set[int]
+    yearless_months: set[int]
+    zones: set[str]
 
 
 class Dates:
-    """A column read as dates, with the day first or the month first, whichever fits it best."""
+    """A column read as dates: in `date_format`, or else in whichever spellings fit it best."""
 
-    def __init__(self, cells: Cells, date_format: str | None, tolerated: int) -> None:
-        """With more than `tolerated` cells that look like no date, it reads no further."""
-        self._cells = cells
-        self._pattern = pattern_of(date_format) if date_format else USUAL
-        self.misfits = cells.misfits(self._pattern)
-        if self.misfits.rows > tolerated:
-            return
-        self._read = cells.changed(_read_each_once, self._pattern)
-        ways = range(1 if date_format else 2)
-        misfits = [self._read.tally(partial(_is_invalid, way=way)) for way in ways]
-        self.misfits = min(misfits, key=lambda tally: tally.rows)
-        self._fitting = [way for way in ways if not misfits[way].rows]
+    type = "date"
+
+    def __init__(self, cells: Cells, date_format: str | None, first_year: int | None) -> None:
+        self._cells, self._present = cells, cells.count_present()
+        self._given_year, self._is_given = first_year, date_format is not None
+        self._first_year = first_year or _FIRST_YEAR
+        trials = [self._try(spelling_of(date_format))] if date_format else self._infer()
+        self.misfits = min((trial.misfits for trial in trials), key=lambda tally: tally.rows)
+        self._fitting = [trial.spelling for trial in trials if not trial.misfits.rows]
 
     def reader(self, key: SortKey) -> Callable[[pa.Array], Batch[Array]]:
         """For any part of the column, if it has no misfits."""
-        way, *other = self._fitting
-        if other and (row := disagreement(self._read, lambda own: (own[0], own[1]))) is not None:
-            raise self._cells.fault(
-                row,
-                "reads two ways, day first or month first, which sort differently. "
-                "Say which with date_format, such as %d/%m/%Y or %m/%d/%Y.",
-            )
-        return partial(_as_key, key=key, pattern=self._pattern, way=way)
+        spelling, *others = self._fitting
+        for other in others:
+            self._check_agreement(spelling, other)
+        omissions = self._omissions(spelling)
+        if year := self._better_first_year(omissions):
+            raise self._century_fault(spelling, year)
+        if not self._is_given and _spans_new_year(omissions.yearless_months):
+            raise self._new_year_fault(spelling)
+        if zone := _vague_zone(omissions.zones):
+            raise self._zone_fault(zone)
+        return partial(date_key, key=key, spelling=spelling, first_year=self._first_year)
+
+    def fitting_formats(self, row: int) -> list[str]:
+        """Values for date_format that suit this cell, and with which all others are dates too."""
+        guesses = guess_formats(self._cells.at(row))
+        return [own for own in guesses if not self._try(spelling_of(own)).misfits.rows]
+
+    def _infer(self) -> list[_Trial]:
+        trials = [self._try(DAY_FIRST)]
+        if self._cells.matches(EITHER_WAY).rows:
+            trials.append(self._try(MONTH_FIRST))
+        # Where most are usual dates, the others are slips: 31/04/24 is not in the year 2031.
+        if any(2 * trial.misfits.rows < self._present for trial in trials):
+            return trials
+        return trials + self._guess()
+
+    def _guess(self) -> list[_Trial]:
+        cells = self._cells
+        sure = cells.matches(SURELY_A_DATE)
+        if not sure.rows and (not self._present or cells.misfits(GUESSABLE).rows):
+            return []
+        example = cells.at(sure.first if sure.rows else cells.matches(GUESSABLE).first)
+        trials = [self._try(spelling_of(own)) for own in guess_formats(example)]
+        return [trial for trial in trials if sure.rows or not trial.misfits.rows]
+
+    def _try(self, spelling: Spelling) -> _Trial:
+        """Where most cells do not even look like dates, it reads no further."""
+        misfits = self._cells.misfits(spelling.pattern)
+        if 2 * misfits.rows <= self._present:
+            misfits = self._read(spelling).tally(Instants.misfitting)
+        return _Trial(spelling, misfits)
+
+    def _read(self, spelling: Spelling) -> Cells:
+        return self._cells.changed(read_dates, spelling, self._first_year)
+
+    def _omissions(self, spelling: Spelling) -> _Omissions:
+        found = _Omissions(set(), set(), set())
+        for years, months, zones in self._read(spelling).each(_omissions_in):
+            found.short_years.update(years)
+            found.yearless_months.update(months)
+            found.zones.update(zones)
+        return found
+
+    def _better_first_year(self, omissions: _Omissions) -> int | None:
+        return None if self._given_year else _after_widest_gap(omissions.short_years)
+
+    def _check_agreement(self, one: Spelling, other: Spelling) -> None:
+        both = self._cells.changed(_read_both, one, other, self._first_year)
+        if (row := disagreement(both, lambda own: own)) is None:
+            return
+        ways = ", day first or month first" if (one, other) == (DAY_FIRST, MONTH_FIRST) else ""
+        cure = f"Say which with date_format, such as {' or '.join(self.fitting_formats(row))}."
+        if year := self._better_first_year(self._omissions(one)):
+            cure += f" Years of two digits also need a century, such as with first_year={year}."
+        raise self._cells.fault(row, f"reads two ways{ways}, which sort differently. {cure}")
+
+    def _century_fault(self, spelling: Spelling, year: int) -> InputError:
+        found = self._read(spelling).tally(lambda own: own.short_years[own.codes] == year % 100)
+        return self._cells.fault(
+            found.first,
+            "has a year of two digits, and the order depends on its century. Say when the "
+            f"column's hundred years begin, such as with first_year={year}.",
+        )
+
+    def _new_year_fault(self, spelling: Spelling) -> InputError:
+        row = self._read(spelling).tally(lambda own: own.yearless_months[own.codes] == 1).first
+        return self._cells.fault(
+            row,
+            "has no year, so it may come before or after the column's December. Add the years, "
+            f"or put January first with date_format={self.fitting_formats(row)[0]}.",
+        )
+
+    def _zone_fault(self, zone: str) -> InputError:
+        as_text = self._cells.column.advised_by("text")
+        return self._cells.fault(
+            self._cells.matches(f".*[^a-z]{any_of([zone])}(?:[^a-z].*)?").first,
+            "names a time zone that has several offsets, and other cells have another. Write "
+            f"offsets such as +05:30, or sort the column as text with {as_text}.",
+        )
 
 
-def _as_key(chunk: pa.Array, key: SortKey, pattern: str, way: int) -> Batch[Array]:
-    seconds, nanoseconds = _read_each_once(chunk, pattern)[[way, -1]]
-    if (nulls := null_mask(chunk)) is not None:
-        seconds[nulls] = 0
-    lanes = [flag_lane(nulls), fixed_lane(seconds), fixed_lane(nanoseconds)]
-    fields = [null_field(0, key), number_field(1, INDEX, key), number_field(2, INDEX, key)]
-    return Batch(len(chunk), lanes, fields)
+def may_be_dates(chunk: pa.Array) -> Array:
+    """Which cells some column could hold as a date, without a date_format."""
+    return matching(chunk, DAY_FIRST.pattern) | matching(chunk, READ_BY_A_GUESS)
 
 
-def _is_invalid(read: Array, way: int) -> Array:
-    is_invalid: Array = read[way] == _INVALID
-    return is_invalid
+def _read_both(
+    chunk: pa.Array, one: Spelling, other: Spelling, first_year: int
+) -> tuple[Array, Array]:
+    return read_dates(chunk, one, first_year).floats(), read_dates(
+        chunk, other, first_year
+    ).floats()
 
 
-def _read_each_once(chunk: pa.Array, pattern: str) -> Array:
-    """Columns of dates repeat themselves a lot."""
-    coded = chunk.dictionary_encode(null_encoding="encode")
-    return _read(coded.dictionary, pattern)[:, to_numpy(coded.indices)]
+def _omissions_in(read: Instants) -> _Omissions:
+    years, months = (np.unique(own[own >= 0]) for own in (read.short_years, read.yearless_months))
+    return _Omissions(set(years.tolist()), set(months.tolist()), set(read.zones))
 
 
-def _read(chunk: pa.Array, pattern: str) -> Array:
-    """Seconds since 1970 in each way to read the dates, and then nanoseconds."""
-    absent = pa.repeat(pa.scalar("", pa.large_string()), len(chunk))
-    parts = defaultdict(lambda: absent, groups_of(chunk, pattern))
-    seconds, is_time = _seconds(parts)
-    fits = is_time & ~misfitting(chunk, pattern)
-    readings = [
-        np.where(fits & exists, days * 86_400 + seconds, _INVALID)
-        for days, exists in (_either_way(parts["date"]) if pattern == USUAL else [_as_named(parts)])
-    ]
-    return np.stack([*readings, integers(pc.ascii_rpad(parts["fraction"], 9, "0"))])
+def _after_widest_gap(short_years: set[int]) -> int | None:
+    """Round the century, where the years likely begin. None if the usual first year will do."""
+    years = sorted(_FIRST_YEAR + (short - _FIRST_YEAR) % 100 for short in short_years)
+    if len(years) < 2:
+        return None
+    widest, after = max((later - earlier, later) for earlier, later in pairwise(years))
+    return 1900 + after % 100 if widest > years[0] + 100 - years[-1] else None
 
 
-def _seconds(parts: dict[str, pa.Array]) -> tuple[Array, Array]:
-    """Since midnight in UTC, and whether the time exists."""
-    names = "hour", "minute", "second", "hours", "minutes"
-    hour, minute, second, hours, minutes = (integers(parts[name]) for name in names)
-    has_half = lengths(parts["half"]) > 0
-    is_valid = (hour <= np.where(has_half, 12, 24)) & (minute < 60) & (second <= 60)
-    is_pm = to_numpy(pc.starts_with(parts["half"], "p", ignore_case=True))
-    hour = np.where(has_half, hour % 12 + 12 * is_pm, hour)
-    offset = np.where(to_numpy(pc.equal(parts["east"], "-")), -1, 1) * (60 * hours + minutes)
-    return 60 * (60 * hour + minute - offset) + second, is_valid
+def _spans_new_year(months: set[int]) -> bool:
+    """A log that has December and January, but no summer, has likely run from one to the other."""
+    return months >= {12, 1} and months.isdisjoint({5, 6, 7, 8})
 
 
-def _either_way(written: pa.Array) -> list[tuple[Array, Array]]:
-    """The days with the day first, and with the month first. A time with no date is on day 0."""
-    whole = pc.replace_substring_regex(written, r"^(\D+)(\d{4})$", r"\1 1 \2")  # as in May 2024
-    whole = pc.replace_substring_regex(whole, "^$", "1970-01-01")
-    parts = groups_of(whole.view(pa.large_binary()), THREE_PARTS)
-    (a, a_is_name), (b, b_is_name), (c, _) = map(_number_or_month, parts.values())
-    year_first = (lengths(parts["a"]) == 4) & ~a_is_name
-    year = np.where(year_first, a, _years(parts["c"]))
-    # 31.12.2024 is never written with the month first.
-    is_open = ~(b_is_name | year_first | to_numpy(pc.match_substring(written, ".")))
-    return [
-        days_since_1970(year, np.where(first, a, b), np.where(year_first, c, np.where(first, b, a)))
-        for first in (a_is_name, a_is_name | is_open)
-    ]
-
-
-def _as_named(parts: dict[str, pa.Array]) -> tuple[Array, Array]:
-    year, month, day = parts["year"], parts["month"], parts["day"]
-    return days_since_1970(
-        np.where(lengths(year), _years(year), _LEAP_YEAR),
-        np.where(lengths(month), _number_or_month(month)[0], 1),
-        np.where(lengths(day), integers(day), 1),
-    )
-
-
-def _years(digits: pa.Array) -> Array:
-    year = integers(digits)
-    return np.where(lengths(digits) == 2, year + np.where(year < _CENTURY_PIVOT, 2000, 1900), year)
-
-
-def days_since_1970(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
-    """And whether each date exists."""
-    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-    first, following = (
-        start.astype("M8[D]").astype(np.int64)
-        for start in (months, months + np.timedelta64(1, "M"))
-    )
-    return first + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
-
-
-def _number_or_month(part: pa.Array) -> tuple[Array, Array]:
-    name = pc.ascii_lower(pc.utf8_slice_codeunits(part, 0, 3))
-    month = pc.index_in(name, pa.array(_MONTHS, name.type))
-    number = integers(pc.if_else(month.is_null(), part, pa.scalar("", part.type)))
-    return number + to_numpy(month.fill_null(-1)) + 1, to_numpy(month.is_valid())
+def _vague_zone(zones: set[str]) -> str | None:
+    """A name without one sure offset. It does no harm where all cells have it."""
+    vague = zones - ZONES.keys() - {""}
+    if "CST" in zones and zones.isdisjoint(AMERICAN_ZONES):
+        vague.add("CST")
+    return min(vague) if vague and len(zones) > 1 else None

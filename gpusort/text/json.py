@@ -14,11 +14,12 @@ from gpusort.keys import Array
 from gpusort.keys.columns import stretches, string_parts
 from gpusort.spec import SortSpec
 from gpusort.text import json_array, json_scan
-from gpusort.text.cells import Cells
+from gpusort.text.cells import Cells, trimmed
 from gpusort.text.dialect import Dialect, Frame, Parsed, State
 from gpusort.text.json_members import Members
 from gpusort.text.json_strings import unquoted
 from gpusort.text.keys import Reading, choose_reading, follows, wanted_type
+from gpusort.text.numbers import Numbers
 from gpusort.text.source import Excerpt, Text
 
 _DECIMAL = r"^(-?\d+)\.(\d+)"
@@ -50,7 +51,7 @@ class Json(Dialect):
             complaint = "begins a nested value, which has no order. Name flat keys in by."
             raise cells.fault(nested.first, complaint)
         spec, kind = self.spec, wanted_type(key)
-        mark = (spec.decimal or ".") if kind == "number" else None
+        mark = (spec.decimal or ".") if kind in ("number", "size") else None
         values = cells.changed(_values, mark)
         if kind is None:
             misfits = {name: cells.misfits(pattern) for name, pattern in _TOKENS.items()}
@@ -59,13 +60,20 @@ class Json(Dialect):
                 raise cells.fault(
                     misfits[usual].first,
                     f"is not a {usual}, as others are. Correct it, or read them all alike with "
-                    f"by={key.column}:text or by={key.column}:number.",
+                    f"{self._ways_to_read_alike(cells)}.",
                 )
             kind = "number" if usual == "number" else "text"
             kind = "date" if follows(values, spec.date_format) else kind
             spec = spec.model_copy(update={"decimal": "."})
-        name, read = choose_reading(values, key, kind, spec, trusts_point=True)
-        return Reading(name, lambda tokens: read(_values(tokens, mark)))
+        reading = choose_reading(values, key, kind, spec, trusts_point=True)
+        return reading._replace(read=lambda tokens: reading.read(_values(tokens, mark)))
+
+    def _ways_to_read_alike(self, cells: Cells) -> str:
+        advised_by, decimal = cells.column.advised_by, self.spec.decimal
+        values = cells.changed(_values, decimal or ".").changed(trimmed)
+        if Numbers(values, "number", decimal, trusts_point=True).misfits.rows:
+            return advised_by("text")
+        return f"{advised_by('text')} or {advised_by('number')}"
 
     def _parsed(self, members: Members, starts: Array, stops: Array) -> Parsed:
         def cells(number: int) -> pa.Array:

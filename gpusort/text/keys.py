@@ -1,6 +1,7 @@
 """A key from a column of text. Its type comes from the whole column, unless the key says."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -8,14 +9,15 @@ import pyarrow as pa
 from gpusort.batches import Batch
 from gpusort.batches.keys import string_key
 from gpusort.by import SortKey, TextType
+from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.spec import SortSpec
 from gpusort.text.cells import Cells, trimmed
+from gpusort.text.date_guesses import MONTH_DOT_YEAR
 from gpusort.text.date_patterns import pattern_of
 from gpusort.text.dates import Dates
+from gpusort.text.leading_zeros import check_leading_zeros
 from gpusort.text.numbers import Numbers
-
-_HINTS = {"number": "decimal", "date": "date_format"}
 
 
 class Reading(NamedTuple):
@@ -23,6 +25,7 @@ class Reading(NamedTuple):
 
     type: str
     read: Callable[[pa.Array], Batch[Array]]  # some cells, as a key
+    follows_date_format: bool = False
 
 
 def wanted_type(key: SortKey) -> TextType | None:
@@ -33,10 +36,12 @@ def choose_reading(
     cells: Cells, key: SortKey, kind: TextType | None, spec: SortSpec, *, trusts_point: bool
 ) -> Reading:
     """As `kind` or, if that is None, as what fits every cell. Text is compared as it stands."""
-    if kind != "text" and (typed := _typed(cells.changed(trimmed), key, kind, spec, trusts_point)):
-        name, read = typed
-        return Reading(name, lambda chunk: read(trimmed(chunk)))
-    return text_reading(key)
+    if kind == "text":
+        return text_reading(key)
+    typed = _Choice(cells.changed(trimmed), key, kind, spec, trusts_point).typed()
+    if typed is None:
+        return text_reading(key)
+    return typed._replace(read=lambda chunk: typed.read(trimmed(chunk)))
 
 
 def text_reading(key: SortKey) -> Reading:
@@ -44,36 +49,83 @@ def text_reading(key: SortKey) -> Reading:
 
 
 def follows(cells: Cells, date_format: str | None) -> bool:
-    """Whether most values are written in this format. The job's other keys may be anything."""
+    """Whether this format is meant for the column. The job's other keys may be anything."""
     if date_format is None:
         return False
     values = cells.changed(trimmed)
-    return 2 * values.misfits(pattern_of(date_format)).rows < values.count_present()
+    if not values.matches(pattern_of(date_format)).rows:
+        return False
+    return _fits_most(Dates(values, date_format, None), values)
 
 
-def _typed(
-    values: Cells, key: SortKey, kind: TextType | None, spec: SortSpec, trusts_point: bool
-) -> Reading | None:
-    present = values.count_present()
-    if not (kind or present):
-        return None
-    # Before numbers, since a date such as 31122024 is also one.
-    kind = kind or ("date" if follows(values, spec.date_format) else None)
-    for name in [kind] if kind else ["number", "date"]:
-        if name == "number":
-            trial: Numbers | Dates = Numbers(
-                values, spec.decimal or ".,", trusts_point=trusts_point
-            )
-        elif kind:
-            trial = Dates(values, spec.date_format, tolerated=present)
-        else:
-            trial = Dates(values, None, tolerated=present // 2)
-        if not trial.misfits.rows:
-            return Reading(name, trial.reader(key))
-        if kind or 2 * trial.misfits.rows < present:
-            raise values.fault(
-                trial.misfits.first,
-                f"is not a {name}{'' if kind else ', but most of the column is'}. Correct it, "
-                f"set {_HINTS[name]}, or sort the column as text with by={key.column}:text.",
-            )
-    return None
+@dataclass(frozen=True)
+class _Choice:
+    values: Cells
+    key: SortKey
+    kind: TextType | None
+    spec: SortSpec
+    trusts_point: bool
+
+    def typed(self) -> Reading | None:
+        """None for text. A type that fits most of the column, but not all, is refused."""
+        values, kind, spec = self.values, self.kind, self.spec
+        if not (kind or values.count_present()):
+            return None
+        # A format comes before numbers, since a date such as 31122024 is also one.
+        if kind in (None, "date") and follows(values, spec.date_format):
+            dates = Dates(values, spec.date_format, spec.first_year)
+            return self._as_dates(dates)._replace(follows_date_format=True)
+        if kind in ("number", "size") or (kind is None and not _are_months(values)):
+            numbers = self._numbers(kind, spec.decimal)
+            # With the wrong decimal mark they are still numbers, and no text.
+            with_any_mark = self._numbers(kind, None) if spec.decimal else numbers
+            if kind or _fits_most(with_any_mark, values):
+                return self._as_numbers(numbers, with_any_mark)
+        dates = Dates(values, None, spec.first_year)
+        return self._as_dates(dates) if kind or _fits_most(dates, values) else None
+
+    def _numbers(self, kind: TextType | None, decimal: str | None) -> Numbers:
+        return Numbers(self.values, kind, decimal, trusts_point=self.trusts_point)
+
+    def _as_numbers(self, numbers: Numbers, with_any_mark: Numbers) -> Reading:
+        spec = self.spec
+        if not numbers.misfits.rows:
+            if spec.unique and spec.by and self.kind is None:
+                check_leading_zeros(self.values)
+            return Reading(numbers.type, numbers.reader(self.key))
+        cure = None
+        if not with_any_mark.misfits.rows:
+            cure = f"set decimal={'.' if spec.decimal == ',' else ','} instead"
+        elif self.kind != "size" and not self._numbers("size", spec.decimal).misfits.rows:
+            cure = f"use {self.values.column.advised_by('size')} if these are sizes"
+        raise self._stray(numbers, cure)
+
+    def _as_dates(self, dates: Dates) -> Reading:
+        if not dates.misfits.rows:
+            return Reading(dates.type, dates.reader(self.key))
+        cure = None
+        if formats := dates.fitting_formats(dates.misfits.first):
+            cure = f"set date_format={formats[0]} if the dates are written so"
+        elif not _fits_most(dates, self.values):
+            cure = "say with date_format how the dates are written"
+        raise self._stray(dates, cure)
+
+    def _stray(self, trial: Numbers | Dates, cure: str | None) -> InputError:
+        """`cure` is an option with which the whole column fits."""
+        complaint = f"is not a {trial.type}"
+        if self.kind is None and _fits_most(trial, self.values):
+            complaint += ", but most of the column is"
+        cures = f"Correct it, {cure}" if cure else "Correct it"
+        as_text = self.values.column.advised_by("text")
+        return self.values.fault(
+            trial.misfits.first, f"{complaint}. {cures}, or sort the column as text with {as_text}."
+        )
+
+
+def _fits_most(trial: Numbers | Dates, values: Cells) -> bool:
+    return 2 * trial.misfits.rows < values.count_present()
+
+
+def _are_months(values: Cells) -> bool:
+    """Such as 03.2024, which nobody writes for a number."""
+    return not values.misfits(MONTH_DOT_YEAR).rows and values.matches("0.*").rows > 0

@@ -1,120 +1,136 @@
-"""Numbers as people write them, compared exactly."""
+"""Whether a column holds numbers, amounts or sizes, and in which spelling."""
 
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.batches import Batch
-from gpusort.batches.lane import INDEX, fixed_lane, flag_lane, ragged_lane
-from gpusort.by import SortKey
+from gpusort.by import SortKey, TextType
 from gpusort.keys import Array
-from gpusort.keys.columns import null_mask, string_parts, to_numpy
-from gpusort.keys.fields import BytesField, null_field, number_field
+from gpusort.keys.columns import to_numpy
 from gpusort.text.ambiguity import disagreement
-from gpusort.text.cells import Cells, as_text, groups_of, integers, lengths, misfitting
+from gpusort.text.cells import Cells, Tally, groups_of, lengths, matching, misfitting
+from gpusort.text.currencies import BEST_KNOWN_CURRENCY, CURRENCY, SURE_CURRENCY
+from gpusort.text.number_patterns import Spelling, Units
+from gpusort.text.number_values import as_floats, number_key, outgrows_a_float, with_dollars
 
-# Patterns see bytes: these are in UTF-8, and in Windows-1252.
-_SPACE = r" |\xC2?\xA0|\xE2\x80\xAF"
-_CURRENCY = r"\$|\xE2\x82\xAC|\x80|\xC2?[\xA3\xA5]"
-_APOSTROPHE = r"'|\xE2\x80\x99|\x92"
-_MINUS = r"\xE2\x88\x92"
-_PLAIN = r"-?\d+(?:\.\d+)?"
-_PARTS = r"(?P<minus>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:e(?P<exponent>-?\d+))?"
-_FLOAT_DIGITS = 15  # a float64 tells all numbers of this many digits apart
-_OTHER_MARK = {".": ",", ",": "."}
-
-
-def _pattern(mark: str) -> str:
-    group = rf"(?:\{_OTHER_MARK[mark]}|{_APOSTROPHE}|{_SPACE})"
-    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
-    whole = rf"(?:\d+|{grouped})"
-    digits = rf"(?:{whole}(?:\{mark}\d*)?|\{mark}\d+)(?:e[-+]?\d{{1,9}})?"
-    sign, currency = f"(?:[-+]|{_MINUS})?", f"(?:{_CURRENCY})(?:{_SPACE})?"
-    unit = f"(?:(?:{_SPACE})?(?:%|{_CURRENCY}))?"
-    signed = f"(?:{sign}(?:{currency})?|{currency}{sign}){digits}{unit}"
-    # An accountant's (7.25) is negative, but a bare (7) is as likely to be a label.
-    bracketed = rf"\((?:{currency})?(?:{whole}\{mark}\d+|{grouped}){unit}\)"
-    return f"{sign}(?:inf|infinity|nan)|{signed}|{bracketed}"
+_MARKS = ".,"
+# Labels look like R2, CAD-17, TOP 10 or 12B. But USD 9, EUR5 and R12.50 are no labels.
+_LABEL = r"[a-z]+[- ]?[\d.]+|\d+[a-z]"
+_NO_LABEL = rf"{SURE_CURRENCY} -?\d.*|{BEST_KNOWN_CURRENCY}[1-9].*|.*\d\.\d\d"
+_WITH_SCALE = r"(?-i:\d+[kKMGT])"
+_WITH_OTHER_LETTER = r"(?-i:\d+[AC-FH-JLNOQ-SU-Za-jl-z])"
 
 
 class Numbers:
-    """A column read as numbers, with whichever decimal mark fits it best."""
+    """A column read as numbers, in whichever spellings fit it best."""
 
-    def __init__(self, cells: Cells, marks: str, *, trusts_point: bool) -> None:
+    def __init__(
+        self,
+        cells: Cells,
+        kind: TextType | None,
+        decimal: str | None,
+        *,
+        trusts_point: bool,
+    ) -> None:
         """`trusts_point` takes 1.234 for a decimal, even if it could be a thousand."""
-        self._cells = cells
-        misfits = {marks[0]: cells.misfits(_pattern(marks[0]))}
-        beyond_doubt = "[^,]*" if trusts_point else "[^,.]*"
-        if len(marks) > 1 and (misfits["."].rows or cells.misfits(beyond_doubt).rows):
-            misfits[","] = cells.misfits(_pattern(","))
-        self.misfits = min(misfits.values(), key=lambda tally: tally.rows)
-        self._fitting = [mark for mark, tally in misfits.items() if not tally.rows]
+        self._cells, self._decimal, self._trusts_point = cells, decimal, trusts_point
+        misfits = self._misfits(Units.SIZES if kind == "size" else Units.SYMBOLS)
+        if kind != "size" and all(tally.rows for tally in misfits.values()):
+            if kind == "number":
+                misfits |= self._misfits(Units.AMOUNTS)
+            elif _letters_are_units(cells):
+                misfits |= self._misfits(Units.USUAL_SIZES) | self._misfits(Units.AMOUNTS)
+        best = min(misfits, key=lambda spelling: misfits[spelling].rows)
+        self.type = "size" if best.is_size else "number"
+        self.misfits = misfits[best]
+        self._is_inferred = kind is None
+        self._fitting = [spelling for spelling, tally in misfits.items() if not tally.rows]
 
     def reader(self, key: SortKey) -> Callable[[pa.Array], Batch[Array]]:
         """For any part of the column, if it has no misfits."""
-        cells, (mark, *other) = self._cells, self._fitting
-        if other and (row := disagreement(cells, _both_floats)) is not None:
-            raise cells.fault(
-                row,
-                "reads two ways, which sort differently. Say which the decimal mark is, "
-                "with decimal=. or decimal=,",
+        cells, (spelling, *others) = self._cells, self._fitting
+        for other in others:
+            self._check_agreement(spelling, other)
+        if self._is_inferred and spelling.units is Units.AMOUNTS:
+            _check_one_currency(cells)
+        is_exact = cells.tally(partial(outgrows_a_float, spelling=spelling)).rows > 0
+        return partial(number_key, key=key, spelling=spelling, is_exact=is_exact)
+
+    def _misfits(self, units: Units) -> dict[Spelling, Tally]:
+        """With each decimal mark that the column may have."""
+        cells = self._cells.changed(with_dollars) if units is Units.AMOUNTS else self._cells
+        first, second = Spelling(units, self._decimal or "."), Spelling(units, ",")
+        misfits = {first: cells.misfits(first.pattern)}
+        beyond_doubt = "[^,]*" if self._trusts_point else "[^,.]*"
+        if not self._decimal and (misfits[first].rows or cells.misfits(beyond_doubt).rows):
+            misfits[second] = cells.misfits(second.pattern)
+        return misfits
+
+    def _check_agreement(self, one: Spelling, other: Spelling) -> None:
+        cells = self._cells
+        row = disagreement(cells, lambda chunk: (as_floats(chunk, one), as_floats(chunk, other)))
+        if row is None:
+            return
+        cure = "Say which the decimal mark is, with decimal=. or decimal=,"
+        if one.units is not other.units:
+            advised_by = cells.column.advised_by
+            cure = (
+                f"For bytes, where K is 1024, sort with {advised_by('size')}. "
+                f"For thousands, millions and billions, sort with {advised_by('number')}."
             )
-        is_exact = cells.changed(_plain, mark).tally(_outgrows_a_float).rows > 0
-        return partial(_as_key, key=key, mark=mark, is_exact=is_exact)
+        raise cells.fault(row, f"reads two ways, which sort differently. {cure}")
 
 
-def _as_key(chunk: pa.Array, key: SortKey, mark: str, is_exact: bool) -> Batch[Array]:
-    plain = _plain(chunk, mark)
-    floats = _floats(plain)
-    lanes = [flag_lane(null_mask(chunk)), fixed_lane(floats)]
-    rounded = Batch(len(chunk), lanes, [null_field(0, key), number_field(1, floats.dtype, key)])
-    return rounded.with_key(_exact_key(plain, floats, key)) if is_exact else rounded
+def may_be_numbers(chunk: pa.Array) -> Array:
+    """Which cells some column could hold as a number, an amount or a size."""
+    amounts, sizes = (
+        "|".join(Spelling(units, mark).pattern for mark in _MARKS)
+        for units in (Units.AMOUNTS, Units.USUAL_SIZES)
+    )
+    return matching(with_dollars(chunk), amounts) | matching(chunk, sizes)
 
 
-def _plain(chunk: pa.Array, mark: str) -> pa.Array:
-    if mark == "." and pc.all(pc.match_substring_regex(chunk, f"^{_PLAIN}$")).as_py():
-        return chunk
-    chunk = pc.replace_substring_regex(chunk, rf"{_MINUS}|\(", "-")
-    chunk = pc.replace_substring_regex(chunk, rf"[^-0-9a-zA-Z\{mark}]", "")
-    return pc.replace_substring(chunk, mark, ".")
+def _letters_are_units(cells: Cells) -> bool:
+    """Whether they are currencies and scales, rather than parts of labels that look alike."""
+    without_letters = "|".join(Spelling(Units.SYMBOLS, mark).pattern for mark in _MARKS)
+
+    def count(chunk: pa.Array) -> tuple[int, int]:
+        amounts = chunk.filter(may_be_numbers(chunk) & misfitting(chunk, without_letters))
+        is_label = matching(amounts, _LABEL) & misfitting(amounts, _NO_LABEL)
+        return int((~is_label).sum()), int((is_label & matching(amounts, "[a-z].*")).sum())
+
+    sure, doubtful = map(sum, zip(*cells.each(count), strict=True))
+    if sure:
+        return sure >= doubtful
+    # 900K is a size, unless it has the company of 12A, as a seat would.
+    return cells.matches(_WITH_SCALE).rows > 0 and not cells.matches(_WITH_OTHER_LETTER).rows
 
 
-def _outgrows_a_float(plain: pa.Array) -> Array:
-    return (lengths(plain) > _FLOAT_DIGITS) | misfitting(plain, r"[^e]*|.*e[-+]?\d\d?")
+def _check_one_currency(cells: Cells) -> None:
+    named = cells.changed(_currencies)
+    if not (found := named.tally(lambda names: lengths(names) > 0)).rows:
+        return
+    first = pa.scalar(named.at(found.first), pa.large_binary())
+    if (others := named.tally(partial(_are_other_than, first))).rows:
+        advised_by = cells.column.advised_by
+        raise cells.fault(
+            others.first,
+            f"has another currency than those above. To compare the bare numbers, sort with "
+            f"{advised_by('number')}. For the order of text, sort with {advised_by('text')}.",
+        )
 
 
-def _both_floats(chunk: pa.Array) -> tuple[Array, Array]:
-    return _floats(_plain(chunk, ".")), _floats(_plain(chunk, ","))
+def _currencies(chunk: pa.Array) -> pa.Array:
+    """One name for kr and Kr., and for EUR and euros. It is empty where a cell names none."""
+    shapes = pc.replace_substring_regex(chunk, r"\d+", "0").dictionary_encode()  # which are few
+    names = pc.ascii_lower(groups_of(shapes.dictionary, f".*?(?P<name>{CURRENCY}).*")["name"])
+    stems = pc.replace_substring_regex(names.view(chunk.type), r"^(eur|dollar)o?s?$|\.$", r"\1")
+    return stems.take(shapes.indices).fill_null(b"")
 
 
-def _floats(chunk: pa.Array) -> Array:
-    """Nulls become NaN."""
-    return to_numpy(as_text(chunk).cast(pa.float64()))
-
-
-def _exact_key(plain: pa.Array, floats: Array, key: SortKey) -> Batch[Array]:
-    """What tells numbers apart that round to one float: sign, power of ten, and digits."""
-    (signs, powers), digits = _scientific(plain)
-    # A written infinity has no digits, and lies beyond any number that overflows to one.
-    is_infinity = np.isinf(floats) & (signs == 0)
-    signs[is_infinity] = 2 * np.sign(floats[is_infinity])
-    # Among negative numbers the digits run the other way, so all their bits are inverted. A last
-    # byte below any digit makes that hold for a prefix too.
-    end, nothing = (pa.scalar(own, digits.type) for own in (b"\0", b""))
-    offsets, data = string_parts(pc.binary_join_element_wise(digits, end, nothing))
-    data = data[: offsets[-1]] ^ np.repeat((signs < 0) * np.uint8(255), np.diff(offsets))
-    lanes = [fixed_lane(signs), fixed_lane(powers), ragged_lane(offsets, data)]
-    fields = number_field(0, INDEX, key), number_field(1, INDEX, key), BytesField(2, key.descending)
-    return Batch(len(plain), lanes, fields)
-
-
-def _scientific(chunk: pa.Array) -> tuple[Array, pa.Array]:
-    parts, nothing = groups_of(chunk, _PARTS), pa.scalar("", pa.large_string())
-    written = pc.binary_join_element_wise(parts["whole"], parts["fraction"], nothing)
-    digits = pc.ascii_ltrim(written, "0")
-    power = integers(parts["exponent"]) + lengths(digits) - lengths(parts["fraction"])
-    sign = np.where(lengths(parts["minus"]), -1, 1) * (lengths(digits) > 0)
-    return np.stack([sign, sign * power]), pc.ascii_rtrim(digits, "0").view(pa.large_binary())
+def _are_other_than(name: pa.Scalar, names: pa.Array) -> Array:
+    are_other: Array = (lengths(names) > 0) & to_numpy(pc.not_equal(names, name))
+    return are_other

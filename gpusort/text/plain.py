@@ -14,8 +14,16 @@ import pyarrow.compute as pc
 
 from gpusort.keys import Array
 from gpusort.keys.columns import to_numpy
-from gpusort.text.cells import as_text, groups_of, integers, lengths, misfitting, trimmed
-from gpusort.text.dates import days_since_1970
+from gpusort.text.cells import (
+    PLAIN_NULL,
+    as_text,
+    groups_of,
+    integers,
+    lengths,
+    misfitting,
+    trimmed,
+)
+from gpusort.text.date_values import days_since_1970
 
 PLACES, DAY = 18, 86_400
 
@@ -26,7 +34,7 @@ _DATE = (
     r":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.(?P<fraction>\d{1,9}))?)?"
     r"(?:(?-i:Z)|(?P<east>[-+])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?)?)?"
 )
-# How the runs of letters begin, in every spelling that numbers.py and dates.py know.
+# How the runs of letters begin in English dates and in numbers.
 _BEGINNINGS = (
     "e|t|z|am|pm|st|nd|rd|utc|gmt|inf|nan|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
     "|mon|wed|fri|sat|sun"
@@ -56,7 +64,7 @@ class Evidence(NamedTuple):
     nulls: int = 0
     numbers: int = 0
     dates: int = 0
-    texts: int = 0  # no spelling of a number or a date has such letters
+    texts: int = 0  # which have other letters, though they may be amounts
     others: int = 0
     marks: int = 0  # the Marks of all numbers and dates
     places: int = 0  # the most digits in a fraction
@@ -91,14 +99,10 @@ class Evidence(NamedTuple):
     def is_dates(self) -> bool:
         return 0 < self.present == self.dates
 
-    @property
-    def is_text(self) -> bool:
-        return 2 * self.texts >= self.present
-
 
 def read_plain(cells: pa.Array) -> tuple[Array, Array, Evidence]:
     """Which cells are null; their whole parts and fractions, or else zeros; and the evidence."""
-    cells = trimmed(cells)
+    cells = trimmed(cells, PLAIN_NULL)
     nulls, values = to_numpy(cells.is_null()), np.zeros((2, len(cells)), np.int64)
     is_number = to_numpy(pc.match_substring_regex(cells, _NUMBER).fill_null(False))
     evidence = Evidence(nulls=cells.null_count)

@@ -100,5 +100,5 @@ def test_json_with_a_byte_changed(both, seed):
 )
 def test_usual_texts_need_no_host(lone, tmp_path, monkeypatch, suffix, text, by, order):
     monkeypatch.delattr(Parser, "_on_host")
-    monkeypatch.delattr(keys, "_typed")
+    monkeypatch.delattr(keys, "_Choice")
     assert Sorter(lone, tmp_path).order(suffix, text, by=by) == order

@@ -1,15 +1,9 @@
 """How a key's type is found, and how its values are read."""
 
 import pytest
-from texts import one_key
+from texts import assert_ascending, one_key
 
 from gpusort import OptionError
-
-
-def assert_ascending(sort, cells, kind, **options):
-    assert sort.column(cells[::-1], **options) == cells
-    assert sort.types == [kind]
-    assert sort.column(cells, by="k:desc", **options) == cells[::-1]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +73,7 @@ def test_a_point_is_in_doubt_unless_commas_are_the_delimiter(sort):
         ["31/12/2023", "1/2/2024", "13/02/2024"],
         ["12/31/2023", "2/1/2024", "02/13/2024"],
         ["02.01.2024", "01.02.2024"],
-        ["31/12/69", "30/12/99", "29/12/00", "28/12/68"],
+        ["31/12/69", "30/12/99", "29/12/00", "28/12/34"],
         ["9 Dec 2023", "10-JAN-24", "Feb 1, 2024", "Friday, March 1, 2024", "2 Sept. 2024"],
         ["December 1st, 2023", "2nd January 2024", "2024-Feb-03", "04MAR2024"],
         ["Dec 2023", "January 2024", "Feb-2024"],

@@ -1,9 +1,9 @@
 """A text's keys on a device. Where the evidence leaves doubt, the host reads the column."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -13,6 +13,7 @@ from gpusort.batches.lane import INDEX
 from gpusort.by import SortKey, TextType
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import Job, Share
+from gpusort.formats.text.sample import Sample
 from gpusort.keys import Array
 from gpusort.keys.collation import collating_cost
 from gpusort.keys.fields import BytesField, null_field, number_field
@@ -21,7 +22,10 @@ from gpusort.parallel import Task, within
 from gpusort.text.dialect import Dialect
 from gpusort.text.json import Json
 from gpusort.text.keys import Reading, text_reading
+from gpusort.text.leading_zeros import has_leading_zeros
 from gpusort.text.plain import DAY, PLACES, Evidence, Mark, Token
+
+T = TypeVar("T")
 
 _READING_COST = 64  # on the host, for each byte of the cells, at worst
 _LARGEST_CHUNK = 2**22
@@ -39,14 +43,20 @@ class KeyLanes(NamedTuple):
 
 
 class TextKey:
-    """It first `examine`s every batch, if it `needs_whole_column`, and can then `choose` a type."""
+    """If it `needs_whole_column`, it `examine`s and `inspect`s all batches to `choose` a type."""
 
-    def __init__(self, key: SortKey, dialect: Dialect, job: Job) -> None:
+    def __init__(self, key: SortKey, dialect: Dialect, job: Job, most_rows: int) -> None:
         self.key, self._dialect, self._job = key, dialect, job
         self.needs_whole_column = dialect.needs_whole_column(key)
-        self.evidence = Evidence()
+        self.evidence, self.sample = Evidence(), Sample(most_rows)
+        self._has_leading_zeros = False  # known only where it matters
         self.type: str = "text"
         self.reading: Reading | None = None  # the host's, of the cells as they are written
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it was examined, and has only nulls."""
+        return self.needs_whole_column and not (self.evidence.present or self.evidence.tokens)
 
     def examine(self, lanes: KeyLanes, rows: int, device: Device) -> tuple[KeyLanes, Evidence]:
         kind, values, tokens = self._dialect.key_type(self.key), lanes.cells, 0
@@ -60,6 +70,20 @@ class TextKey:
             return lanes, Evidence(tokens=tokens)
         plain, evidence = device.text.read_plain(values, rows)
         return KeyLanes(*lanes[:3], *plain.lanes), evidence._replace(tokens=tokens)
+
+    def inspect(self, lanes: KeyLanes, found: Evidence, rows: int, seed: int, share: Share) -> None:
+        """Let the host see what the device's evidence of a batch does not tell."""
+        is_inferred = self._dialect.key_type(self.key) is None
+        if not found.present or not is_inferred or isinstance(self._dialect, Json):
+            return
+        device, spec, cells = share.device, self._job.spec, Batch(rows, [None, lanes.cells])
+        if (drawn := self.sample.draw(rows, seed)).size:
+            with device.working("parse"):
+                sampled = device.rows.take(cells, device.from_host(drawn))
+            self._on_host(sampled, self.sample.add, share)
+        minds_zeros = spec.unique and spec.by and found.numbers == found.present
+        if minds_zeros and any(self._on_host(cells, has_leading_zeros, share)):
+            self._has_leading_zeros = True
 
     def choose(self) -> bool:
         """Set the type from the evidence of all batches. False if the host must choose instead."""
@@ -82,6 +106,10 @@ class TextKey:
         fractions = lanes.fractions if evidence.places else None
         return Batch(rows, [nulls, lanes.wholes, fractions], [null_field(0, key), whole, fraction])
 
+    def to_spelling(self, lanes: KeyLanes, rows: int) -> Batch[Buffer]:
+        """A key that tells cells apart which are one value in two spellings."""
+        return Batch(rows, [lanes.cells], [BytesField(0, self.key.descending)])
+
     def _plain_type(self) -> TextType | None:
         spec, evidence = self._job.spec, self.evidence
         kind, decimal = self._dialect.key_type(self.key), spec.decimal
@@ -97,36 +125,55 @@ class TextKey:
             kind = kind or "text"
         if kind == "text":
             return kind
-        if spec.date_format and kind != "number":
+        if spec.date_format and kind in (None, "date"):
             return None
         if kind != "date" and evidence.is_numbers(decimal, self._dialect.trusts_point):
-            return "number"
-        if kind != "number" and evidence.is_dates:
+            if kind is not None:
+                return kind
+            may_be_months = evidence.places == 4 and self.sample.may_be_months()
+            return None if may_be_months or self._has_leading_zeros else "number"
+        if kind in (None, "date") and evidence.is_dates:
             return "date"
-        return "text" if kind is None and evidence.is_text else None
+        if kind is None and (not evidence.present or self.sample.is_text()):
+            return "text"
+        return None
 
     def _by_host(self, cells: Batch[Buffer], reading: Reading, share: Share) -> Batch[Buffer]:
+        device = share.device
+
+        def read(chunk: pa.Array) -> Batch[Buffer]:
+            key = reading.read(chunk)
+            with device.working(None):
+                return device.rows.upload(key)
+
+        keys = self._on_host(cells, read, share)
+        with device.working("parse"):
+            return device.rows.join(keys)
+
+    def _on_host(
+        self, cells: Batch[Buffer], read: Callable[[pa.Array], T], share: Share
+    ) -> list[T]:
+        """What the host's threads make of the cells, a chunk at a time."""
         device, (host_bytes, threads, _) = share.device, share.allowance
         store = self._job.store
 
-        def read(chunk: Batch[Buffer]) -> Batch[Buffer]:
-            if (cost := collating_cost(self.key) * chunk.nbytes) > max(
-                store.host.limit, LEAST_HOST_BYTES
-            ):
+        def read_chunk(chunk: Batch[Buffer]) -> T:
+            cost = collating_cost(self.key) * chunk.nbytes
+            if cost > max(store.host.limit, LEAST_HOST_BYTES):
                 raise store.refusal(f"A cell of the column {self.key.column!r}", cost)
             with self._job.timeline.span("read"):
-                with device.working(None):
-                    on_host = device.rows.download(chunk)
-                key = reading.read(as_cells(on_host))
-                with device.working(None):
-                    return device.rows.upload(key)
+                return read(_download(chunk, device))
 
         tasks = (
-            Task(_READING_COST * own.nbytes, partial(read, own)) for own in in_chunks(cells, share)
+            Task(_READING_COST * own.nbytes, partial(read_chunk, own))
+            for own in in_chunks(cells, share)
         )
-        keys = list(within(host_bytes, tasks, threads))
-        with device.working("parse"):
-            return device.rows.join(keys)
+        return list(within(host_bytes, tasks, threads))
+
+
+def _download(cells: Batch[Buffer], device: Device) -> pa.Array:
+    with device.working(None):
+        return as_cells(device.rows.download(cells))
 
 
 def in_chunks(cells: Batch[Buffer], share: Share) -> Iterator[Batch[Buffer]]:

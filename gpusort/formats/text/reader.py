@@ -11,6 +11,7 @@ from itertools import accumulate
 import numpy as np
 
 from gpusort.batches import Batch
+from gpusort.by import advised_by
 from gpusort.devices import Buffer
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Reader, Share
@@ -18,6 +19,7 @@ from gpusort.formats.input import Input
 from gpusort.formats.text.blocks import Block, Cutter
 from gpusort.formats.text.files import open_texts
 from gpusort.formats.text.json_frame import array_frame, without_outer_spaces
+from gpusort.formats.text.key_options import check_key_options
 from gpusort.formats.text.keys import KeyLanes, TextKey, in_chunks
 from gpusort.formats.text.parser import ParsedBlocks, Parser
 from gpusort.formats.text.stored_cells import stored_cells
@@ -29,6 +31,7 @@ from gpusort.memory.tiers import Stored
 from gpusort.parallel import Task, within
 from gpusort.report import KeyInfo
 from gpusort.spec import FormatName
+from gpusort.text.cells import Column
 from gpusort.text.json import JsonArray
 from gpusort.text.plain import Evidence
 
@@ -53,13 +56,15 @@ class TextReader(Reader):
             dialect.frame = array_frame(dialect, given, self._blocks)
         self._parser = Parser(dialect, job, block_bytes)
         dialect.find_keys(self._names())
-        self._keys = [TextKey(key, dialect, job) for key in dialect.keys if dialect.has_cells]
+        self.rows = sum(block.most_rows for block in self._blocks)
+        self._keys = [
+            TextKey(key, dialect, job, self.rows) for key in dialect.keys if dialect.has_cells
+        ]
         self._cached: dict[int, list[tuple[Sequence[Block], Stored]]] = {}  # by share
         self._rows_from: dict[int, int] = {}  # the rows of each batch, by its first id
         self._sizes_read: list[int] = []
         self.writer = TextWriter(dialect.frame, files[0].codec, job.group)
         self.keys = [KeyInfo(column=key.column, type="text") for key in dialect.keys]
-        self.rows = sum(block.most_rows for block in self._blocks)
         self.size = sum(map(self._lane_size, self._blocks))
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
@@ -68,16 +73,12 @@ class TextReader(Reader):
             yield Range(block.most_rows, size, block.parsing_bytes, block, what=block.what)
 
     def prepare(self, each_share: EachShare, meter: Meter) -> bool:
-        if not any(key.needs_whole_column for key in self._keys):
-            return False
-        advance = meter.counter(self.least_size)
-        for found in each_share(lambda share: self._gather_evidence(share, advance)):
-            for key, evidence in zip(self._keys, found, strict=True):
-                key.evidence = key.evidence.joined(evidence)
-        if unsure := [number for number, key in enumerate(self._keys) if not key.choose()]:
-            self._choose_on_host(unsure, each_share, meter)
-        self.keys = [KeyInfo(column=own.key.column, type=own.type) for own in self._keys]
-        return True
+        takes_a_pass = any(key.needs_whole_column for key in self._keys)
+        if takes_a_pass:
+            self._choose_types(each_share, meter)
+        if self.rows:
+            check_key_options(self._job.spec, self._dialect, self._keys)
+        return takes_a_pass
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         for blocks, parsed in self._examined(share, keeps_cache=False):
@@ -90,6 +91,8 @@ class TextReader(Reader):
                 batch = Batch(parsed.rows, batch.lanes, fields)
             for number, key in enumerate(self._keys):
                 batch = batch.with_key(key.to_key(_key_lanes(parsed, number), parsed.rows, share))
+            if self._job.spec.unique and not self._job.spec.by:
+                batch = self._with_spellings(batch, parsed)
             del parsed
             self._rows_from[blocks[0].first_id] = batch.rows
             with share.device.working("parse"):
@@ -107,6 +110,22 @@ class TextReader(Reader):
         rows = np.array([self._rows_from[first] for first in first_ids.tolist()])
         gaps = first_ids - (np.cumsum(rows) - rows)
         return ids - gaps[first_ids.searchsorted(ids, "right") - 1] if gaps.any() else ids
+
+    def _choose_types(self, each_share: EachShare, meter: Meter) -> None:
+        advance = meter.counter(self.least_size)
+        for found in each_share(lambda share: self._gather_evidence(share, advance)):
+            for key, evidence in zip(self._keys, found, strict=True):
+                key.evidence = key.evidence.joined(evidence)
+        if unsure := [number for number, key in enumerate(self._keys) if not key.choose()]:
+            self._choose_on_host(unsure, each_share, meter)
+        self.keys = [KeyInfo(column=own.key.column, type=own.type) for own in self._keys]
+
+    def _with_spellings(self, batch: Batch[Buffer], examined: Batch[Buffer]) -> Batch[Buffer]:
+        """Rows are duplicates only if they are spelled alike. That is the last thing to compare."""
+        for number, key in enumerate(self._keys):
+            if key.type != "text":
+                batch = batch.with_key(key.to_spelling(_key_lanes(examined, number), batch.rows))
+        return batch
 
     def _block_bytes(self, safe_bytes: int) -> int:
         group, wanted = self._job.group, self._job.spec.device_count or 1
@@ -161,6 +180,8 @@ class TextReader(Reader):
         cached: list[tuple[Sequence[Block], Stored]] | None = []
         for (blocks, batch), found in self._examine(share):
             total = [own.joined(more) for own, more in zip(total, found, strict=True)]
+            for number, (key, own) in enumerate(zip(self._keys, found, strict=True)):
+                key.inspect(_key_lanes(batch, number), own, batch.rows, blocks[0].first_id, share)
             if cached is not None and (stored := store.cache(batch, share.device)):
                 cached.append((blocks, stored))
             else:
@@ -186,7 +207,7 @@ class TextReader(Reader):
             yield from (own for own, _ in self._examine(share))
 
     def _choose_on_host(self, unsure: Sequence[int], each_share: EachShare, meter: Meter) -> None:
-        store = self._job.store
+        store, by = self._job.store, self._job.spec.by
 
         def set_aside(share: Share) -> tuple[list[tuple[Sequence[Block], int]], list[list[Stored]]]:
             sizes, columns, device = [], [list[Batch[Buffer]]() for _ in unsure], share.device
@@ -214,10 +235,11 @@ class TextReader(Reader):
             index = bisect_right(first_rows, row) - 1
             return self._parser.place(*sizes[index], row - first_rows[index])
 
-        for index, key in enumerate(self._keys[number] for number in unsure):
+        for index, number in enumerate(unsure):
+            key, advice = self._keys[number], partial(advised_by, by, self._dialect.keys, number)
             chunks = [chunk for _, columns in shares for chunk in columns[index]]
             with self._job.timeline.span("read"):
-                cells = stored_cells(key.key.column, chunks, place, store)
+                cells = stored_cells(Column(key.key.column, place, advice), chunks, store)
                 key.reading = self._dialect.reading(cells, key.key)
             key.type = key.reading.type
             for chunk in chunks:

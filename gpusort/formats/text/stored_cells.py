@@ -10,7 +10,7 @@ from gpusort.formats.text.keys import as_cells
 from gpusort.memory.store import Store
 from gpusort.memory.tiers import Stored, to_host
 from gpusort.parallel import Task, within
-from gpusort.text.cells import Cells
+from gpusort.text.cells import Cells, Column
 
 T = TypeVar("T")
 
@@ -22,25 +22,17 @@ class _Chunk(NamedTuple):
     load: Callable[[], Any]
 
 
-def stored_cells(
-    column: str, chunks: Sequence[Stored], place: Callable[[int], str], store: Store
-) -> Cells:
+def stored_cells(column: Column, chunks: Sequence[Stored], store: Store) -> Cells:
     if _QUESTION_COST * sum(chunk.nbytes for chunk in chunks) <= store.host.for_tasks:
-        return Cells(
-            column, [_load(own) for own in chunks] or [pa.nulls(0, pa.large_binary())], place
-        )
-    return _LazyCells(
-        column, [_Chunk(own.nbytes, partial(_load, own)) for own in chunks], place, store
-    )
+        return Cells(column, [_load(own) for own in chunks] or [pa.nulls(0, pa.large_binary())])
+    return _LazyCells(column, [_Chunk(own.nbytes, partial(_load, own)) for own in chunks], store)
 
 
 class _LazyCells(Cells):
     """Each question reads the chunks again, and changes them anew."""
 
-    def __init__(
-        self, column: str, chunks: Sequence[_Chunk], place: Callable[[int], str], store: Store
-    ) -> None:
-        super().__init__(column, chunks, place)
+    def __init__(self, column: Column, chunks: Sequence[_Chunk], store: Store) -> None:
+        super().__init__(column, chunks)
         self._store, self.most_held = store, max(2**8, store.host.capacity // 512)
 
     def each(self, read: Callable[[Any], T]) -> Iterable[T]:
@@ -53,7 +45,7 @@ class _LazyCells(Cells):
         chunks = [
             _Chunk(size, partial(_apply, change, load, *arguments)) for size, load in self.chunks
         ]
-        return _LazyCells(self.column, chunks, self.place, self._store)
+        return _LazyCells(self.column, chunks, self._store)
 
 
 def _apply(change: Callable[..., T], load: Callable[[], Any], *arguments: Hashable) -> T:

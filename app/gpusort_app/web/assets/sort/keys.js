@@ -13,6 +13,7 @@ const COLLATIONS = {
   nocase: "Ignoring case",
   natural: "Natural: 2 before 10",
   "natural:nocase": "Natural, ignoring case",
+  size: "As sizes: 900K before 10M",
 };
 
 export class Keys {

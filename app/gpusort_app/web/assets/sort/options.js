@@ -20,6 +20,7 @@ const FIELDS = {
   encoding: { label: "Encoding", hint: "utf-8", formats: TEXT },
   decimal: { label: "Decimal mark", choices: { "": "Automatic", ".": "Point", ",": "Comma" }, formats: TEXT },
   date_format: { label: "Date format", hint: "%d/%m/%Y", formats: TEXT },
+  first_year: { label: "Two-digit years from", hint: 1969, least: 1000, formats: TEXT },
   limit: { label: "Rows to keep", hint: "All", least: 0 },
   device_count: { label: "Devices", hint: "As many as pay off", least: 1 },
   output: { label: "Result", choices: { "": "The sorted data", indices: "The indices, as .npy" } },

@@ -1,0 +1,65 @@
+"""A random sample of a key's cells, which shows that a large column of words is text.
+
+A device reads only plain numbers and dates, so it cannot tell the label SKU 9 from the amount
+CHF 9. The sample never decides that a column is anything but text: where it leaves doubt, the
+host reads every cell.
+"""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusort.keys import Array
+from gpusort.text.cells import NULL, PLAIN_NULL, matching, trimmed
+from gpusort.text.date_guesses import MONTH_DOT_YEAR
+from gpusort.text.dates import may_be_dates
+from gpusort.text.number_patterns import MINUS
+from gpusort.text.numbers import may_be_numbers
+
+SAMPLE_ROWS = 2**13
+_KEPT_BYTES = 256  # of each cell
+_SUSPECT = rf".*(?:\d|inf|nan|{MINUS}).*|{NULL}"  # which every number, date and null matches
+# By Hoeffding's inequality, a sample misleads with a chance below e^-60, or 1e-26.
+_CERTAINTY = 60
+
+
+class Sample:
+    def __init__(self, most_rows: int) -> None:
+        self._rate = min(1, SAMPLE_ROWS / max(1, most_rows))
+        self._chunks: list[pa.Array] = []
+
+    def draw(self, rows: int, seed: int) -> Array:
+        """The rows of a batch that belong in the sample. All of the column's are as likely."""
+        random = np.random.default_rng(seed)
+        return np.sort(random.choice(rows, random.binomial(rows, self._rate), replace=False))
+
+    def add(self, cells: pa.Array) -> None:
+        """On any thread."""
+        values = trimmed(cells, PLAIN_NULL).drop_null()
+        self._chunks.append(pc.binary_slice(values, 0, _KEPT_BYTES))
+
+    def is_text(self) -> bool:
+        """Whether it is certain that at most half of the column could be numbers or dates."""
+        values = self._values()
+        if not len(values):
+            return False
+        margin = 0 if self._rate == 1 else math.sqrt(_CERTAINTY / (2 * len(values)))
+        # Most words have no digit, which is far quicker to see.
+        suspects = values.filter(matching(values, _SUSPECT))
+        if len(suspects) / len(values) + margin < 0.5:
+            return True
+        are_typed = may_be_numbers(suspects) | may_be_dates(suspects) | matching(suspects, NULL)
+        return bool(are_typed.sum() / len(values) + margin < 0.5)
+
+    def may_be_months(self) -> bool:
+        """Whether a column of plain numbers could be all months, such as 03.2024."""
+        return bool(matching(self._values(), MONTH_DOT_YEAR).all())
+
+    def example(self) -> bytes | None:
+        example: bytes | None = pc.max(self._values()).as_py()
+        return example
+
+    def _values(self) -> pa.Array:
+        return pa.chunked_array(self._chunks, pa.large_binary()).combine_chunks()

@@ -1,0 +1,79 @@
+"""Formats for the dates that lack a part or are in a rare order, guessed from one cell."""
+
+import re
+
+import pyarrow as pa
+
+from gpusort.text.cells import any_of, groups_of, matching
+from gpusort.text.date_patterns import ANY_MONTH, SURE_MONTH, Spelling
+
+_YEAR, _NTH = r"(?:19|20)\d\d", "(?:st|nd|rd|th)?"
+MONTH_DOT_YEAR = rf"(?:0[1-9]|1[0-2])\.{_YEAR}"
+
+_SURE = "|".join(
+    [
+        rf"{SURE_MONTH}\.?(?:[-/']| +'?)\d\d?{_NTH}",  # Jan-24, Jan  8
+        rf"\d\d?{_NTH}(?:[-/ ]|\. ?){SURE_MONTH}\.?",  # 9-Jan
+        rf"{SURE_MONTH}\.?(?:[-/ ]|, | de )?{_YEAR}",  # Jan/2024
+        rf"{_YEAR}[-/ ]{SURE_MONTH}(?: \d\d?)?",  # 2024-Jan
+        rf"\d\d?[-/]{_YEAR}",  # 03/2024
+        rf"q[1-4](?:[-/ ]{_YEAR}| ?'\d\d)|[1-4]q ?{_YEAR}",  # Q1 2024
+        rf"{_YEAR}{any_of('年년')} ?\d\d?{any_of('月월')}(?: ?\d\d?{any_of('日일')})?",
+        rf"{_YEAR}\. \d\d?\. \d\d?\.?",
+    ]
+)
+# These are dates only where the whole column is.
+_DOUBTFUL = "|".join(
+    [
+        rf"{SURE_MONTH}\d\d|\d\d{SURE_MONTH}",  # JAN24, but SEPT10 is a gene
+        rf"{_YEAR}[-/]\d\d?",  # 2024-03, but 2012-13 is a season
+        r"\d\d/\d\d",  # 03/24, but 10/10 is a score
+        r"\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d",  # 99/12/31, but 40-47-84 is a code
+        r"\d\d?[-/.]\d\d?[-/.]\d{4}",  # 12.31.2024
+        MONTH_DOT_YEAR,
+    ]
+)
+_ANY = Spelling((f"(?P<date>{_SURE}|{_DOUBTFUL})",))
+
+GUESSABLE = _ANY.pattern
+SURELY_A_DATE = Spelling((_SURE,)).pattern
+# A format that was guessed from Jan-24 also reads Okt-24.
+READ_BY_A_GUESS = GUESSABLE.replace(SURE_MONTH, ANY_MONTH)
+
+# The orders in which people write days, months, quarters and years.
+_ORDERS = ("dmy", "mdy", "ymd", "my", "dm", "md", "ym", "qy")
+_UNHEARD_OF = ("%y %b", "%y. %b", "%y%b", "%b'%d", "%b '%d")
+_TOKEN = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-zà-ÿ]{3,})\.?|( +|.)", re.IGNORECASE)
+
+
+def guess_formats(cell: bytes) -> list[str]:
+    """The values for date_format that the cell's digits and words allow, the likeliest first."""
+    cells = pa.array([cell], pa.large_binary())
+    pattern = next((own for own in _ANY.patterns if matching(cells, own)[0]), None)
+    if pattern is None:
+        return []
+    parts = groups_of(cells, pattern)
+    date = parts["date"].view(cells.type)[0].as_py().decode(errors="replace")
+    template, codes = "", list[dict[str, str]]()
+    for digits, name, literal in _TOKEN.findall(date.replace("\ufffd", "é")):
+        template += literal[:1] or "{}"
+        if not literal:
+            codes.append({"m": "%b"} if name else _codes_for(digits))
+    has_time, is_quarter = bool(parts["hour"][0].as_py()), "q" in template.lower()
+    formats = [
+        template.format(*(own[part] for own, part in zip(codes, order, strict=True)))
+        for order in _ORDERS
+        if len(order) == len(codes)
+        and all(part in own for own, part in zip(codes, order, strict=True))
+        and ("q" in order) == is_quarter
+        and ("d" in order or not has_time)
+    ]
+    return [own for own in formats if own not in _UNHEARD_OF]
+
+
+def _codes_for(digits: str) -> dict[str, str]:
+    """For each part of a date that these digits can be."""
+    if len(digits) == 4:
+        return {"y": "%Y"}
+    codes = {"d": "%d", "m": "%m", "q": "%q"}
+    return codes | {"y": "%y"} if len(digits) == 2 else codes

@@ -1,0 +1,133 @@
+"""The instants of dates in a known spelling, as a key."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusort.batches import Batch
+from gpusort.batches.lane import INDEX, fixed_lane, flag_lane
+from gpusort.by import SortKey
+from gpusort.keys import Array
+from gpusort.keys.columns import null_mask, to_numpy
+from gpusort.keys.fields import null_field, number_field
+from gpusort.text.cells import groups_of, integers, lengths, look_up, matching
+from gpusort.text.date_patterns import Spelling
+from gpusort.text.date_words import MONTHS, ZONES
+
+_LEAP_YEAR = 2000  # for dates without one
+
+
+class Instants(NamedTuple):
+    """Some cells as dates. All but `codes` describe their distinct spellings."""
+
+    codes: Array  # each cell's place among those
+    is_valid: Array  # which nulls are not
+    is_null: Array
+    seconds: Array  # since 1970
+    nanoseconds: Array
+    short_years: Array  # those of two digits, or else -1
+    yearless_months: Array  # of the timestamps that have no year, or else -1
+    zones: frozenset[str]  # the names that stand for offsets, and "" if a cell has none
+
+    def misfitting(self) -> Array:
+        is_misfit: Array = ~(self.is_valid | self.is_null)[self.codes]
+        return is_misfit
+
+    def floats(self) -> Array:
+        """Nulls become NaN."""
+        seconds: Array = np.where(self.is_null, np.nan, self.seconds)[self.codes]
+        return seconds
+
+
+def date_key(chunk: pa.Array, key: SortKey, spelling: Spelling, first_year: int) -> Batch[Array]:
+    read = read_dates(chunk, spelling, first_year)
+    values = (fixed_lane(own[read.codes]) for own in (read.seconds, read.nanoseconds))
+    fields = [null_field(0, key), number_field(1, INDEX, key), number_field(2, INDEX, key)]
+    return Batch(len(chunk), [flag_lane(null_mask(chunk)), *values], fields)
+
+
+def read_dates(chunk: pa.Array, spelling: Spelling, first_year: int) -> Instants:
+    """Years of two digits lie in the hundred that begin with `first_year`."""
+    coded = chunk.dictionary_encode(null_encoding="encode")  # dates repeat themselves a lot
+    parts, matches = _parts(coded.dictionary, spelling)
+    year_digits, has_date = lengths(parts["year"]), np.zeros(matches.size, bool)
+    for name in ("year", "month", "day"):
+        has_date |= lengths(parts[name]) > 0
+    written_year, month = integers(parts["year"]), _months(parts)
+    year = np.select(
+        [year_digits == 2, year_digits == 4, has_date],
+        [first_year + (written_year - first_year) % 100, written_year, _LEAP_YEAR],
+        1970,
+    )
+    day = np.where(lengths(parts["day"]), integers(parts["day"]), 1)
+    days, exists = days_since_1970(year, month, day)
+    seconds, is_time = _seconds(parts, has_date)
+    is_yearless = has_date & (year_digits == 0) & (lengths(parts["hour"]) > 0)
+    zones = pc.if_else(lengths(parts["east"]) > 0, "", parts["zone"]).filter(matches)
+    return Instants(
+        codes=to_numpy(coded.indices),
+        is_valid=matches & exists & is_time,
+        is_null=to_numpy(coded.dictionary.is_null()),
+        seconds=days * 86_400 + seconds,
+        nanoseconds=integers(pc.ascii_rpad(parts["fraction"], 9, "0")),
+        short_years=np.where(year_digits == 2, written_year, -1).astype(np.int8),
+        yearless_months=np.where(is_yearless, month, -1).astype(np.int8),
+        zones=frozenset(name.upper() for name in pc.unique(zones).to_pylist()),
+    )
+
+
+def days_since_1970(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
+    """And whether each date exists."""
+    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+    first, following = (
+        start.astype("M8[D]").astype(np.int64)
+        for start in (months, months + np.timedelta64(1, "M"))
+    )
+    return first + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+
+
+def _parts(cells: pa.Array, spelling: Spelling) -> tuple[dict[str, pa.Array], Array]:
+    """The named groups of each cell's pattern, or else empty strings; and whether it has one."""
+    absent = pa.repeat(pa.scalar("", pa.large_string()), len(cells))
+    parts: dict[str, pa.Array] = defaultdict(lambda: absent)
+    is_present = to_numpy(cells.is_valid())
+    is_left = is_present.copy()
+    for pattern in spelling.patterns:
+        if not is_left.any():
+            break
+        is_own = is_left & matching(cells, pattern)
+        if is_own.any():
+            for name, found in groups_of(cells.filter(is_own), pattern).items():
+                parts[name] = pc.replace_with_mask(parts[name], is_own, found)
+            is_left &= ~is_own
+    return parts, is_present & ~is_left
+
+
+def _months(parts: dict[str, pa.Array]) -> Array:
+    written = parts["month"]
+    named = look_up(pc.ascii_lower(written), MONTHS, pa.int64())
+    numbers = integers(pc.if_else(named.is_null(), written, pa.scalar("", written.type)))
+    months = numbers + to_numpy(named.fill_null(0))
+    return np.where(lengths(written), months, np.maximum(1, 3 * integers(parts["quarter"]) - 2))
+
+
+def _seconds(parts: dict[str, pa.Array], has_date: Array) -> tuple[Array, Array]:
+    """Since midnight in UTC, and whether the time exists."""
+    names = "hour", "minute", "second", "hours", "minutes"
+    hour, minute, second, hours, minutes = (integers(parts[name]) for name in names)
+    half = pc.if_else(lengths(parts["half"]) > 0, parts["half"], parts["bare_half"])
+    has_half, has_second = lengths(half) > 0, lengths(parts["second"]) > 0
+    is_west = to_numpy(pc.equal(parts["east"], "-"))
+    is_duration = ~has_date & ~has_half & has_second  # such as 25:10:00
+    is_period = ~has_date & ~has_second & is_west  # such as 9:00-17:00
+    is_valid = (hour <= np.where(has_half, 12, 24)) | is_duration
+    is_valid &= (minute < 60) & (second <= 60) & ~is_period
+    is_pm = to_numpy(pc.starts_with(half, "p", ignore_case=True))
+    hour = np.where(has_half, hour % 12 + 12 * is_pm, hour)
+    named = to_numpy(look_up(pc.ascii_upper(parts["zone"]), ZONES, pa.int64()).fill_null(0))
+    written = np.where(is_west, -1, 1) * (60 * hours + minutes)
+    offset = np.where(lengths(parts["east"]), written, named)
+    return 60 * (60 * hour + minute - offset) + second, is_valid
