@@ -7,10 +7,11 @@ $TMPDIR. Each result is compared, byte for byte, with that of the whole GPU.
 """
 
 import filecmp
+import os
 import statistics
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from gpusort.pipeline.files import sort_files
 from gpusort.report import DEVICE_PHASES
 from gpusort.spec import parse_spec
 
-GIB, SCALE, REPEATS = 2**30, 5.2, 3
+GIB, SCALE, REPEATS = 2**30, 5.2, int(os.environ.get("BENCHMARK_REPEATS", "3"))
 SCRATCH = tempfile.TemporaryDirectory(dir=TMPFS)
 
 
@@ -85,6 +86,7 @@ def duckdb_sort(**config: str) -> Callable[[], Any]:
     return to_new_file(sort)
 
 
+@lru_cache(2)
 def keys_of(path: str | Path) -> pa.Table:
     keys = pa.csv.ConvertOptions(include_columns=["l_shipdate", "l_extendedprice"])
     return pa.csv.read_csv(path, convert_options=keys)

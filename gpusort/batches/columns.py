@@ -23,7 +23,7 @@ from gpusort.batches.lane import (
     offsets_of,
     ragged_lane,
 )
-from gpusort.keys import Array
+from gpusort.keys import Array, DType
 from gpusort.keys.columns import (
     BYTES_TYPES,
     null_mask,
@@ -187,16 +187,21 @@ class CodedColumn(NullableColumn):
         ):
             raise pa.ArrowInvalid(f"it has more values than {self.kind.index_type} can number")
         indices = to_numpy(array.indices if nulls is None else array.indices.fill_null(0))
-        codes = np.append(new_codes, 0).astype(CODE)[indices]  # a null needs one too
+        codes = _translated(indices, new_codes, CODE)
         yield level.lane(fixed_lane(codes).data, CODE.itemsize)
 
     def array(
         self, size: int, validity: pa.Buffer | None, lanes: Lanes, is_below_list: bool
     ) -> pa.Array:
         values, places = self.dictionary.final
-        indices = np.append(places, 0).astype(self._index_dtype)[next_bytes(lanes).view(CODE)]
+        indices = _translated(next_bytes(lanes).view(CODE), places, self._index_dtype)
         buffers = [validity, pa.py_buffer(indices)]
         return pa.DictionaryArray.from_buffers(self.kind, size, buffers, values)
+
+
+def _translated(codes: Array, table: Array, dtype: DType) -> Array:
+    """By Arrow, since NumPy would first widen every code. A null's 0 needs an entry too."""
+    return to_numpy(pc.take(np.append(table, 0).astype(dtype), codes))
 
 
 class _Nulls(Column):

@@ -1,13 +1,13 @@
 """An input file, of which a job reads one version.
 
-A job may have more files than it can keep open, so each read opens its file again, and checks that
-the name still leads to the version that the job began with.
+A job may have more files than it can keep open, so a read may open its file again. It then checks
+that the name still leads to the version that the job began with.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from io import FileIO
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -17,6 +17,7 @@ from gpusort.keys import Array
 from gpusort.parallel import spans
 
 _MOST_AT_ONCE = 2**30  # Linux reads just under 2 GiB in a call
+_MOST_KEPT_OPEN = 64
 
 
 class SourceChangedError(InputError):
@@ -60,6 +61,7 @@ class Input:
     path: Path
     name: str  # what messages call the file
     version: FileVersion | None = None  # None for a file of ours, which nothing else writes
+    kept: FileIO | None = None  # if it stays open between reads
 
     @property
     def size(self) -> int:
@@ -81,7 +83,7 @@ class Input:
 
     def read_into(self, position: int, chunk: Array) -> None:
         data = chunk.view("u1")
-        with self.open() as file:
+        with nullcontext(self.kept) if self.kept else self.open() as file:
             for span in spans(data.size, _MOST_AT_ONCE):
                 size = os.preadv(file.fileno(), [data[span].data], position + span.start)
                 if size < data[span].size:
@@ -105,3 +107,11 @@ class Input:
         if found.size < self.version.size:
             raise SourceChangedError.of(self.name, "truncated")
         raise SourceChangedError.of(self.name, "changed")
+
+
+@contextmanager
+def kept_open(inputs: Sequence[Input]) -> Iterator[list[Input]]:
+    """The same inputs. The first few stay open, since each system call is a wait for the GIL."""
+    first, rest = inputs[:_MOST_KEPT_OPEN], inputs[_MOST_KEPT_OPEN:]
+    with ExitStack() as stack:
+        yield [*(replace(own, kept=stack.enter_context(own.open())) for own in first), *rest]

@@ -51,7 +51,12 @@ def keeping_at_most(size: int) -> Iterator[None]:
     try:
         yield
     finally:
-        _set_thresholds(_USUAL_BLOCK, 2 * _USUAL_BLOCK)
+        keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """As much as glibc ever would by itself. With less, temporaries get new pages every time."""
+    _set_thresholds(_USUAL_BLOCK, 2 * _USUAL_BLOCK)
 
 
 def _set_thresholds(block: int, end: int) -> None:

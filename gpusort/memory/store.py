@@ -14,7 +14,7 @@ from gpusort.errors import CapacityError
 from gpusort.figures.timeline import Timeline
 from gpusort.keys import Array
 from gpusort.limits import LEAST_HOST_BYTES, readable
-from gpusort.memory.heap import discard, give_back_memory, keeping_at_most
+from gpusort.memory.heap import discard, give_back_memory, keep_freed_memory, keeping_at_most
 from gpusort.memory.pools import ENOUGH_FOR_TASKS, Pool, device_pool, host_pool
 from gpusort.memory.spill import Extent, SpillFile
 from gpusort.memory.tiers import Stored
@@ -112,6 +112,8 @@ class Store(ExitStack):
             idle_bytes = max(self.host.limit, LEAST_HOST_BYTES) // (16 * self.host_threads)
             self.enter_context(keeping_at_most(idle_bytes))
             self.tidy()
+        else:
+            keep_freed_memory()
 
     def tidy(self) -> None:
         if self.is_tight:

@@ -15,7 +15,7 @@ from gpusort.figures.timeline import Timeline
 from gpusort.formats import npy
 from gpusort.formats.base import Job, decompressed
 from gpusort.formats.flat import may_map
-from gpusort.formats.input import Input
+from gpusort.formats.input import Input, kept_open
 from gpusort.formats.output import Results
 from gpusort.keys import KeyType
 from gpusort.keys.key_type import is_sortable
@@ -45,6 +45,7 @@ def sort_once(
         job = Job(spec, group, store, timeline, meter.part(0, 0.05))
         if format_name not in TEXT_FORMATS:
             inputs = [_unpacked(source, job) for source in inputs]
+        inputs = store.enter_context(kept_open(inputs))
         if outcome := _sort_as_words(format_name, inputs, job, results, meter):
             return outcome
 

@@ -96,6 +96,7 @@ def test_rows_are_sorted_in_memory_that_is_free_only_in_gaps(opened, peak, suffi
     device = group.devices[0]
     write(path := tmp_path / f"in.{suffix}", 30_000)
     with group.within(Limits(device=limit)):
+        group.copy_rate(1)  # which is measured after a first job, in one block
         with device.claiming(limit), device.working(None):
             crumbs = [device.allocate(2**12, np.dtype("u1")) for _ in range(limit // 2**12)]
         del crumbs[1::2], crumbs[1::2], crumbs[1::2]  # so that no gap has over 28 KiB

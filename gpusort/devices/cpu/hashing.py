@@ -13,7 +13,7 @@ from gpusort.parallel import spans
 
 _WORD, _BLOCK_WORDS = unsigned(8), 8  # rows are read in blocks, which NumPy copies in one go
 _BLOCK_BYTES = _BLOCK_WORDS * _WORD.itemsize
-_BLOCKS_AT_ONCE = 2**14  # so that they stay in the cache
+_BLOCKS_AT_ONCE = 2**16  # fewer would stay in the cache, but each call is a wait for the GIL
 
 
 def hash_rows(batch: Batch[Array], rows: slice | Array) -> Array:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from math import ceil
 from typing import Any
 
 import cupy
@@ -94,7 +95,9 @@ class Staging:
     ) -> None:
         # Even a short transfer is shared among the lanes, but each chunk costs turns at the GIL.
         lanes = max(1, self._lanes // (1 + len(self._under_way)))
-        share = max(-(-size // lanes) * dtype.itemsize, _LEAST_CHUNK_BYTES)
+        # All lanes get equally many chunks, or the last few would leave the others idle.
+        count = lanes * ceil(size * dtype.itemsize / (lanes * self._lane_bytes))
+        share = max(ceil(size / count) * dtype.itemsize, _LEAST_CHUNK_BYTES)
         step = min(share, self._lane_bytes) // dtype.itemsize
 
         def move_chunk(start: int) -> None:

@@ -17,7 +17,7 @@ from gpusort.formats.parquet.input import ParquetInput, open_inputs
 from gpusort.formats.parquet.writer import ParquetWriter
 from gpusort.formats.table import HOST_COPIES, Table, TableReader
 from gpusort.formats.table_errors import joining
-from gpusort.parallel import Task, in_parallel, within
+from gpusort.parallel import Task, in_parallel, spans, within
 
 _JOINED_ROWS = 2**19  # small row groups are decoded together, since each upload has a fixed cost
 _UNKNOWN_SIZE = 2**50  # a bound above this says only that the pages must be looked at
@@ -46,11 +46,7 @@ class ParquetReader(TableReader):
         )
 
         places = [(file, i) for file in files for i, own in enumerate(file.groups) if own.num_rows]
-        sizes = in_parallel(
-            lambda place: place[0].decoded_bytes(place[1], self._coded),
-            places,
-            job.store.host_threads,
-        )
+        sizes = self._decoded_sizes(places)
         self._groups, self.rows = [], 0
         for (file, number), size in zip(places, sizes, strict=True):
             self._groups.append(_Group(file, number, self.rows, file.groups[number].num_rows, size))
@@ -93,6 +89,16 @@ class ParquetReader(TableReader):
         for batches in within(host_bytes, tasks, min(threads, len(together))):
             yield from batches
             del batches
+
+    def _decoded_sizes(self, places: Sequence[tuple[ParquetInput, int]]) -> list[int]:
+        """Most come from the footer, so a task for each would cost more than its work."""
+
+        def sizes(span: slice) -> list[int]:
+            return [file.decoded_bytes(number, self._coded) for file, number in places[span]]
+
+        threads = self._job.store.host_threads
+        found = in_parallel(sizes, spans(len(places), 1 + len(places) // threads), threads)
+        return [size for own in found for size in own]
 
     def _page_by_page(self, group: _Group, share: Share) -> Iterator[Batch[Buffer]]:
         host_bytes, threads, batch_weight = share.allowance

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
 
 
-@dataclass
+@dataclass(slots=True)
 class Value:
     """An integer, a list of Values, a Struct, or the undecoded bytes of anything else."""
 
