@@ -10,6 +10,7 @@ import pytest
 from processes import SABOTAGE, detail_of, eventually, from_npy, to_npy
 
 from gpusort.jobs import housekeeping
+from gpusort.jobs.allowed import AllowedPlaces
 from gpusort.jobs.connection import connect
 from gpusort.jobs.data_dir import FolderDataDir
 from gpusort.jobs.store import JobStore
@@ -110,7 +111,9 @@ def test_housekeeping_takes_only_what_is_old_and_ours(processes, monkeypatch):
     with connect(url) as redis:
         store = JobStore(redis)
         store.review_at(ended, datetime.now().astimezone())
-        keeper = housekeeping.Housekeeping(store, data_dir, retention_seconds=3_600)
+        keeper = housekeeping.Housekeeping(
+            store, data_dir, AllowedPlaces([], []), retention_seconds=3_600
+        )
         keeper.own_uploads.add(own)
         keeper.sweep()
         assert [job.id for job in store.page("anonymous", None, 9).records] == [queued]
