@@ -1,4 +1,4 @@
-"""Vary each constant of gpusort/tuning.py on its own, on the work that it affects.
+"""Vary each of the word sort's constants in gpusort/tuning.py, on the work that it affects.
 
 python benchmarks/sweep.py [tiles] [partition] [staging] [counts] [cpu]
 

@@ -37,7 +37,7 @@ os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
 
 
 def __getattr__(name: str) -> object:
-    # The engine loads on first use, so that the API process, clients and `--help` do without it.
+    # The sort loads on first use, so that the API process, clients and `--help` do without it.
     if name in __all__:
         module = importlib.import_module("gpusort.client" if name == "Client" else "gpusort.api")
         return globals().setdefault(name, getattr(module, name))

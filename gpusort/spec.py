@@ -85,7 +85,8 @@ class SortSpec(BaseModel):
         "Default: as many as pay off.",
     )
     baseline: bool = Field(
-        False, description="Measure the scaling efficiency by sorting again on one device."
+        False,
+        description="Measure the scaling efficiency by running again on the fewest devices.",
     )
 
     record_size: int | None = Field(

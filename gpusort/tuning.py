@@ -1,4 +1,4 @@
-"""Every number that trades speed and never correctness. benchmarks/sweep.py measures them."""
+"""Numbers that trade speed and never correctness. benchmarks/sweep.py measures the word sort's."""
 
 from dataclasses import dataclass
 

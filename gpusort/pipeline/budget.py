@@ -57,13 +57,15 @@ class PartitionBudget:
         part_rows = self._job.spec.part_rows or rows
         group_rows = self._writer.group_rows or rows
         unit = min(part_rows, group_rows)
-        if unit > most or unit >= rows or (count > 1 and rows < 2 * count * unit):
-            return sorted(set(equal_shares(rows, count * ceil(rows / (most * count)))) - {0})
-        if part_rows <= group_rows:
-            step = (
-                min(most, group_rows, max(part_rows, rows // (2 * count))) // part_rows * part_rows
-            )
+        are_too_few = unit >= rows or (count > 1 and rows < 2 * count * unit)
+        if unit > most or are_too_few:
+            rounds = ceil(rows / (most * count))  # in each, every device merges one partition
+            return sorted(set(equal_shares(rows, count * rounds)) - {0})
+        if part_rows <= group_rows:  # a partition is some whole parts
+            wanted = min(most, group_rows, max(part_rows, rows // (2 * count)))
+            step = wanted // part_rows * part_rows
             return [*range(step, rows, step), rows]
+        # A partition is a row group, and those begin anew in each part.
         starts = np.arange(0, rows, part_rows)[:, None] + np.arange(0, part_rows, group_rows)
         return [*starts[(starts > 0) & (starts < rows)].tolist(), rows]
 

@@ -95,8 +95,11 @@ class Plan:
         even_weight = self._weight / self.runs
         for own in self._reader.ranges(self._allowance, ceil(even_weight / _RANGES_PER_SHARE)):
             weight = self._reader.weight(own.rows, own.size)
-            is_due = (done + weight / 2) // even_weight > (done - held_weight / 2) // even_weight
-            if held and self.runs > 1 and (is_due or held_weight + weight > self.run_weight):
+            # A range, like a share, counts to the equal part in which its middle lies.
+            own_part = (done + weight / 2) // even_weight
+            held_part = (done - held_weight / 2) // even_weight
+            is_full = held_weight + weight > self.run_weight
+            if held and self.runs > 1 and (own_part > held_part or is_full):
                 yield self._share(number, held)
                 number, held, held_weight = number + 1, [], 0
             held.append(own)
@@ -117,8 +120,7 @@ class Plan:
         if any(own.is_divisible for own in ranges):
             weight = self.heaviest_run(share)
         if self.shares_host and (len(ranges) == 1 or weight + host_bytes > self.host_grant):
-            # A long row is read first and sorted then, so the two need not be added up.
-            weight = max(
-                0, min(weight, self._job.store.host.capacity - host_bytes), weight - host_bytes
-            )
+            # A long row is read first and sorted then, so the larger of the two would do.
+            least = max(0, weight - host_bytes)
+            weight = max(least, min(weight, self._job.store.host.capacity - host_bytes))
         return Need(share.device, weight, host_bytes, largest.what)

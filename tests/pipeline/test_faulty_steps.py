@@ -1,6 +1,7 @@
 """A fault in any step fails the job, and leaves no result."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,9 @@ from gpusort import VerificationError
 from gpusort.batches import Batch
 from gpusort.memory.spill import SpillFile
 from gpusort.memory.store import Store
-from gpusort.pipeline import split
+from gpusort.pipeline import merge, plan, split
+from gpusort.pipeline.selection import Selection
+from gpusort.words.verify import failure
 
 ROWS = 2_000
 KEYS = np.random.default_rng(0).integers(0, 500, ROWS)
@@ -100,7 +103,7 @@ def test_a_key_that_becomes_the_wrong_word(group, fails, monkeypatch):
 
 def test_a_key_that_parts_from_its_row(group, fails, monkeypatch):
     def damage(batch):
-        return with_lane(batch, batch.fields[1].lane, np.zeros_like)
+        return with_lane(batch, batch.fields[1].lane, np.zeros_like) if batch.fields else batch
 
     spoil(monkeypatch, group.devices[-1].rows, "take", damage)
     fails(group, by="k")
@@ -116,6 +119,28 @@ def test_a_rounds_order(group, fails, monkeypatch, damage, by):
         lambda run: run._replace(values=changed(run.values, damage)),
     )
     fails(group, by=by)
+
+
+def test_a_share_of_the_input_that_is_never_read(trio, fails, monkeypatch):
+    spoil(monkeypatch, plan.Plan, "_shares", lambda shares: islice(shares, 1, None))
+    fails(trio, "were not read")
+
+
+def test_rows_that_never_reach_the_writer(trio, fails, monkeypatch):
+    spoil(monkeypatch, Selection, "_cuts", lambda cuts: [*cuts[:-1], cuts[-1] - 1])
+    fails(trio, "1997 rows in place of 2000")
+
+
+def test_a_failed_partition_frees_those_that_wait_for_its_count(trio, fails, monkeypatch):
+    honest = merge.Merge._merge
+
+    def faulty(own, number, *rest):
+        if number == 0:
+            raise failure("a test says so")
+        return honest(own, number, *rest)
+
+    monkeypatch.setattr(merge.Merge, "_merge", faulty)
+    fails(trio, "a test says so")
 
 
 @pytest.mark.parametrize("shift", [-1, 1])
