@@ -27,7 +27,7 @@ TEXT_FORMATS = (*_DELIMITED, "lines", "jsonl", "json")
 _FORMATS_OF_OPTION = {
     **dict.fromkeys(("record_size", "key_offset", "key_size"), ("records",)),
     "dtype": ("raw",),
-    "delimiter": _DELIMITED,
+    **dict.fromkeys(("delimiter", "quote"), _DELIMITED),
     "header": (*_DELIMITED, "lines"),
     "skip_rows": (*_DELIMITED, "lines", "jsonl"),
     **dict.fromkeys(("encoding", "decimal", "date_format", "first_year"), TEXT_FORMATS),
@@ -102,8 +102,15 @@ class SortSpec(BaseModel):
         None,
         description="Between a row's cells: one character, or tab. Default: from the top rows.",
     )
+    quote: Literal["double", "backslash", "none"] | None = Field(
+        None,
+        description="How a quoted cell holds a quote: double or backslash. With none, quotes are "
+        "ordinary characters. Default: from the whole text.",
+    )
     header: bool | None = Field(
-        None, description="Whether a header row stays on top. Default: true, but false for lines."
+        None,
+        description="Whether a header row stays on top. Default: true, but false for lines. A "
+        "table whose first row looks like the others must say.",
     )
     skip_rows: int | None = Field(None, ge=0, description="Lines that stay on top, unread.")
     encoding: str | None = Field(

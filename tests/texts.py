@@ -27,6 +27,11 @@ class Sorter:
     def order(self, suffix, *contents, **options):
         return np.load(self._run(suffix, contents, options | {"output": "indices"})).tolist()
 
+    def restores(self, suffix, top, rows, end="\n", **options):
+        """Asserts that these rows come back in this order below the top, if they go in reversed."""
+        given, expected = ("".join(own + end for own in top + body) for body in (rows[::-1], rows))
+        assert self(suffix, given, **options) == expected
+
     def refusal(self, suffix, *contents, error=InputError, **options):
         with pytest.raises(error) as raised:
             self._run(suffix, contents, options)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from gpusort.errors import InputError, OptionError
-from gpusort.formats import compression, npy, raw
+from gpusort.formats import binary, compression, npy, raw
 from gpusort.formats.input import Input
 from gpusort.formats.layout import Layout, check_alike
 from gpusort.spec import FormatName, SortSpec
@@ -81,6 +81,13 @@ def check_belongs(format_name: FormatName, spec: SortSpec, source: Input) -> Non
         )
 
 
+def check_is_text(head: bytes, name: str) -> None:
+    """By its first unpacked bytes, whatever the options say. Its lines would only be shuffled."""
+    binary.refuse_unread_format(head, name)
+    if (own := _by_magic(head)) and b"\0" in head:
+        raise InputError(f"{name!r} is {own}, which is not text. Leave format out.")
+
+
 def _by_magic(head: bytes) -> FormatName | None:
     return next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), None)
 
@@ -89,7 +96,8 @@ def compression_of(spec: SortSpec, head: bytes, name: str) -> str | None:
     """Bare binary data can begin with any bytes, so there only the name counts."""
     if spec.implied_format in ("raw", "records"):
         return compression.SUFFIXES.get(PurePosixPath(name.lower()).suffix)
-    return compression.compression_of(head, name)
+    binary.refuse_unread_format(head, name)
+    return compression.compression_of(head)
 
 
 def read_head(source: Input) -> bytes:

@@ -12,7 +12,6 @@ from gpusort.parallel import Task, usable_cores, within
 
 # pzstd begins with a skippable frame.
 _MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
-_OTHERS = {b"BZh91AY&": "bzip2", b"\xfd7zXZ\0": "xz", b"PK\3\4": "zip or Excel"}
 SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _BLOCK_BYTES = 2**20
 _READ_AHEAD = 2**16  # Arrow's, of the packed bytes
@@ -24,12 +23,7 @@ MAX_RATIO = 500  # of the unpacked size to the packed one
 ALWAYS_UNPACKED = 2**31  # bytes, whatever the ratio
 
 
-def compression_of(head: bytes, name: str) -> str | None:
-    if other := next((kind for magic, kind in _OTHERS.items() if head.startswith(magic)), None):
-        raise InputError(
-            f"{name!r} is {other} data, but only gzip and zstd are read. "
-            "Unpack it, or save it as CSV."
-        )
+def compression_of(head: bytes) -> str | None:
     return next((codec for magic, codec in _MAGIC.items() if head.startswith(magic)), None)
 
 

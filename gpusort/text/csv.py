@@ -1,74 +1,87 @@
 """CSV and TSV."""
 
+import copy
+import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusort.by import SortKey, find_columns, loosely
+from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.spec import SortSpec
+from gpusort.text import csv_survey
+from gpusort.text.csv_heading import check_header_is_no_row, key_columns, read_heading
+from gpusort.text.csv_line_ends import first_torn_row, scan_mixed_lines
+from gpusort.text.csv_repeats import Repeats
 from gpusort.text.csv_scan import Quotes, Scan
-from gpusort.text.csv_top import DELIMITERS, SAMPLE_BYTES, read_top
-from gpusort.text.dialect import Dialect, Frame, Parsed, State
-from gpusort.text.source import Excerpt, File, Text
+from gpusort.text.csv_survey import Clue, Surveyor
+from gpusort.text.csv_syntax import QUOTE, Quoting, Syntax
+from gpusort.text.csv_top import Top
+from gpusort.text.dialect import Dialect, Parsed, State
+from gpusort.text.search import holds
+from gpusort.text.source import Excerpt, Text
 
 _TAIL_BYTES = 2**12  # of a block, which mostly tell the state at its end
 
 
-class Heading(NamedTuple):
-    """What the tops of all inputs say."""
-
-    delimiter: int
-    columns: list[tuple[int, SortKey]]
-    bodies: list[int]  # where each file's records begin
-    frame: Frame
-
-
-def read_heading(text: Text, spec: SortSpec, delimiters: str) -> Heading:
-    tops = [read_top(text, file, spec, spec.delimiter or delimiters) for file in text.files]
-    lead, top = next(
-        ((file, top) for file, top in zip(text.files, tops, strict=True) if top.names),
-        (text.files[0], tops[0]),
-    )
-    bodies = []
-    for file in text.files:
-        own = top if file is lead else read_top(text, file, spec, chr(top.delimiter))
-        if own.names and list(map(loosely, own.names)) != list(map(loosely, top.names)):
-            raise InputError(
-                f"The inputs' columns differ: {file.name!r} has {own.names[:30]}, but "
-                f"{lead.name!r} has {top.names[:30]}. Give all inputs the same columns."
-            )
-        bodies.append(own.body)
-    columns = _key_columns(top.names, spec, lead) if top.names else []
-    mark, above = text.data[: text.files[0].start], text.data[lead.start : top.body]
-    return Heading(top.delimiter, columns, bodies, Frame(mark.tobytes() + above.tobytes()))
-
-
 class Csv(Dialect):
-    def __init__(self, text: Text, spec: SortSpec, delimiters: str = DELIMITERS) -> None:
+    """It reads the text as the top suggests, until it is `settled` by the whole."""
+
+    def __init__(self, text: Text, spec: SortSpec, *, is_tsv: bool = False) -> None:
         super().__init__(text, spec)
-        self.delimiter, self.columns, self.bodies, self.frame = read_heading(text, spec, delimiters)
-        self.trusts_point = self.delimiter == ord(",")  # then 1.234 is no thousand
-        self.marks = bytes([self.delimiter, ord('"')])
+        top, self.name, self.bodies, self.frame = read_heading(text, spec, is_tsv=is_tsv)
+        self._top, self._repeats = top, Repeats(top)
+        self.columns = key_columns(top, spec, self.name, has_labels=False)
+        self.trusts_point = top.syntax.delimiter == ord(",")  # then 1.234 is no thousand
+
+    @property
+    def syntax(self) -> Syntax:
+        return self._top.syntax
+
+    @property
+    def marks(self) -> bytes:
+        escape = b"\\" if self.syntax.quoting == Quoting.BACKSLASH else b""
+        return bytes([self.syntax.delimiter, QUOTE]) + escape
+
+    @property
+    def keeps_blank_lines(self) -> bool:
+        """In a table of one column, that is how a null is written."""
+        return self._top.width == len(self._top.names) == 1 and not self.syntax.is_aligned
+
+    def with_syntax(self, syntax: Syntax) -> Self:
+        return self._changed(self._top._replace(syntax=syntax), self.columns)
+
+    def settled(self, clues: Clue, survey: Surveyor) -> Self:
+        top = csv_survey.settle_syntax(self._top, clues, survey)
+        has_labels = csv_survey.has_labels(top, survey)
+        columns = key_columns(top, self.spec, self.name, has_labels=has_labels)
+        check_header_is_no_row(top, columns, self.spec, self.name)
+        return self._changed(top, columns)
+
+    def _changed(self, top: Top, columns: list[tuple[int, SortKey]]) -> Self:
+        """This very dialect, if nothing differs."""
+        if (top.syntax, columns) == (self.syntax, self.columns):
+            return self
+        other = copy.copy(self)
+        other._top, other.columns = top, columns
+        return other
+
+    def find_keys(self, names: Iterator[Sequence[str]]) -> None:
+        self.keys = [key for _, key in self.columns]
+
+    def find_records(self, data: Array) -> Scan:
+        width, keeps_blank_lines = self._top.width, self.keeps_blank_lines
+        scan = scan_mixed_lines(data, self.syntax, width, keeps_blank_lines=keeps_blank_lines)
+        self._repeats.drop_from(scan)
+        return scan
 
     def parse(self, text: Excerpt) -> Parsed:
-        scan = Scan(text.data, self.delimiter, self.newline)
-        if scan.quotes.ends_inside(False):
-            raise _unclosed(text, int(scan.quotes.places[-1]))
-        if (quote := scan.quotes.runaway()) is not None:
-            raise _unclosed(text, quote)
-        for index, key in self.columns:
-            if (is_short := scan.widths <= index).any():
-                row = int(np.argmax(is_short))
-                raise InputError(
-                    f"{text.place(scan.starts[row])}: the row has {scan.widths[row]} cell(s) "
-                    f"between {chr(self.delimiter)!r}, so it lacks the key column {key.column!r}. "
-                    "Complete or remove the row, or set delimiter or skip_rows."
-                )
+        scan = self.find_records(text.data)
+        self._check(scan, text)
 
         def cells(number: int) -> pa.Array:
             column = scan.column(self.columns[number][0])
@@ -76,49 +89,81 @@ class Csv(Dialect):
 
         return Parsed(scan.starts, scan.stops, cells)
 
-    def find_keys(self, names: Iterator[Sequence[str]]) -> None:
-        self.keys = [key for _, key in self.columns]
+    def _check(self, scan: Scan, text: Excerpt) -> None:
+        if (quote := scan.quotes.unclosed()) is not None:
+            raise InputError(
+                f"{text.place(quote)}: a quote opens a cell and is never closed. Close it or, if "
+                "this file's quotes are just characters, set quote=none."
+            )
+        if scan.size < text.data.size:
+            raise InputError(
+                f"{text.place(scan.size)}: a backslash escapes the last line end. Check that the "
+                "file is whole or, if its backslashes are just characters, set quote=double."
+            )
+        if (start := first_torn_row(scan, self._top.width)) is not None:
+            raise InputError(
+                f"{text.place(start)}: the line ends are mixed, and one may lie within a cell. "
+                "End all lines alike, or put that cell in quotes."
+            )
+        for index, key in self.columns:
+            if (is_short := scan.widths <= index).any():
+                row = int(np.argmax(is_short))
+                raise InputError(
+                    f"{text.place(scan.starts[row])}: the row has {scan.widths[row]} cell(s) "
+                    f"between {chr(self.syntax.delimiter)!r}, so it lacks the key column "
+                    f"{key.column!r}. Complete or remove the row, or set delimiter or skip_rows."
+                )
 
-    def knows_the_top(self, text: Text) -> bool:
-        file = text.files[-1]
-        sampled = text.after_line(min(self.bodies[-1] + SAMPLE_BYTES, file.stop), file)
-        if sampled == file.stop:
+    # Cutting a file between its records
+
+    def find_clues(self, data: Array) -> int:
+        lines = self._whole_lines(data)
+        clues = csv_survey.padding_clues(lines, self.syntax)
+        return clues if self.spec.quote else clues | csv_survey.quoting_clues(lines, self.syntax)
+
+    def count_other_ends(self, data: Array) -> int:
+        return self.syntax.other_line_ends(data).size
+
+    def needs_host(self, data: Array) -> bool:
+        if self.syntax.is_aligned or self._repeats.may_be_in(data):
+            return True
+        return not self.syntax.quotes_span and self._quote_begins_a_key(self._whole_lines(data))
+
+    def _quote_begins_a_key(self, data: Array) -> bool:
+        """A device would take it for the cell's opening quote, whatever follows."""
+        if not holds(data, b'"'):
             return False
-        top = read_top(text, file, self.spec, chr(self.delimiter))
-        return bool(top.names)
+        quotes = np.flatnonzero(data == QUOTE)
+        quotes = quotes[self.syntax.begin_cells(data, quotes)]
+        line_ends = np.append(-1, np.flatnonzero(data == self.newline))
+        line_starts = line_ends[line_ends.searchsorted(quotes) - 1] + 1
+        delimiters = np.flatnonzero(data == self.syntax.delimiter)
+        columns = delimiters.searchsorted(quotes) - delimiters.searchsorted(line_starts)
+        return bool(np.isin(columns, [column for column, _ in self.columns]).any())
+
+    def next_break(self, window: bytes) -> int:
+        if self.syntax.quoting != Quoting.BACKSLASH:
+            return super().next_break(window)
+        unescaped = re.search(rb"[^\\](?:\\\\)*+\x%02x" % self.newline, window)
+        return unescaped.end() if unescaped else 0
 
     def scan(self, data: Array) -> Callable[[State], State]:
         # Most quotes that close a cell leave us outside whatever came before, so the tail tells.
-        data = self._whole_lines(data)
+        data = self._whole_lines(self.syntax.without_escapes(data))
         tail = data[-_TAIL_BYTES:]
-        quotes = Quotes(tail[self.next_break(tail.tobytes()) :], self.delimiter, self.newline)
+        quotes = Quotes(tail[super().next_break(tail.tobytes()) :], self.syntax)
         if quotes.ends_inside(False) != quotes.ends_inside(True):
-            quotes = Quotes(data, self.delimiter, self.newline)
+            quotes = Quotes(data, self.syntax)
         ends_inside = quotes.ends_inside(False), quotes.ends_inside(True)
         return lambda state: State(ends_inside[state.is_quoted])
 
     def record_ends(self, data: Array, state: State) -> Array:
-        lead = np.array([ord('"'), self.newline] if state.is_quoted else [self.newline], np.uint8)
-        quotes = Quotes(self._whole_lines(np.append(lead, data)), self.delimiter, self.newline)
+        data = self.syntax.without_escapes(data)
+        lead = np.array([QUOTE, self.newline] if state.is_quoted else [self.newline], np.uint8)
+        quotes = Quotes(self._whole_lines(np.append(lead, data)), self.syntax)
         line_ends = np.flatnonzero(data == self.newline) + lead.size
         ends: Array = quotes.outside(line_ends) + 1 - lead.size
         return ends
 
     def _whole_lines(self, data: Array) -> Array:
         return data if data[-1] == self.newline else np.append(data, np.uint8(self.newline))
-
-
-def _key_columns(names: list[str], spec: SortSpec, file: File) -> list[tuple[int, SortKey]]:
-    try:
-        return find_columns(spec.by, names, spec.descending, file.name)
-    except InputError as error:
-        raise InputError(
-            f"{error} If the header is misread, set delimiter, skip_rows or encoding."
-        ) from None
-
-
-def _unclosed(text: Text, quote: int) -> InputError:
-    return InputError(
-        f"{text.place(quote)}: a quote opens a cell and is never closed. Close it, or write "
-        'the cell in quotes with each of its own doubled, as in """a".'
-    )

@@ -12,25 +12,23 @@ import pyarrow.compute as pc
 
 from gpusort.keys import Array
 from gpusort.keys.columns import stretches, to_numpy
+from gpusort.text.csv_syntax import QUOTE, SPACE, Quoting, Syntax
 from gpusort.text.source import CR, LF
 
-_QUOTE, _SPACE = b'" '
+_ENCLOSED = '^ ?"(?:[^"]|"")*"$'
 
 
 class Quotes:
-    """The odd runs of quotes in whole lines."""
+    """The odd runs of quotes in whole lines, which are without their escapes."""
 
-    def __init__(self, data: Array, delimiter: int, newline: int) -> None:
-        quotes = np.flatnonzero(data == _QUOTE)
+    def __init__(self, data: Array, syntax: Syntax) -> None:
+        quotes = np.flatnonzero(data == QUOTE) if syntax.quotes_span else np.zeros(0, np.int64)
         firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
         counts = np.diff(firsts, append=quotes.size)
         is_odd = counts % 2 == 1
         self.places, self._counts = quotes[firsts[is_odd]], counts[is_odd]
-        self._data, self._delimiter, self._newline = data, delimiter, newline
-        before = data[self.places - 1]  # at 0 this is the last byte, a newline too
-        if delimiter != _SPACE:
-            before = np.where(before == _SPACE, data[self.places - 2], before)
-        flips = (before == delimiter) | (before == newline)
+        self._data, self._syntax = data, syntax
+        flips = syntax.begin_cells(data, self.places)
         count = np.cumsum(flips)
         since_reset = count - np.maximum.accumulate(np.where(flips, 0, count))
         self._resets = not flips.all()
@@ -40,18 +38,32 @@ class Quotes:
     def ends_inside(self, began_inside: bool) -> bool:
         return bool(self._inside[-1]) ^ (began_inside and not self._resets)
 
-    def runaway(self) -> int | None:
-        """A quote whose cell runs over a line end, up to a quote that ends no cell.
-
-        The first was left open and the second opens another cell, so rows would merge unseen.
-        """
+    def closed_early(self) -> Array:
+        """The numbers of the runs that close a quoted cell before its end."""
         closers = np.flatnonzero(self._inside[:-1])
         after = self._data[self.places[closers] + self._counts[closers]]
-        closers = closers[~np.isin(after, (self._delimiter, LF, CR))]
+        return closers[~np.isin(after, (self._syntax.delimiter, LF, CR))]
+
+    def unclosed(self) -> int | None:
+        """A quote whose cell has no end, or runs over a line end up to a quote that ends no cell.
+
+        That second quote opens another cell, so rows would merge unseen.
+        """
+        if self.ends_inside(False):
+            return int(self.places[-1])
+        closers = self.closed_early()
         starts = self.places[closers - 1]
         cells = stretches(self._data, starts, self.places[closers])
-        runaways = starts[to_numpy(pc.match_substring(cells, chr(self._newline)))]
+        runaways = starts[to_numpy(pc.match_substring(cells, chr(self._syntax.newline)))]
         return int(runaways[0]) if runaways.size else None
+
+    def only_enclose(self) -> bool:
+        """Whether each quoted cell ends with its quote, and holds no delimiter or line end."""
+        if self.ends_inside(False) or self.closed_early().size:
+            return False
+        is_border = (self._data == self._syntax.delimiter) | (self._data == self._syntax.newline)
+        borders = np.flatnonzero(is_border) if self._inside.any() else np.zeros(0, np.int64)
+        return self.outside(borders).size == borders.size
 
     def outside(self, places: Array) -> Array:
         return (
@@ -60,46 +72,113 @@ class Quotes:
 
 
 class Scan:
-    """Whole records. Blank lines are none."""
+    """The records of whole lines. Each has a place in `starts`, `ends`, `stops` and `widths`."""
 
-    def __init__(self, data: Array, delimiter: int, newline: int) -> None:
-        self._data, self.quotes = data, Quotes(data, delimiter, newline)
-        borders = np.flatnonzero((data == delimiter) | (data == newline))
-        self._borders = np.append(-1, self.quotes.outside(borders))
-        lasts = np.flatnonzero(data[self._borders[1:]] == newline) + 1
-        firsts = np.append(0, lasts[:-1])[: lasts.size]
-        starts, ends = self._borders[firsts] + 1, self._borders[lasts]
-        ends_in_cr = (newline == LF) & (data[ends - 1] == CR) & (ends > starts)
-        is_record = ends - ends_in_cr > starts
-        indented = np.flatnonzero((lasts - firsts == 1) & np.isin(data[starts], list(b" \t")))
-        lines = stretches(data, starts[indented], ends[indented])
-        is_record[indented] = to_numpy(pc.match_substring_regex(lines, r"\S"))
-        self._firsts, self._ends = firsts[is_record], (ends - ends_in_cr)[is_record]
-        self.starts, self.stops = starts[is_record], ends[is_record] + 1
-        self.widths = (lasts - firsts)[is_record]
+    def __init__(
+        self,
+        data: Array,
+        syntax: Syntax,
+        *,
+        more_line_ends: Array | None = None,
+        keeps_blank_lines: bool = False,
+    ) -> None:
+        self.data, self.syntax = data, syntax
+        marks, newline = syntax.without_escapes(data), syntax.newline
+        if more_line_ends is not None:
+            marks = marks.copy()
+            marks[more_line_ends] = newline
+        self._marks, self.quotes = marks, Quotes(marks, syntax)
+        is_border = (marks == syntax.delimiter) | (marks == newline)
+        borders = np.append(-1, self.quotes.outside(np.flatnonzero(is_border)))
+        self._before, self._after = borders[:-1], borders[1:]  # each cell
+        past_lasts = np.flatnonzero(marks[self._after] == newline) + 1
+        self._firsts = np.append(0, past_lasts[:-1])[: past_lasts.size]
+        self.widths = past_lasts - self._firsts
+        self.starts, self.stops = borders[self._firsts] + 1, borders[past_lasts] + 1
+        self.size = int(self.stops.max(initial=0))  # a record that does not end is left out
+        ends_in_cr = (newline == LF) & (marks[self.stops - 2] == CR)
+        self.ends = np.maximum(self.stops - 1 - ends_in_cr, self.starts)  # before the line end
+        if syntax.is_aligned:
+            self._drop_padding()
+        if not keeps_blank_lines:
+            self.drop(self._are_blank())
+
+    def drop(self, is_dropped: Array) -> None:
+        """Forget these records."""
+        if is_dropped.any():
+            arrays = self.starts, self.ends, self.stops, self.widths, self._firsts
+            kept = (own[~is_dropped] for own in arrays)
+            self.starts, self.ends, self.stops, self.widths, self._firsts = kept
+
+    def other_line_ends(self) -> Array:
+        """Those of the other kind, outside quotes, which this scan took for characters."""
+        places = self.quotes.outside(self.syntax.other_line_ends(self._marks))
+        return places[places < self.size]
+
+    def line(self, index: int) -> bytes:
+        """A record as it is written, without its line end."""
+        return self.data[self.starts[index] : self.ends[index]].tobytes()
 
     def column(self, index: int) -> pa.Array:
         """Every record must have it."""
-        borders = self._firsts + index
-        return self._cells(borders, self._ends)
+        return self._values(self._firsts + index, self.ends)
 
-    def row(self, index: int) -> list[bytes]:
-        borders = self._firsts[index] + np.arange(self.widths[index])
-        cells: list[bytes] = self._cells(borders, self._ends[index]).to_pylist()
-        return cells
+    def last_column(self) -> pa.Array:
+        return self._values(self._firsts + self.widths - 1, self.ends)
 
-    def _cells(self, borders: Array, record_ends: Array) -> pa.Array:
-        """What follows each of these borders, without its quotes."""
-        starts = self._borders[borders] + 1
-        stops = np.minimum(self._borders[borders + 1], record_ends)
-        is_quoted = (self._data[starts] == _QUOTE) & (stops > starts)
-        is_closed = is_quoted & (self._data[stops - 1] == _QUOTE) & (stops > starts + 1)
-        cells = stretches(self._data, starts + is_quoted, stops - is_closed)
-        is_spaced = (self._data[starts] == _SPACE) & (stops > starts + 2)
-        is_spaced[is_spaced] = self._data[starts[is_spaced] + 1] == _QUOTE
+    def rows(self, count: int) -> list[list[bytes]]:
+        """The cells of the first records."""
+        widths = self.widths[:count]
+        passed = np.cumsum(widths) - widths
+        numbers = np.arange(widths.sum()) + np.repeat(self._firsts[:count] - passed, widths)
+        cells = self._values(numbers, np.repeat(self.ends[:count], widths)).to_pylist()
+        return [cells[first : first + width] for first, width in zip(passed, widths, strict=True)]
+
+    def _drop_padding(self) -> None:
+        """Between aligned columns, the empty cells are none."""
+        count = self.widths.sum()
+        ends = np.minimum(self._after[:count], np.repeat(self.ends, self.widths))
+        kept = np.flatnonzero(ends > self._before[:count] + 1)
+        self._before, self._after = self._before[kept], self._after[kept]
+        self._firsts = kept.searchsorted(self._firsts)
+        self.widths = np.diff(self._firsts, append=kept.size)
+
+    def _are_blank(self) -> Array:
+        is_blank: Array = (self.ends == self.starts) | (self.widths == 0)
+        indented = np.flatnonzero(
+            (self.widths == 1) & np.isin(self.data[self.starts], list(b" \t"))
+        )
+        lines = stretches(self.data, self.starts[indented], self.ends[indented])
+        is_blank[indented] = ~to_numpy(pc.match_substring_regex(lines, r"\S"))
+        return is_blank
+
+    def _values(self, numbers: Array, record_ends: Array) -> pa.Array:
+        """What these cells stand for."""
+        starts = self._before[numbers] + 1
+        stops = np.minimum(self._after[numbers], record_ends)
+        quoting, marks = self.syntax.quoting, self._marks
+        if quoting == Quoting.NONE:
+            return stretches(self.data, starts, stops)
+        is_quoted = (marks[starts] == QUOTE) & (stops > starts)
+        is_spaced = (marks[starts] == SPACE) & (stops > starts + 2)
+        is_spaced[is_spaced] = marks[starts[is_spaced] + 1] == QUOTE
+        if quoting == Quoting.ENCLOSING:
+            written = stretches(self.data, starts, stops)
+            is_enclosed = to_numpy(pc.match_substring_regex(written, _ENCLOSED))
+            is_quoted, is_spaced = is_quoted & is_enclosed, is_spaced & is_enclosed
+        is_closed = is_quoted & (marks[stops - 1] == QUOTE) & (stops > starts + 1)
+        cells = stretches(self.data, starts + is_quoted, stops - is_closed)
         if is_spaced.any():  # the space stays, as it does in the column's other cells
             bare = pc.replace_substring_regex(cells, '(?s)^ "(.*)"$', r" \1")
             cells, is_quoted = pc.if_else(is_spaced, bare, cells), is_quoted | is_spaced
+        return self._unescaped(cells, is_quoted)
+
+    def _unescaped(self, cells: pa.Array, is_quoted: Array) -> pa.Array:
+        if self.syntax.quoting == Quoting.BACKSLASH:
+            # Before any other byte a backslash stays, as in \N, which stands for a null.
+            escape = rf'\\(["\\\r\n\x{self.syntax.delimiter:02x}])'
+            quoted = pc.replace_substring_regex(cells, f'{escape}|"(")', r"\1\2")
+            return pc.if_else(is_quoted, quoted, pc.replace_substring_regex(cells, escape, r"\1"))
         if not is_quoted.any():
             return cells
         return pc.if_else(is_quoted, pc.replace_substring(cells, '""', '"'), cells)

@@ -1,90 +1,163 @@
-"""The top of a delimited file: its delimiter, and which row is its header."""
+"""The top of a delimited file: how it is written, and where its records begin."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gpusort.by import SortKey
+from gpusort.keys import Array
 from gpusort.spec import SortSpec
 from gpusort.text import source
+from gpusort.text.csv_header import (
+    JUDGED_ROWS,
+    PREAMBLE_ROWS,
+    Row,
+    TopRows,
+    count_known,
+    is_prose,
+)
+from gpusort.text.csv_line_ends import scan_mixed_lines
 from gpusort.text.csv_scan import Scan
+from gpusort.text.csv_syntax import PLAIN, QUOTE, SPACE, TAB, Quoting, Syntax
+from gpusort.text.search import holds
 from gpusort.text.source import File, Text
 
 DELIMITERS = "\t;,|"  # where two fit equally well, the earlier is less likely to be part of a cell
 
-_HEADER_ROWS = 20
-_SAMPLE_ROWS = 200
-SAMPLE_BYTES = 2**18
+_SAMPLE_BYTES = 2**18
 _SCAN_BYTES = 64  # of memory, for each delimiter, line end and quote
-_COMMA_NUMBER = re.compile(rb"\s*(-?[\d.]+(,\d+)*)?\s*")
+_EXCEL_DELIMITER = re.compile(rb'"?sep=([^"\r\n\x80-\xff])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
+_MARKED_LINES = re.compile(rb"(?:#[ #!][^\r\n]*+|[\r\n])*+")
+_COMMA_NUMBER = re.compile(rb'(?:[^\d"]*[^\w"])?\d[\d. ]*(?:,\d+)+[^,]*')
 
 
 class Top(NamedTuple):
-    delimiter: int
-    names: list[str]
+    syntax: Syntax
+    header: Row | None
+    rows: Sequence[Row]  # the first few below it
+    width: int  # that most rows have
     body: int  # where the records begin
-    fit: tuple[float, ...]  # how well the delimiter suits the rows: greater is better
+    repeatable: Sequence[bytes] = ()  # the lines that come again where `cat` has joined files
+    fit: tuple[float, ...] = (-1,)  # how well the syntax suits the rows: greater is better
+
+    @property
+    def names(self) -> list[str]:
+        """Without a header, the columns go by their positions."""
+        return self.header or list(map(str, range(max(map(len, self.rows), default=0))))
+
+    @property
+    def lacks_one_name(self) -> bool:
+        """R's write.table gives the column of row labels none."""
+        return self.header is not None and set(map(len, self.rows)) == {len(self.header) + 1}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.header and not self.rows
 
 
-def read_top(text: Text, file: File, spec: SortSpec, delimiters: str) -> Top:
+def read_top(text: Text, file: File, spec: SortSpec, delimiters: str, *, is_tsv: bool) -> Top:
+    """With whichever of the `delimiters` fits best, unless the file or the options name one."""
     start = text.after_lines(file, spec.skip_rows or 0)
-    tops = [_read_with(text, file, start, spec, ord(delimiter)) for delimiter in delimiters]
-    return max(tops, key=lambda top: top.fit)
-
-
-def _read_with(text: Text, file: File, start: int, spec: SortSpec, delimiter: int) -> Top:
-    scan = _sample(text, file, start, delimiter)
-    widths = scan.widths[:_SAMPLE_ROWS].tolist()
-    if not widths:
-        return Top(delimiter, [], start, (-1,))
-    named = [key for key in spec.by or () if key.position is None]
-    if spec.header is False:
-        header, names = None, list(map(str, range(max(widths))))
-    else:
-        header, names = _find_header(scan, named)
-    first = 0 if header is None else header
-    # Without a name to go by, the first row may be a title, and the usual width says more.
-    width = widths[first] if named else Counter(widths).most_common(1)[0][0]
-    agreement = widths[first:].count(width) / len(widths[first:])
-    if delimiter == ord(",") and widths[first] == 1 and _is_one_column(text, start, scan, first):
-        width, agreement = 1, 0
-    known = sum(bool(key.matches(names)) for key in named)
-    fit = known, width > 1, agreement, width > 1 and widths[first] == width
-    if header is not None and not named:
-        names += map(str, range(len(names), width))
-    body = start if spec.header is False else start + int(scan.stops[first])
-    return Top(delimiter, names, body, fit)
-
-
-def _sample(text: Text, file: File, start: int, delimiter: int) -> Scan:
-    """The top rows: at least one, if any ends within the limit."""
-    size = SAMPLE_BYTES
+    if line := _EXCEL_DELIMITER.match(text.data.data, start, file.stop):
+        start, delimiters = line.end(), line[1].decode()
+    size = _SAMPLE_BYTES
     while True:
-        stop = text.after_line(min(start + size, file.stop), file)
-        data = text.data[start:stop]
-        marks = sum(np.count_nonzero(data == mark) for mark in (delimiter, text.newline, ord('"')))
-        text.check_room(_SCAN_BYTES * int(marks))
-        scan = Scan(data, delimiter, text.newline)
-        if scan.widths.size or stop == file.stop or size >= source.MAX_RECORD_BYTES:
-            return scan
+        data, stop = _sample(text, file, start, size)
+        syntaxes = _syntaxes(data, spec, spec.delimiter or delimiters, text.newline)
+        tops = [_read_with(text, data, own, spec, is_tsv=is_tsv) for own in syntaxes]
+        # Under some delimiter, the first row may hold a long quoted cell that has not yet ended.
+        with_rows = {top.syntax.delimiter for top in tops if not top.is_empty}
+        has_all_ended = with_rows == {top.syntax.delimiter for top in tops}
+        if has_all_ended or stop == file.stop or size >= source.MAX_RECORD_BYTES:
+            top = max(tops, key=lambda top: top.fit)
+            return top._replace(body=start + top.body)
         size *= 4
 
 
-def _find_header(scan: Scan, named: Sequence[SortKey]) -> tuple[int, list[str]]:
-    """The first row that holds every name. Failing that, the likeliest, for the message."""
-    rows = [
-        [cell.decode(errors="replace") for cell in scan.row(index)]
-        for index in range(min(_HEADER_ROWS, scan.widths.size) if named else 1)
-    ]
-    known = [sum(bool(key.matches(names)) for key in named) for names in rows]
-    index = known.index(max(known))
-    return index, rows[index]
+def _sample(text: Text, file: File, start: int, size: int) -> tuple[Array, int]:
+    """The comments and so many bytes more, in whole lines; and where those end."""
+    comments = _MARKED_LINES.match(text.data.data, start, file.stop)
+    assert comments is not None
+    stop = text.after_line(min(comments.end() + size, file.stop), file)
+    file.check_reaches(stop)
+    data = text.data[start:stop]
+    if holds(data[: comments.end() - start], b'"'):
+        # A quote in a comment opens no cell. The last line may be the header, which keeps its own.
+        lines = data[: comments.end() - start].tobytes().rstrip().splitlines(keepends=True)
+        if lines[-1].count(b'"') % 2 == 0:
+            lines.pop()
+        data = data.copy()
+        unread = data[: sum(map(len, lines))]
+        unread[unread == QUOTE] = PLAIN
+    return data, stop
 
 
-def _is_one_column(text: Text, start: int, scan: Scan, header: int) -> bool:
-    """Whether the commas below a lone name all lie within numbers."""
-    rows = zip(scan.starts[header + 1 : _SAMPLE_ROWS], scan.stops[header + 1 :], strict=False)
-    return all(_COMMA_NUMBER.fullmatch(text.data[start + a : start + b].tobytes()) for a, b in rows)
+def _syntaxes(data: Array, spec: SortSpec, delimiters: str, newline: int) -> Iterator[Syntax]:
+    """All that could read these bytes differently, the likeliest first."""
+    first, *others = delimiters.encode()
+    for delimiter in (first, *(own for own in others if holds(data, bytes([own])))):
+        quotings = [Quoting(spec.quote or "double")]
+        if not spec.quote and holds(data, b'\\"'):
+            quotings.append(Quoting.BACKSLASH)
+        if not spec.quote and delimiter == TAB and holds(data, b'"') and holds(data, b"\t"):
+            quotings.append(Quoting.ENCLOSING)
+        for quoting in quotings:
+            yield Syntax(delimiter, newline, quoting)
+            if delimiter == SPACE:
+                yield Syntax(delimiter, newline, quoting, is_aligned=True)
+
+
+def _read_with(text: Text, data: Array, syntax: Syntax, spec: SortSpec, *, is_tsv: bool) -> Top:
+    marks = (syntax.delimiter, syntax.newline, QUOTE)
+    text.check_room(_SCAN_BYTES * sum(int(np.count_nonzero(data == mark)) for mark in marks))
+    scan = scan_mixed_lines(data, syntax)
+    if not scan.widths.size:
+        return Top(syntax, None, [], 0, 0)
+    rows, top_rows = _top_rows(scan)
+    named = [key for key in spec.by or () if key.position is None]
+    first = comments = top_rows.count_comments(has_header=spec.header is not False)
+    header, repeatable, is_padded = None, list(range(comments)), False
+    if spec.header is not False:
+        place = top_rows.find_header(named, comments)
+        header, first = rows[place], place + 1 + top_rows.has_units(place)
+        repeatable += range(place, first)
+        is_padded = b"" in scan.line(place).split(b" ")
+    below = rows[first : first + JUDGED_ROWS]
+    width = top_rows.usual_width(first) if below else len(header or ())
+    body = int(scan.stops[first - 1]) if first else 0
+    top = Top(syntax, header, below, width, body, list(map(scan.line, repeatable)))
+    if top.is_empty or (syntax.is_aligned and not is_padded):
+        return top  # with no fit: below a header without padding, only all rows tell
+    lines = map(scan.line, range(first, first + len(below)))
+    fit = _fit(top, lines, is_named=bool(named), is_tsv=is_tsv)
+    return top._replace(fit=(count_known(named, header or []), *fit))
+
+
+def _top_rows(scan: Scan) -> tuple[list[Row], TopRows]:
+    is_marked = scan.data[scan.starts] == ord("#")
+    count = int(np.append(is_marked, False).argmin()) + PREAMBLE_ROWS + JUDGED_ROWS
+    rows = [[cell.decode(errors="replace") for cell in row] for row in scan.rows(count)]
+    follows_blank = scan.starts[:count] > np.append(0, scan.stops[:-1])[:count]
+    return rows, TopRows(rows, follows_blank.tolist())
+
+
+def _fit(top: Top, lines: Iterable[bytes], *, is_named: bool, is_tsv: bool) -> tuple[float, ...]:
+    """Whether the delimiter divides the rows, how evenly, and whether the first row agrees."""
+    widths = [len(row) for row in ([top.header, *top.rows] if top.header else top.rows)]
+    agreement = widths.count(top.width) / len(widths)
+    # Without a name to go by, the first row may be a title, and the usual width says more.
+    divides = (top.width if top.lacks_one_name or not is_named else widths[0]) > 1
+    has_one_name = not top.header or len(top.header) == 1 or is_prose(top.header)
+    may_be_one_column = has_one_name and (widths[0] == 1 or is_tsv)
+    if top.syntax.delimiter == ord(",") and may_be_one_column and all(map(_commas_are_text, lines)):
+        return False, 0, False
+    if is_tsv and top.syntax.delimiter != TAB:
+        # The name says tabs, so another delimiter must divide all rows alike.
+        return divides and agreement == 1, 0, False
+    return divides, agreement, divides and widths[0] == top.width
+
+
+def _commas_are_text(line: bytes) -> bool:
+    """Whether they all lie within a number or a sentence."""
+    return line.count(b",") == line.count(b", ") or bool(_COMMA_NUMBER.fullmatch(line))

@@ -42,16 +42,20 @@ class Parsed(NamedTuple):
 
 
 class Dialect(ABC):
-    """Made from a text that has at least the top of each file."""
+    """Made from a text that has at least the top of each file, or raises ShortTopError."""
 
     bodies: list[int]  # where each file's records begin
     frame: Frame
     keys: list[SortKey]
     trusts_point = True
-    marks = b""  # the bytes that cost the parser most memory, besides the line ends
 
     def __init__(self, text: Text, spec: SortSpec) -> None:
         self.spec, self.name, self.newline = spec, text.files[0].name, text.newline
+
+    @property
+    def marks(self) -> bytes:
+        """The bytes that cost the parser most memory, besides the line ends."""
+        return b""
 
     @abstractmethod
     def parse(self, text: Excerpt) -> Parsed: ...
@@ -59,10 +63,6 @@ class Dialect(ABC):
     @abstractmethod
     def find_keys(self, names: Iterator[Sequence[str]]) -> None:
         """Set the `keys`. It may ask for the `names` of each excerpt that has records."""
-
-    def knows_the_top(self, text: Text) -> bool:
-        """Whether more of the last file could tell nothing else about it."""
-        return self.bodies[-1] < text.files[-1].stop - text.files[-1].added
 
     def to_batch(self, text: Excerpt) -> Batch[Array]:
         """A lane of records, each followed by `frame.between`; then each key's nulls and cells."""
@@ -91,6 +91,18 @@ class Dialect(ABC):
     def scan(self, data: Array) -> Callable[[State], State]:
         """What the bytes between two breaks make of any state."""
         return lambda state: state
+
+    def find_clues(self, data: Array) -> int:
+        """Flags for whatever suggests, between two breaks, that the top has misled us."""
+        return 0
+
+    def count_other_ends(self, data: Array) -> int:
+        """The bytes besides the usual line ends that may end a record."""
+        return 0
+
+    def needs_host(self, data: Array) -> bool:
+        """Whether a device's own parser would misread the bytes between two breaks, unawares."""
+        return False
 
     def is_between_records(self, state: State) -> bool:
         """At a break."""

@@ -29,7 +29,9 @@ _TOKENS = {"string": '".*', "number": "[-0-9].*|NaN|Infinity", "boolean": "true|
 class Json(Dialect):
     """A cell is a value's first token, as it is written."""
 
-    marks = b',:"[]{}\\'
+    @property
+    def marks(self) -> bytes:
+        return b',:"[]{}\\'
 
     def find_keys(self, names: Iterator[Sequence[str]]) -> None:
         known: dict[str, None] | None = None

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.keys.columns import stretches, to_numpy
+from gpusort.text.search import escaped_places
 from gpusort.text.source import CR, LF
 
 MAX_DEPTH = 10_000
@@ -51,10 +52,7 @@ class Tokens(NamedTuple):
 
 def string_quotes(data: Array) -> Array:
     """The quotes that no backslash escapes. `data` must not begin within an escape."""
-    quotes, slashes = np.flatnonzero(data == ord('"')), np.flatnonzero(data == ord("\\"))
-    firsts = np.flatnonzero(np.diff(slashes, prepend=-2) > 1)
-    lengths = np.diff(firsts, append=slashes.size)
-    escaped = (slashes[firsts] + lengths)[lengths % 2 == 1]
+    quotes, escaped = np.flatnonzero(data == ord('"')), escaped_places(data)
     return quotes[~np.isin(quotes, escaped)] if escaped.size else quotes
 
 

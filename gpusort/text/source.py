@@ -17,13 +17,18 @@ HEAD_BYTES = 2**16
 LINE_END_BYTES = 2**20  # at the top of a file, which tell how its lines end
 
 
+class ShortTopError(Exception):
+    """More of a file must be read to tell where its records begin."""
+
+
 class Content(NamedTuple):
     name: str
     data: Array  # with two bytes to spare, for a line end
+    is_whole: bool
 
     @classmethod
-    def of(cls, name: str, data: Array) -> "Content":
-        return cls(name, np.pad(data, (0, 2)))
+    def of(cls, name: str, data: Array, *, is_whole: bool = True) -> "Content":
+        return cls(name, np.pad(data, (0, 2)), is_whole)
 
 
 class File(NamedTuple):
@@ -33,6 +38,12 @@ class File(NamedTuple):
     added: int  # the bytes of a last line end that the input did not have
     line_end: bytes
     first_line: int = 1
+    is_whole: bool = True
+
+    def check_reaches(self, position: int) -> None:
+        """That the top which was read goes on beyond this place, unless the file ends there."""
+        if not self.is_whole and position >= self.stop - self.added:
+            raise ShortTopError
 
 
 class Text:
@@ -52,7 +63,7 @@ class Text:
         self.newline = usual_end[-1]
         self.files: list[File] = []
         parts, position = [], 0
-        for (name, data), own_end in zip(contents, line_ends, strict=True):
+        for (name, data, is_whole), own_end in zip(contents, line_ends, strict=True):
             size, line_end = data.size - 2, own_end or usual_end
             if line_end[-1] != self.newline:
                 raise InputError(
@@ -63,7 +74,8 @@ class Text:
             added = len(line_end) if size > mark and data[size - 1] != self.newline else 0
             data[size : size + added] = list(line_end[:added])
             size += added
-            self.files.append(File(name, position + mark, position + size, added, line_end))
+            start, stop = position + mark, position + size
+            self.files.append(File(name, start, stop, added, line_end, is_whole=is_whole))
             parts.append(data[:size])
             position += size
         self.data = np.concatenate(parts)
@@ -93,6 +105,7 @@ class Text:
             part = self.data[start : min(start + HEAD_BYTES, file.stop)]
             if (ends := np.flatnonzero(part == self.newline)[:count]).size:
                 position, count = start + int(ends[-1]) + 1, count - ends.size
+        file.check_reaches(position)
         return position
 
     def top(self, bodies: Sequence[int]) -> bytes:

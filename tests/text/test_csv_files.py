@@ -113,7 +113,7 @@ def test_several_inputs_share_the_first_header(sort):
         (["a,b\n1,2\n", "b,a\n1,2\n"], "a", ["'b.csv'", "'a.csv'", "same columns"]),
         (["a\n1\n", "a\r2\r"], "a", ["'b.csv'", "same line ends"]),
         (["a\n1\n2\n", "a\n3\nx\n"], "a", ["'b.csv', line 3"]),
-        (["t\n" * 20 + "a\n1\n"], "a", ["no column 'a'"]),
+        (["t\n" * 30 + "a\nb\n"], "a", ["no column 'a'"]),
     ],
 )
 @pytest.mark.parametrize("batch_bytes", [2, 2**20])

@@ -1,8 +1,6 @@
 """What all text formats share: empty, packed and encoded inputs, bad options, and the limits."""
 
-import bz2
 import gzip
-import lzma
 import random
 
 import pyarrow as pa
@@ -66,11 +64,6 @@ def test_truncated(sort, packing, kept):
     packed = PACKERS[packing](random.Random(0).randbytes(9_000).hex("\n", 4).encode())
     message = sort.refusal(f"txt.{packing}", packed[:kept])
     assert f"'a.txt.{packing}' is truncated" in message
-
-
-@pytest.mark.parametrize("data", [bz2.compress(b"a"), lzma.compress(b"a"), b"PK\3\4\x14\0\0\0"])
-def test_other_packings_are_not_taken_for_text(sort, data):
-    assert "Unpack" in sort.refusal("csv", data, by="0")
 
 
 @pytest.mark.parametrize("suffix", SAMPLES)

@@ -97,3 +97,18 @@ def test_refusals(sort, suffix, text, words):
 def test_a_json_number_keeps_its_point_among_decimal_commas(sort):
     assert sort.order("json", '["2,5", 1.500, "1,25"]', by="0:number", decimal=",") == [2, 1, 0]
     assert "not a number" in sort.refusal("json", '["2,5", 1.500]', by="0:number")
+
+
+@pytest.mark.parametrize("indent", [None, 0, 2])
+@pytest.mark.parametrize(("records", "by"), [([{"k": 1}, {"k": 2}], "k"), ([[1], [2]], "0")])
+def test_an_array_that_is_called_json_lines(sort, indent, records, by):
+    given, expected = (json.dumps(own, indent=indent) + "\n" for own in (records[::-1], records))
+    assert sort("jsonl", given, by=by) == expected
+
+
+def test_lines_that_are_arrays_stay_records(sort):
+    assert sort("jsonl", "[[2], 2]\n[[3], 1]\n", by="1") == "[[3], 1]\n[[2], 2]\n"
+    assert sort("jsonl", "[2, 1]\n", "[1, 3]\n") == "[1, 3]\n[2, 1]\n"
+    assert sort("jsonl", '[2, "a"]\n') == '[2, "a"]\n'
+    assert sort("jsonl", "[3, 1, 2]\n", by="0") == "[3, 1, 2]\n"
+    assert "format=json" in sort.refusal("jsonl", "[3, 1, 2]\n")

@@ -16,13 +16,15 @@ from gpusort.devices.cuda.structs import lane_struct
 from gpusort.devices.text import TextPrimitives
 from gpusort.keys import Array
 from gpusort.text.csv import Csv
+from gpusort.text.csv_syntax import Quoting, Syntax
 from gpusort.text.dialect import Dialect
 from gpusort.text.json import Json, JsonArray, JsonLines
 from gpusort.text.plain import Evidence
 
 _IRREGULAR, _ESCAPED = 1, 2  # findings of csv.cu and json.cu
 _QUOTE, _SPACE, _BACKSLASH = b'" \\'
-_RECORD_START, _CELL_START, _SPACED, _BARE, _QUOTED, _AFTER_QUOTE = _CSV_STATES = range(6)
+_RECORD_START, _CELL_START, _SPACED, _BARE, _QUOTED, _AFTER_QUOTE = range(6)  # as in csv.cu
+_QUOTED_ESCAPE, _BARE_ESCAPE, _CSV_STATE_COUNT = range(6, 9)
 _AFTER_MARK, _OUTSIDE, _IN_STRING, _IN_ESCAPE = _JSON_STATES = range(4)
 
 Lanes = list[Lane[Buffer] | None]
@@ -76,14 +78,16 @@ class CudaText(TextPrimitives):
         return lanes
 
     def _csv(self, text: Buffer, dialect: Csv) -> Lanes:
-        gpu, marks = self._gpu, (dialect.delimiter, dialect.newline)
-        steps = gpu.post(_csv_steps(*marks))
+        gpu, marks = self._gpu, (dialect.syntax.delimiter, dialect.newline)
+        steps = gpu.post(_csv_steps(dialect.syntax))
         borders, syntax = find_borders(text, steps), arrays.described(gpu, steps, *marks)
         if arrays.item(borders, borders.size - 1) != text.size:
             raise _IrregularError
         lines, is_record = Spans.between(text, borders), arrays.new_counts(gpu, borders.size - 1)
         self._check(CSV, "check_records", lines.size, lines.described, syntax, is_record)
-        records, lane = self._records(lines, borders, is_record)
+        records, lane = lines, Lane(text, 0, borders)
+        if not dialect.keeps_blank_lines:
+            records, lane = self._records(lines, borders, is_record)
         lanes: Lanes = [lane]
         for column, _ in dialect.columns:
             cells, nulls = self._new_cells(records)
@@ -91,7 +95,10 @@ class CudaText(TextPrimitives):
             if self._check(CSV, "find_cells", *search, None) & _ESCAPED:
                 cells = cells._replace(data=self._new_like(text))
                 self._check(CSV, "find_cells", *search, cells.data)
-            lanes += nulls, cells.as_lane()
+            values = cells.as_lane()
+            if dialect.syntax.quoting == Quoting.BACKSLASH and self._holds(values, _BACKSLASH):
+                raise _IrregularError  # csv.cu undoes only doubled quotes
+            lanes += nulls, values
         gpu.ledger.moved((1 + len(dialect.columns)) * text.size)
         return lanes
 
@@ -144,6 +151,11 @@ class CudaText(TextPrimitives):
         records = lines.take(chosen)
         return records, records.as_lane()
 
+    def _holds(self, lane: Lane[Buffer], byte: int) -> bool:
+        if not lane.data.size:
+            return False
+        return find_borders(lane.data, self._gpu.post(_line_steps(byte))).size > 1
+
     def _are_filled(self, spans: Spans, *, trims: bool) -> Buffer:
         is_filled = arrays.new_counts(self._gpu, spans.size)
         self._gpu.spread(JSON, "check_filled", spans.size, spans.described, int(trims), is_filled)
@@ -172,19 +184,23 @@ def _line_steps(newline: int) -> Array:
 
 
 @lru_cache
-def _csv_steps(delimiter: int, newline: int) -> Array:
+def _csv_steps(syntax: Syntax) -> Array:
     """A quote opens a cell only as its first byte or after one space, and two stand for one."""
 
     def step(state: int, byte: int) -> int:
+        if state in (_QUOTED_ESCAPE, _BARE_ESCAPE):
+            return _QUOTED if state == _QUOTED_ESCAPE else _BARE
+        if byte == _BACKSLASH and syntax.quoting == Quoting.BACKSLASH:
+            return _QUOTED_ESCAPE if state == _QUOTED else _BARE_ESCAPE
         if state == _QUOTED:
             return _AFTER_QUOTE if byte == _QUOTE else _QUOTED
-        if byte in (newline, delimiter):
-            return _RECORD_START if byte == newline else _CELL_START
-        if byte == _QUOTE and state != _BARE:
+        if byte in (syntax.newline, syntax.delimiter):
+            return _RECORD_START if byte == syntax.newline else _CELL_START
+        if byte == _QUOTE and state != _BARE and syntax.quotes_span:
             return _QUOTED
         return _SPACED if byte == _SPACE and state <= _CELL_START else _BARE
 
-    return step_table(len(_CSV_STATES), step)
+    return step_table(_CSV_STATE_COUNT, step)
 
 
 @lru_cache

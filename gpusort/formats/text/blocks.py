@@ -33,7 +33,8 @@ _COUNTED_AT_ONCE = 2**22
 class Counts(NamedTuple):
     lines: int = 0
     marks: int = 0  # with the line ends
-    ends: int = 0  # the bytes that may end a record
+    ends: int = 0  # the bytes that usually end a record
+    other_ends: int = 0
 
     def plus(self, other: "Counts", sign: int = 1) -> "Counts":
         return Counts(*(own + sign * more for own, more in zip(self, other, strict=True)))
@@ -47,6 +48,7 @@ class Block(NamedTuple):
     first_id: int  # of its rows, which have one after another
     most_rows: int
     marks: int
+    needs_host: bool  # to parse it
 
     @property
     def size(self) -> int:
@@ -69,14 +71,16 @@ def _what(file: TextFile, line: int) -> str:
     return f"{file.source.name!r}, line {line}: a record"
 
 
-class _Stretch(NamedTuple):
+class Stretch(NamedTuple):
     """From one break to the next."""
 
     file: TextFile
     start: int
     stop: int
     counts: Counts | None  # None if it is too long or too dense to be read
-    step: Callable[[State], State] | None
+    step: Callable[[State], State] | None = None
+    clues: int = 0
+    needs_host: bool = False
 
 
 class Cutter:
@@ -88,10 +92,11 @@ class Cutter:
         self._end_mark = ord(",") if self._is_array else dialect.newline
         self._next_id = 0
 
-    def blocks(
+    def scan(
         self, files: Sequence[TextFile], advance: Callable[[str, float], None]
-    ) -> list[Block]:
-        store, blocks = self._job.store, list[Block]()
+    ) -> list[Stretch]:
+        """Up to the first that cannot be read, if there is one."""
+        store, stretches = self._job.store, list[Stretch]()
         tasks = (
             Task(
                 _USUAL_SCAN_COST * (stop - start), partial(self._scan_or_divide, file, start, stop)
@@ -99,30 +104,39 @@ class Cutter:
             for file in files
             for start, stop in self._stretches(file, file.start, file.stop, self._block_bytes)
         )
-        start = line = 0
-        state, counts = State(), Counts()
         for stretch in chain.from_iterable(within(store.host.for_tasks, tasks, store.host_threads)):
+            stretches.append(stretch)
+            if stretch.step is None:
+                break
+            advance("read", stretch.stop - stretch.start)
+        return stretches
+
+    def blocks(self, stretches: Sequence[Stretch]) -> list[Block]:
+        blocks, start, line = list[Block](), 0, 0
+        state, counts, needs_host = State(), Counts(), False
+        for stretch in stretches:
             file, own = stretch.file, stretch.counts
             if stretch.start == file.start:
-                state, counts, start, line = State(), Counts(), file.start, file.first_line
+                start, line = file.start, file.first_line
+                state, counts, needs_host = State(), Counts(), False
             elif (end := self._first_end(stretch, state)) is not None:
-                head = (
-                    self._count(file.read(stretch.start, stretch.start + end)) if end else Counts()
+                stop = stretch.start + end
+                head = self._count(file.read(stretch.start, stop)) if end else Counts()
+                counts, needs_host = (
+                    counts.plus(head),
+                    needs_host or (end > 0 and stretch.needs_host),
                 )
-                counts = counts.plus(head)
-                blocks.append(self._block(file, start, stretch.start + end, line, counts))
-                start, line, counts = (
-                    stretch.start + end,
-                    line + counts.lines,
-                    Counts().plus(head, -1),
-                )
+                if start < stop:
+                    blocks.append(self._block(file, start, stop, line, counts, needs_host))
+                start, line = stop, line + counts.lines
+                counts, needs_host = Counts().plus(head, -1), False
             if own is None or stretch.step is None:
                 raise self._refusal(file, start, stretch.stop, line, own)
             state, counts = stretch.step(state), counts.plus(own)
+            needs_host |= stretch.needs_host
             if stretch.stop == file.stop and (start < file.stop or self._is_array):
                 last = counts._replace(ends=counts.ends + int(self._lacks_last_end(file)))
-                blocks.append(self._block(file, start, file.stop, line, last))
-            advance("read", stretch.stop - stretch.start)
+                blocks.append(self._block(file, start, file.stop, line, last, needs_host))
         return blocks
 
     def _stretches(
@@ -142,7 +156,7 @@ class Cutter:
             position, size = position + size, min(2 * size, source.LINE_END_BYTES)
         return file.stop
 
-    def _scan_or_divide(self, file: TextFile, start: int, stop: int) -> list[_Stretch]:
+    def _scan_or_divide(self, file: TextFile, start: int, stop: int) -> list[Stretch]:
         """Few, large stretches are quicker, so only one that turns out dense is cut up."""
         whole = self._scan(file, start, stop)
         if whole.counts is None or self._block_bytes <= self._safe_bytes:
@@ -152,16 +166,20 @@ class Cutter:
         parts = self._stretches(file, start, stop, self._safe_bytes)
         return [self._scan(file, *part) for part in parts]
 
-    def _scan(self, file: TextFile, start: int, stop: int) -> _Stretch:
+    def _scan(self, file: TextFile, start: int, stop: int) -> Stretch:
         if self._is_too_long(stop - start) or not self._fits(stop - start, 0):
-            return _Stretch(file, start, stop, None, None)
+            return Stretch(file, start, stop, None)
         with self._job.timeline.span("read"):
             data = file.read(start, stop)
             counts = self._count(data)
-            step = self._dialect.scan(data) if self._fits(data.size, counts.marks) else None
-        return _Stretch(file, start, stop, counts, step)
+            if not self._fits(data.size, counts.marks):
+                return Stretch(file, start, stop, counts)
+            dialect = self._dialect
+            step, clues = dialect.scan(data), dialect.find_clues(data)
+            needs_host = counts.other_ends > 0 or dialect.needs_host(data)
+        return Stretch(file, start, stop, counts, step, clues, needs_host)
 
-    def _first_end(self, stretch: _Stretch, state: State) -> int | None:
+    def _first_end(self, stretch: Stretch, state: State) -> int | None:
         """It mostly comes soon, so little of the stretch is read again."""
         if self._dialect.is_between_records(state):
             return 0
@@ -179,7 +197,8 @@ class Cutter:
     def _count(self, data: Array) -> Counts:
         """All marks are compared in one call, since each call is a wait for the GIL."""
         marks = list(dict.fromkeys([self._dialect.newline, self._end_mark, *self._dialect.marks]))
-        column, total = np.array(marks, np.uint8)[:, None], Counts()
+        column, others = np.array(marks, np.uint8)[:, None], self._dialect.count_other_ends(data)
+        total = Counts(marks=others, other_ends=others)
         step = max(_WINDOW_BYTES, min(self._block_bytes, _COUNTED_AT_ONCE))
         # The flags are reused, since new pages are slow.
         flags = np.empty((len(marks), min(step, data.size)), bool)
@@ -193,11 +212,14 @@ class Cutter:
     def _lacks_last_end(self, file: TextFile) -> bool:
         return self._is_array or file.read(file.stop - 1, file.stop)[0] != self._end_mark
 
-    def _block(self, file: TextFile, start: int, stop: int, line: int, counts: Counts) -> Block:
+    def _block(
+        self, file: TextFile, start: int, stop: int, line: int, counts: Counts, needs_host: bool
+    ) -> Block:
         if self._is_too_long(stop - start) or not self._fits(stop - start, counts.marks):
             raise self._refusal(file, start, stop, line, counts)
-        first_id, self._next_id = self._next_id, self._next_id + counts.ends
-        return Block(file, start, stop, line, first_id, counts.ends, counts.marks)
+        rows = counts.ends + counts.other_ends
+        first_id, self._next_id = self._next_id, self._next_id + rows
+        return Block(file, start, stop, line, first_id, rows, counts.marks, needs_host)
 
     def _is_too_long(self, size: int) -> bool:
         """Whether it must hold a record of more than the most that any limit allows."""

@@ -1,7 +1,7 @@
 """A job's text files as plain UTF-8 that can be read anywhere, and what their tops say."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,17 +18,11 @@ from gpusort.text import source
 from gpusort.text.csv import Csv
 from gpusort.text.dialect import Dialect
 from gpusort.text.encoding import as_utf8, exact_codec
-from gpusort.text.json import JsonArray, JsonLines
+from gpusort.text.json import JsonArray
+from gpusort.text.json_choice import lines_or_array
 from gpusort.text.lines import Lines
-from gpusort.text.source import Content, Text
+from gpusort.text.source import CR, LF, Content, ShortTopError, Text
 
-_DIALECTS: dict[FormatName, Callable[[Text, SortSpec], Dialect]] = {
-    "csv": Csv,
-    "tsv": partial(Csv, delimiters="\t"),
-    "lines": Lines,
-    "jsonl": JsonLines,
-    "json": JsonArray,
-}
 _TOP_COPIES = 6  # of a file's top, while it is parsed
 
 
@@ -57,7 +51,7 @@ def open_texts(
     bodies: list[TextFile] = []
     for file in files:
         job.meter.report("read", 0)
-        top, text, own = _read_top(format_name, leading, file, job)
+        top, text, own = _read_top(format_name, leading, file, job, is_only_input=len(files) == 1)
         if is_settled:
             bodies.append(_body(file, text, own, len(leading)))
             continue
@@ -77,6 +71,7 @@ def _as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[TextFile]:
         name = file.name
         compression = formats.compression_of(job.spec, formats.read_head(file), name)
         head = next(iter(Blocks(file, compression, source.HEAD_BYTES)), b"")
+        formats.check_is_text(head, name)
         codec = exact_codec(encoding, head, name)
         if not (compression or codec):
             yield TextFile(file, 0, file.size, None)
@@ -90,7 +85,12 @@ def _as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[TextFile]:
 
 
 def _read_top(
-    format_name: FormatName, leading: Sequence[Content], file: TextFile, job: Job
+    format_name: FormatName,
+    leading: Sequence[Content],
+    file: TextFile,
+    job: Job,
+    *,
+    is_only_input: bool,
 ) -> tuple[Content, Text, Dialect]:
     size, allows_bare_cr = source.LINE_END_BYTES, format_name in ("csv", "tsv")
 
@@ -100,18 +100,31 @@ def _read_top(
             raise job.store.refusal(f"The top of {file.source.name!r}", needed)
 
     while True:
-        top = Content.of(file.source.name, file.read(file.start, file.start + size))
+        stop = file.start + size
+        top = Content.of(file.source.name, file.read(file.start, stop), is_whole=stop >= file.stop)
         text = Text([*leading, top], allows_bare_cr=allows_bare_cr, check_room=check_room)
-        dialect = _DIALECTS[format_name](text, job.spec)
-        if file.start + size >= file.stop or dialect.knows_the_top(text):
-            return top, text, dialect
+        with suppress(ShortTopError):
+            return top, text, _dialect(format_name, text, job.spec, is_only_input=is_only_input)
         size += size // 2
         check_room(0)
+
+
+def _dialect(
+    format_name: FormatName, text: Text, spec: SortSpec, *, is_only_input: bool
+) -> Dialect:
+    if format_name in ("csv", "tsv"):
+        return Csv(text, spec, is_tsv=format_name == "tsv")
+    if format_name == "jsonl":
+        return lines_or_array(text, spec, is_only_input=is_only_input)
+    return JsonArray(text, spec) if format_name == "json" else Lines(text, spec)
 
 
 def _body(file: TextFile, text: Text, dialect: Dialect, index: int) -> TextFile:
     own, body = text.files[index], dialect.bodies[index]
     begins = text.files[index - 1].stop if index else 0
     lines = int(np.count_nonzero(text.data[own.start : body] == text.newline))
-    start = min(file.stop, file.start + body - begins)
-    return file._replace(start=start, line_end=own.line_end, first_line=1 + lines)
+    stop = file.stop
+    if text.newline == CR and file.start < stop and file.read(stop - 1, stop)[0] == LF:
+        stop -= 1  # an editor has added it, and the last row gets a CR instead
+    start = min(stop, file.start + body - begins)
+    return file._replace(start=start, stop=stop, line_end=own.line_end, first_line=1 + lines)

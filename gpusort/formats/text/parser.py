@@ -38,18 +38,13 @@ class Parser:
     def parse(self, share: Share) -> Iterator[ParsedBlocks]:
         device, (host_bytes, threads, _) = share.device, share.allowance
         for blocks in self._together([own.source for own in share.ranges], device):
-            if not self._is_long(blocks[0]) and (batch := self._on_device(blocks, device)):
+            if not self._is_for_host(blocks[0]) and (batch := self._on_device(blocks, device)):
                 yield ParsedBlocks(blocks, batch)
                 del batch
                 continue
             parse = partial(self._on_host, device)
             tasks = (Task(block.parsing_bytes, partial(parse, block)) for block in blocks)
             yield from within(host_bytes, tasks, min(threads, len(blocks)))
-
-    def excerpt(self, block: Block) -> Excerpt:
-        size, read = self._text([block])
-        read(0, data := np.empty(size, BYTE))
-        return Excerpt(data, block.file.source.name, block.file.line_end, block.first_line)
 
     def place(self, blocks: Sequence[Block], rows: int, row: int) -> str:
         """The file and the line of one of the `rows` that these blocks were parsed into."""
@@ -58,7 +53,7 @@ class Parser:
             if has_most_rows and row >= block.most_rows:
                 row -= block.most_rows
                 continue
-            text = self.excerpt(block)
+            text = excerpt_of(block, self._dialect)
             if row < (starts := self._dialect.parse(text).starts).size:
                 return text.place(starts[row])
             row -= starts.size
@@ -68,17 +63,18 @@ class Parser:
         """Each JSON array stays apart, since its brackets are its own."""
 
         def kind(block: Block) -> object:
-            if not device.text.joins_blocks or self._is_long(block):
+            if not device.text.joins_blocks or self._is_for_host(block):
                 return block
             return block.file if self._is_array else None
 
         return (list(group) for _, group in groupby(blocks, kind))
 
-    def _is_long(self, block: Block) -> bool:
-        return block.size > min(source.MAX_RECORD_BYTES, self._block_bytes + _LONGEST_WALK)
+    def _is_for_host(self, block: Block) -> bool:
+        longest = min(source.MAX_RECORD_BYTES, self._block_bytes + _LONGEST_WALK)
+        return block.needs_host or block.size > longest
 
     def _on_device(self, blocks: Sequence[Block], device: Device) -> Batch[Buffer] | None:
-        size, read = self._text(blocks)
+        size, read = _text_of(blocks, self._dialect)
         with self._job.timeline.span("read"), device.working(None):
             text = device.upload(size, BYTE, read)
         with device.working("parse"):
@@ -87,7 +83,7 @@ class Parser:
 
     def _on_host(self, device: Device, block: Block) -> ParsedBlocks:
         with self._job.timeline.span("read"):
-            text = self.excerpt(block)
+            text = excerpt_of(block, self._dialect)
             batch = self._dialect.to_batch(text)
             if self._lacks_an_element(block, batch.rows):
                 raise stray_comma(text, text.data.size - text.files[0].added - 1)
@@ -99,22 +95,29 @@ class Parser:
         is_whole = (block.start, block.stop) == (block.file.start, block.file.stop)
         return self._is_array and not rows and not is_whole
 
-    def _text(self, blocks: Sequence[Block]) -> tuple[int, devices.Reader]:
-        """The size and the bytes of a text of just these blocks. Every line has its end, and the
-        commas at which an array was cut become brackets."""
-        parts: list[tuple[int, devices.Reader]] = []
-        for block in blocks:
-            file, start, stop = block.file, block.start, block.stop
-            before = after = b""
-            if self._is_array:
-                if block is blocks[0] and start > file.start:
-                    before = b"["
-                if block is blocks[-1] and stop < file.stop:
-                    after, stop = b"]", stop - 1
-            elif stop == file.stop and file.read(stop - 1, stop)[0] != self._dialect.newline:
-                after = file.line_end
-            parts += _literal(before), (stop - start, partial(_read, block)), _literal(after)
-        return sum(size for size, _ in parts), joined_reader(parts)
+
+def excerpt_of(block: Block, dialect: Dialect) -> Excerpt:
+    size, read = _text_of([block], dialect)
+    read(0, data := np.empty(size, BYTE))
+    return Excerpt(data, block.file.source.name, block.file.line_end, block.first_line)
+
+
+def _text_of(blocks: Sequence[Block], dialect: Dialect) -> tuple[int, devices.Reader]:
+    """The size and the bytes of a text of just these blocks. Every line has its end, and the
+    commas at which an array was cut become brackets."""
+    parts: list[tuple[int, devices.Reader]] = []
+    for block in blocks:
+        file, start, stop = block.file, block.start, block.stop
+        before = after = b""
+        if isinstance(dialect, JsonArray):
+            if block is blocks[0] and start > file.start:
+                before = b"["
+            if block is blocks[-1] and stop < file.stop:
+                after, stop = b"]", stop - 1
+        elif stop == file.stop and file.read(stop - 1, stop)[0] != dialect.newline:
+            after = file.line_end
+        parts += _literal(before), (stop - start, partial(_read, block)), _literal(after)
+    return sum(size for size, _ in parts), joined_reader(parts)
 
 
 def _literal(data: bytes) -> tuple[int, devices.Reader]:

@@ -17,11 +17,12 @@ from gpusort.figures.progress import Meter
 from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Reader, Share
 from gpusort.formats.input import Input
 from gpusort.formats.text.blocks import Block, Cutter
+from gpusort.formats.text.cutting import cut_texts
 from gpusort.formats.text.files import open_texts
 from gpusort.formats.text.json_frame import array_frame, without_outer_spaces
 from gpusort.formats.text.key_options import check_key_options
 from gpusort.formats.text.keys import KeyLanes, TextKey, in_chunks
-from gpusort.formats.text.parser import ParsedBlocks, Parser
+from gpusort.formats.text.parser import ParsedBlocks, Parser, excerpt_of
 from gpusort.formats.text.stored_cells import stored_cells
 from gpusort.formats.text.writer import TextWriter
 from gpusort.keys import Array
@@ -48,10 +49,11 @@ class TextReader(Reader):
         is_array = isinstance(dialect, JsonArray)
         files = [without_outer_spaces(file) for file in given] if is_array else given
         self.least_size = sum(max(0, file.stop - file.start) for file in files)
-        self._dialect, safe_bytes = dialect, max(1, job.store.least_capacity // _DENSEST)
+        safe_bytes = max(1, job.store.least_capacity // _DENSEST)
         block_bytes = self._block_bytes(safe_bytes)
-        advance = job.meter.counter(self.least_size)
-        self._blocks = Cutter(dialect, job, block_bytes, safe_bytes).blocks(files, advance)
+        cutter = partial(Cutter, job=job, block_bytes=block_bytes, safe_bytes=safe_bytes)
+        dialect, self._blocks = cut_texts(dialect, files, job, cutter)
+        self._dialect = dialect
         if is_array:
             dialect.frame = array_frame(dialect, given, self._blocks)
         self._parser = Parser(dialect, job, block_bytes)
@@ -151,7 +153,7 @@ class TextReader(Reader):
 
         def names(block: Block) -> Sequence[str] | None:
             self._job.meter.report("read", 0)
-            parsed = self._dialect.parse(self._parser.excerpt(block))
+            parsed = self._dialect.parse(excerpt_of(block, self._dialect))
             return parsed.names if parsed.starts.size else None
 
         store = self._job.store

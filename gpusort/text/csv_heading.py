@@ -1,0 +1,96 @@
+"""What the tops of all of a job's delimited files say."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from gpusort.by import SortKey, find_columns
+from gpusort.errors import InputError
+from gpusort.spec import SortSpec
+from gpusort.text.cells import Cells
+from gpusort.text.csv_header import same_names
+from gpusort.text.csv_top import DELIMITERS, Top, read_top
+from gpusort.text.dialect import Frame
+from gpusort.text.keys import choose_reading
+from gpusort.text.source import File, Text
+
+_CELLS_COMPARED = 5
+
+
+class Heading(NamedTuple):
+    top: Top  # of the first file that has rows
+    name: str  # of that file
+    bodies: list[int]  # where each file's records begin
+    frame: Frame
+
+
+def read_heading(text: Text, spec: SortSpec, *, is_tsv: bool) -> Heading:
+    """The first file that is not empty sets the delimiter, and gives the result its top."""
+    tops: list[tuple[File, Top]] = []
+    bodies, delimiters = [], DELIMITERS
+    for file in text.files:
+        top = read_top(text, file, spec, delimiters, is_tsv=is_tsv)
+        bodies.append(top.body)
+        if not top.is_empty:
+            tops.append((file, top))
+            delimiters = chr(tops[0][1].syntax.delimiter)
+    if not tops:
+        return Heading(top, file.name, bodies, Frame(text.top(bodies)))
+    lead, first = tops[0]
+    for file, top in tops[1:]:
+        if not same_names(top.names, first.names):
+            raise InputError(
+                f"The inputs' columns differ: {file.name!r} has {top.names[:30]}, but "
+                f"{lead.name!r} has {first.names[:30]}. Give all inputs the same columns."
+            )
+    mark, above = text.data[: text.files[0].start], text.data[lead.start : first.body]
+    file, top = next(((file, top) for file, top in tops if top.rows), tops[0])
+    return Heading(top, file.name, bodies, Frame(mark.tobytes() + above.tobytes()))
+
+
+def key_columns(
+    top: Top, spec: SortSpec, file_name: str, *, has_labels: bool
+) -> list[tuple[int, SortKey]]:
+    """Each key's position. Rows that have labels have one more cell, before the named ones."""
+    if top.is_empty:
+        return []
+    names = ["", *top.names] if has_labels else top.names
+    if all(key.position is not None for key in spec.by or ()):
+        names = [*names, *map(str, range(len(names), top.width))]
+    try:
+        return find_columns(spec.by, names, spec.descending, file_name)
+    except InputError as error:
+        raise InputError(
+            f"{error} If the header is misread, set delimiter, skip_rows or encoding."
+        ) from None
+
+
+def check_header_is_no_row(
+    top: Top, columns: list[tuple[int, SortKey]], spec: SortSpec, file_name: str
+) -> None:
+    """Names such as 2024 are common, and so are files without a header. Only the user knows."""
+    header = top.header
+    if not header or spec.header or len(header) != top.width:
+        return
+    if any(key.matches(header) for key in spec.by or ()):
+        return
+    for column, _ in columns:
+        cell = header[column]
+        if not any(map(str.isdigit, cell)) or (kind := _type_of(cell, spec)) == "text":
+            continue
+        below = [row[column] for row in top.rows if column < len(row)]
+        below = [own for own in below if any(map(str.isdigit, own))][:_CELLS_COMPARED]
+        if 2 * sum(_type_of(own, spec) == kind for own in below) > len(below):
+            raise InputError(
+                f"{file_name!r} may have no header: {cell[:60]!r} in its first row is a {kind}, "
+                "like the cells below it. Set header=false to sort that row too, or header=true "
+                "to keep it on top."
+            )
+
+
+def _type_of(cell: str, spec: SortSpec) -> str:
+    cells = Cells("", [pa.array([cell.encode()], pa.large_binary())], str)
+    try:
+        return choose_reading(cells, SortKey(column=""), None, spec, trusts_point=True).type
+    except InputError:  # it is plainly no word, though it takes an option to read it
+        return "number or date"

@@ -1,0 +1,136 @@
+"""Where rows and cells end. No rows fuse, tear or vanish, wherever the blocks are cut."""
+
+import csv
+import io
+import random
+
+import pytest
+
+FILLER = [f"{number}\tplain" for number in range(5, 260)]  # more than the top's sample
+
+
+@pytest.fixture(params=[5, 2**20], autouse=True)
+def block_bytes(sort, request):
+    sort.block_bytes = request.param
+
+
+def far_down(sort, rows):
+    """Puts the ordinary rows first, once these are reversed."""
+    sort.block_bytes = max(sort.block_bytes, 400)
+    return rows + FILLER
+
+
+def test_a_quote_spans_nothing_in_an_even_tsv(sort):
+    rows = ["1\tOverture", '2\tSingle 12"', "3\tBallad", '4\t"Untitled']
+    sort.restores("tsv", ["id\ttitle"], rows, by="id")
+    sort.restores("tsv", ["id\ttitle"], rows[2:], by="id")
+    sort.restores("tsv", ["id\ttitle"], far_down(sort, rows), by="id")
+
+
+def test_quotes_that_enclose_a_cell_of_an_even_tsv_are_no_part_of_it(sort):
+    rows = ['"Hi" there\t1', '"Untitled\t2', "a\t3", '"b ""c"""\t4', "c\t5"]
+    sort.restores("tsv", ["title\tn"], rows, by="title")
+    sort.restores("tsv", ['"t"\t"n"'], [r'"a \"b\""' + "\t1", '"a #"\t2', "b\t3"], by="t")
+
+
+def test_quotes_span_tabs_and_lines_in_an_uneven_tsv(sort):
+    sort.restores("tsv", ["id\ttext"], ['1\t"a\tb"', '2\t"c\td"'], by="id")
+    rows = ['1\t"one\n0\ttwo"', '2\t"one\ntwo"']
+    sort.restores("tsv", ["id\ttext"], far_down(sort, rows), by="id")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [r'"{\"a\":1,\"b\":9}"', r'"{\"a\":1,\"b\":5}"'],
+        [r'"5\""', r'"plain"'],
+        ['"say \\"hi\\",\nthen go"', r'"C:\\"'],
+        [r"Smith\, Al", "one\\\ntwo"],
+    ],
+)
+def test_backslash_escapes(sort, cells):
+    rows = [f"{cell},{number}" for number, cell in enumerate(cells)]
+    sort.restores("csv", ["body,size"], rows, by="size")
+    sort.block_bytes = max(sort.block_bytes, 400)
+    rows += [f"plain,{number}" for number in range(2, 260)]
+    sort.restores("csv", ["body,size"], rows, by="size")
+
+
+def test_a_backslash_may_just_end_a_path(sort):
+    rows = ['"C:\\a\\",1,D:\\', "C:\\b\\,2,E:\\", r'"say \""hi\"", then",3,x']
+    sort.restores("csv", ["from,n,to"], rows, by="n")
+    sort.restores("csv", ["from,n,to"], [*rows, "short,4"], by="n")
+
+
+def test_quote_settles_any_file(sort):
+    sort.restores("csv", ["k,v"], ['"b,1', 'a,2"'], by="k", quote="none")
+    sort.restores("csv", ["k,v"], ['"b",1', "a,2"], by="k", quote="none")
+    sort.restores("tsv", ["k\tv"], ['1\t"a\n0\tb"', "2\tc"], by="k", quote="double")
+    sort.restores("csv", ["k,v"], [r"a\",1", "a#,2", r"a\N,3"], by="k", quote="backslash")
+    assert "quote=none" in sort.refusal("csv", 'k,v\n"b,1\na,2\n', by="k")
+    assert "quote=double" in sort.refusal("csv", "k,v\na,b\\\n", by="k", quote="backslash")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_escapes_are_those_of_the_csv_module(sort, seed):
+    rng = random.Random(seed)
+    rows = [["x" + "".join(rng.choices('a"\\,\n', k=4)) for _ in range(2)] for _ in range(12)]
+    file, quoting = io.StringIO(), rng.choice([csv.QUOTE_ALL, csv.QUOTE_NONE])
+    options = {"escapechar": "\\", "doublequote": False, "lineterminator": "\n"}
+    csv.writer(file, quoting=quoting, **options).writerows([["j", "k"], *rows])
+    order = sorted(range(12), key=lambda row: rows[row][1])
+    assert sort.order("csv", file.getvalue(), by="k") == order
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "v,k\rc,3\ra,1\rb,2\r\n",
+        "v,k\rc,3\ra,1\rb,2\n",
+        "v,k\rc,3\na,1\rb,2\r",
+        "v,k\rc,3\r\na,1\rb,2\r",
+        "v,k\nc,3\ra,1\nb,2\n",
+        "v,k\rc,3\na,1\nb,2\n",
+        "v,k\r\nc,3\ra,1\rb,2",
+    ],
+)
+def test_mixed_line_ends(sort, text):
+    assert sort("csv", text, by="k").splitlines() == ["v,k", "a,1", "b,2", "c,3"]
+    assert sort.order("csv", text, by="k") == [1, 2, 0]
+
+
+def test_a_bare_cr_may_be_part_of_a_cell(sort):
+    sort.restores("csv", ["k,v,w"], ["1,a\rb,c", "2,d,e"], by="k")
+    sort.restores("csv", ["k"], ["1", "2"], "\r\r\n", by="k")
+    assert "line ends are mixed" in sort.refusal("csv", "k,v\n2,a\rb\r3,c\n1,d\n", by="k")
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("name    size  t", ["fig        9  x", "banana    20  y", "apple    100  z"]),
+        (" size name ", ['    9 "a  b"', "   20 c ", "  100 d"]),
+        ("name size t", ["fig  9 x y z", "banana 20 y"]),
+        ("     size t", ["fig     9 x", "banana 20 y"]),
+        ("name note size", ["fig  9", "banana ripe 20"]),
+        ("name note size t", ["fig  9 x", "banana ripe 20"]),
+    ],
+)
+def test_spaces_between_columns(sort, header, rows):
+    sort.restores("csv", [header], rows, "\r\n", delimiter=" ", by="size")
+
+
+def test_padding_far_down(sort):
+    sort.block_bytes = 400
+    rows = ["a  9", *(f"b {number}" for number in range(10, 260))]
+    sort.restores("csv", ["name size"], rows, delimiter=" ", by="size")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_blank_line_is_the_null_of_a_lone_column(sort, end):
+    def lines(*cells):
+        return "".join(cell + end for cell in cells)
+
+    assert sort("csv", lines("k", "", "3", "", "1"), by="k") == lines("k", "1", "3", "", "")
+    assert sort.order("csv", lines("k", '"b\nb"', "a", ""), by="k:nulls-first") == [2, 1, 0]
+    assert sort("csv", lines("", "b", "a"), header=False) == lines("a", "b", "")
