@@ -172,7 +172,7 @@ def test_cells_are_those_of_the_csv_module(sort, rng):
         except csv.Error:
             continue
         order = python_order([[row[0] or None for row in rows]], [[]])
-        assert sort.order("csv", "k\n" + body, by="k", delimiter=",") == order, body
+        assert sort.order("csv", "k,l\n" + body, by="k", delimiter=",") == order, body
 
 
 def mutated(rng, text, letters):
