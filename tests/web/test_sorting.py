@@ -48,6 +48,9 @@ def test_the_service_has_the_columns_that_the_page_offers(visit, service):
     files = {
         "semicolons.csv": (b'a;"b;c"\n1;2,5\n2;1,5\n', ["a", "b;c"]),
         "titled.csv": (b"Stock\n\na,b\n1,2\n2,1\n", ["a", "b"]),
+        "excel.csv": (b"sep=:\na:b\n1:2\n2:1\n", ["a", "b"]),
+        "genes.tsv": (b'## a, "b\n#CHROM\tPOS\n1\t2\n2\t1\n', ["#CHROM", "POS"]),
+        "misnamed.tsv": (b"a;b\n1;2\n2;1\n", ["a", "b"]),
         "twins.csv": (b"a,a\n1,2\n2,1\n", ["a (column 0)", "a (column 1)"]),
         "wide.tsv": ("a\tb:c\n1\t2\n2\t1\n".encode("utf-16"), ["a", "b:c"]),
         "packed.csv.gz": (gzip.compress(STOCK), ["item", "price", "shelf"]),
@@ -71,6 +74,16 @@ def test_the_service_has_the_columns_that_the_page_offers(visit, service):
         visitor.page.get_by_label("Result").select_option("indices")
         assert from_npy(visitor.sort()).tolist()[:2] == [1, 0], name
         visitor.page.close()
+
+
+def test_options_for_the_first_row_and_the_quotes(visit, service):
+    visitor = visit(service)
+    visitor.drop("bare.csv", b'a,2\n"b,1\n')
+    visitor.page.get_by_text("More options").click()
+    visitor.page.get_by_label("First row").select_option("false")
+    visitor.page.get_by_label("Quotes in cells").select_option("none")
+    visitor.button("1").click()
+    assert visitor.sort() == b'"b,1\na,2\n'
 
 
 @pytest.mark.parametrize("name", ["<b>x</b>.csv", '-it\'s "$(id)";type=a,b.csv'])

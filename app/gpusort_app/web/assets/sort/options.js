@@ -6,6 +6,7 @@ import { select } from "../parts.js";
 
 const TEXT = Object.keys(FORMATS).filter((name) => FORMATS[name].isText);
 const DELIMITED = ["csv", "tsv"];
+const QUOTES = { "": "Automatic", double: "Doubled", backslash: "After a backslash", none: "Ordinary characters" };
 const FORMAT_LABELS = Object.entries(FORMATS).map(([name, { label }]) => [name, label]);
 
 // A field has `choices`, or a `least` number, or is a checkbox that is `on` or else text.
@@ -16,6 +17,8 @@ const FIELDS = {
   key_offset: { label: "Key offset", hint: 0, least: 0, formats: ["records"] },
   key_size: { label: "Key size", hint: 10, least: 1, formats: ["records"] },
   delimiter: { label: "Delimiter", hint: "Automatic", formats: DELIMITED },
+  quote: { label: "Quotes in cells", choices: QUOTES, formats: DELIMITED },
+  header: { label: "First row", choices: { "": "Automatic", true: "A header", false: "Data" }, formats: DELIMITED },
   skip_rows: { label: "Lines to skip", hint: 0, least: 0, formats: [...DELIMITED, "lines", "jsonl"] },
   encoding: { label: "Encoding", hint: "utf-8", formats: TEXT },
   decimal: { label: "Decimal mark", choices: { "": "Automatic", ".": "Point", ",": "Comma" }, formats: TEXT },
@@ -24,7 +27,6 @@ const FIELDS = {
   limit: { label: "Rows to keep", hint: "All", least: 0 },
   device_count: { label: "Devices", hint: "As many as pay off", least: 1 },
   output: { label: "Result", choices: { "": "The sorted data", indices: "The indices, as .npy" } },
-  header: { label: "The first row is data, not a header", on: false, formats: DELIMITED },
   unique: { label: "Keep only the first row of each key", on: true },
   baseline: { label: "Measure scaling, by sorting twice", on: true },
 };
