@@ -19,8 +19,9 @@ JUDGED_ROWS = 200  # below it
 _SHORT_PREAMBLE_ROWS = 20  # within which the keys' names are evidence enough
 _TYPED_ROWS = 20  # that tell whether a column holds figures
 _COMMENT = re.compile(r"#([ #!]|$)")  # data, such as #fff or #1, seldom begins so
-_UNIT = re.compile(r"\[[^\[\]]*\]|\(.*\)")
-_NO_VALUES = ("", "-", "na", "n/a", "null")
+_BRACKETED = re.compile(r"\[[^\[\]]*\]|\(.*\)")
+_BARE_UNIT = re.compile(r"[$€£¥%]|°?[^\W\d]{1,3}(/[^\W\d]{1,3})?[23]?")
+_NO_VALUES = ("", "-", "na", "n/a", "nan", "null")
 
 
 class TopRows:
@@ -66,14 +67,13 @@ class TopRows:
         if header + 1 == len(self._rows):
             return False
         cells = [cell.strip() for cell in self._rows[header + 1]]
-        if not all(cell in ("", "-") or _UNIT.fullmatch(cell) for cell in cells):
-            return False
-        # An accountant's (7.25) is a figure itself, and so is the list [1].
-        units = [
-            column for column, cell in enumerate(cells) if re.search(r"[^-\d\s.,()\[\]$]", cell)
-        ]
-        units = [column for column in units if not _is_figure(cells[column])]
-        return any(self._are_figures(header + 2, column) for column in units)
+        filled = [column for column, cell in enumerate(cells) if cell not in ("", "-")]
+        are_units = (_is_unit(cells[own]) and self._are_figures(header + 2, own) for own in filled)
+        if all(_BRACKETED.fullmatch(cells[column]) for column in filled):
+            return any(are_units)
+        # Without brackets, it must not even name its subject, as any row would.
+        is_bare = all(_BARE_UNIT.fullmatch(cells[column]) for column in filled)
+        return is_bare and not cells[0] and all(are_units)
 
     def _is_comment(self, index: int, width: int) -> bool:
         row, below = self._rows[index], self._rows[min(index + 1, len(self._rows) - 1)]
@@ -179,6 +179,12 @@ def _is_figure(cell: str) -> bool:
     start = cell[:64].strip()
     is_mostly_digits = sum(map(str.isdigit, start)) > sum(map(str.isalpha, start))
     return is_mostly_digits and not start.startswith("#")
+
+
+def _is_unit(cell: str) -> bool:
+    """An accountant's (7.25) is none, and neither is the list [1] or (n/a)."""
+    bare = cell.strip("[]()")
+    return _is_value(bare) and not _is_figure(bare) and loosely(bare) != "inf"
 
 
 def _has_figures(rows: Sequence[Row], column: int) -> bool:

@@ -28,6 +28,7 @@ VARIANTS = ["chr1\t20\t.", "chr1\t100\t.", "chr2\t5\t."]
         (["name,all", "", "name,height"], TREES),
         (["Shop,Figures,", "name,staff,sales"], SHOPS),
         (["name,height", ",[m]"], TREES),
+        (["name,staff,sales", ",-,EUR"], SHOPS),
         (["Shops of 2024", "name,staff,sales", "[-],(people),(EUR/day)"], SHOPS),
     ],
 )
@@ -67,6 +68,7 @@ def test_megabytes_of_comments(sort_on_each):
         ([], ["#000,black", "#fff,white"], {"by": "0", "header": False}),
         (["tag,n"], ["# a,1", "## b,2"], {"by": "n"}),
         (["name,note"], ["(b),(none)", "[a],[deleted]"], {"by": "name"}),
+        (["name,n"], ["a,1", "b,2", ",NaN"], {"by": "name"}),
         (["name,sum"], ["b,5", ",(7.25)"], {"by": "sum:desc"}),
         (["name,n"], ["a,1,x", "b,2,y", "name,3,z,z"], {"by": "name"}),
         ([",height"], ["ash,12", "elm,9", "yew,unknown"], {"by": "0"}),
