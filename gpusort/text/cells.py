@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -113,6 +114,16 @@ def any_of(words: Iterable[str]) -> str:
 def matching(chunk: pa.Array, pattern: str) -> Array:
     """Which cells match as a whole, in any letter case. Patterns see bytes, not characters."""
     return to_numpy(pc.match_substring_regex(chunk, f"(?i)^(?:{pattern})$").fill_null(False))
+
+
+def matching_any(chunk: pa.Array, patterns: Iterable[str]) -> Array:
+    """A long pattern takes milliseconds to compile, so none is tried once all cells have one."""
+    is_matched = np.zeros(len(chunk), bool)
+    for pattern in patterns:
+        if is_matched.all():
+            break
+        is_matched |= matching(chunk, pattern)
+    return is_matched
 
 
 def misfitting(chunk: pa.Array, pattern: str) -> Array:

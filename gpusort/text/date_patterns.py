@@ -76,7 +76,7 @@ DAY_FIRST = Spelling((f"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _T
 MONTH_FIRST = Spelling((f"{_MONTH}[-/]{_DAY}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
 EITHER_WAY = Spelling(DAY_FIRST.dates[:1]).pattern
 
-_ORDER = re.compile(r"(?:(?P<day_first>%[de])|%m)(?P<separator>[-/.])%(?(1)m|[de])\2%[Yy]")
+_ORDER = re.compile(r"%[dem](?:[-/]%[dem][-/]|\.%[dem]\.)%[Yy]")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
 _CODES = {
     "%Y": _YEAR,
@@ -105,17 +105,17 @@ def pattern_of(date_format: str) -> str:
 def spelling_of(date_format: str) -> Spelling:
     """A format such as %d/%m/%Y also settles the order for the column's other usual dates."""
     own = _own_spelling(date_format)
-    if order := _ORDER.fullmatch(date_format):
-        usual = DAY_FIRST if order["day_first"] else MONTH_FIRST
+    if _ORDER.fullmatch(date_format):
+        usual = MONTH_FIRST if date_format.startswith("%m") else DAY_FIRST
         return usual._replace(dates=own.dates + usual.dates)
     return own
 
 
 def _own_spelling(date_format: str) -> Spelling:
     """For strptime's codes. Arrow's own strptime has no %f, and takes 30 February for March."""
-    if order := _ORDER.fullmatch(date_format):
-        first, second = (_DAY, _MONTH) if order["day_first"] else (_MONTH, _DAY)
-        between = r"\. ?" if order["separator"] == "." else "[-/]"
+    if _ORDER.fullmatch(date_format):
+        first, second = (_MONTH, _DAY) if date_format.startswith("%m") else (_DAY, _MONTH)
+        between = r"\. ?" if "." in date_format else "[-/]"
         return Spelling((f"{first}{between}{second}{between}{_ANY_YEAR}",))
     spelt_out = re.sub("%.", lambda code: _SHORTHANDS.get(code[0], code[0]), date_format)
     spelt_out = re.sub("%[zZ] ?%[zZ]", "%z", spelt_out)  # either code reads a name and an offset

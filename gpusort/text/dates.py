@@ -13,7 +13,7 @@ from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.text.ambiguity import disagreement
-from gpusort.text.cells import Cells, Tally, any_of, matching
+from gpusort.text.cells import Cells, Tally, any_of, matching_any
 from gpusort.text.date_guesses import (
     GUESSABLE,
     READ_BY_A_GUESS,
@@ -30,6 +30,7 @@ _FIRST_YEAR = 1969  # as in POSIX: 68 is 2068, and 69 is 1969
 class _Trial(NamedTuple):
     spelling: Spelling
     misfits: Tally
+    date_format: str | None  # unless the spelling is a usual one
 
 
 class _Omissions(NamedTuple):
@@ -47,21 +48,21 @@ class Dates:
 
     def __init__(self, cells: Cells, date_format: str | None, first_year: int | None) -> None:
         self._cells, self._present = cells, cells.count_present()
-        self._given_year, self._is_given = first_year, date_format is not None
+        self._date_format, self._given_year = date_format, first_year
         self._first_year = first_year or _FIRST_YEAR
-        trials = [self._try(spelling_of(date_format))] if date_format else self._infer()
+        trials = [self._try_format(date_format)] if date_format else self._infer()
         self.misfits = min((trial.misfits for trial in trials), key=lambda tally: tally.rows)
-        self._fitting = [trial.spelling for trial in trials if not trial.misfits.rows]
+        self._fitting = [trial for trial in trials if not trial.misfits.rows]
 
     def reader(self, key: SortKey) -> Callable[[pa.Array], Batch[Array]]:
         """For any part of the column, if it has no misfits."""
-        spelling, *others = self._fitting
+        spelling, *others = (trial.spelling for trial in self._fitting)
         for other in others:
             self._check_agreement(spelling, other)
         omissions = self._omissions(spelling)
         if year := self._better_first_year(omissions):
             raise self._century_fault(spelling, year)
-        if not self._is_given and _spans_new_year(omissions.yearless_months):
+        if not self._date_format and _spans_new_year(omissions.yearless_months):
             raise self._new_year_fault(spelling)
         if zone := _vague_zone(omissions.zones):
             raise self._zone_fault(zone)
@@ -70,7 +71,7 @@ class Dates:
     def fitting_formats(self, row: int) -> list[str]:
         """Values for date_format that suit this cell, and with which all others are dates too."""
         guesses = guess_formats(self._cells.at(row))
-        return [own for own in guesses if not self._try(spelling_of(own)).misfits.rows]
+        return [own for own in guesses if not self._try_format(own).misfits.rows]
 
     def _infer(self) -> list[_Trial]:
         trials = [self._try(DAY_FIRST)]
@@ -82,20 +83,20 @@ class Dates:
         return trials + self._guess()
 
     def _guess(self) -> list[_Trial]:
+        """Formats from one cell. If it may be no date at all, they must fit the whole column."""
         cells = self._cells
         sure = cells.matches(SURELY_A_DATE)
         if not sure.rows and (not self._present or cells.misfits(GUESSABLE).rows):
             return []
         example = cells.at(sure.first if sure.rows else cells.matches(GUESSABLE).first)
-        trials = [self._try(spelling_of(own)) for own in guess_formats(example)]
+        trials = [self._try_format(own) for own in guess_formats(example)]
         return [trial for trial in trials if sure.rows or not trial.misfits.rows]
 
-    def _try(self, spelling: Spelling) -> _Trial:
-        """Where most cells do not even look like dates, it reads no further."""
-        misfits = self._cells.misfits(spelling.pattern)
-        if 2 * misfits.rows <= self._present:
-            misfits = self._read(spelling).tally(Instants.misfitting)
-        return _Trial(spelling, misfits)
+    def _try(self, spelling: Spelling, date_format: str | None = None) -> _Trial:
+        return _Trial(spelling, self._read(spelling).tally(Instants.misfitting), date_format)
+
+    def _try_format(self, date_format: str) -> _Trial:
+        return self._try(spelling_of(date_format), date_format)
 
     def _read(self, spelling: Spelling) -> Cells:
         return self._cells.changed(read_dates, spelling, self._first_year)
@@ -115,11 +116,13 @@ class Dates:
         both = self._cells.changed(_read_both, one, other, self._first_year)
         if (row := disagreement(both, lambda own: own)) is None:
             return
-        ways = ", day first or month first" if (one, other) == (DAY_FIRST, MONTH_FIRST) else ""
-        cure = f"Say which with date_format, such as {' or '.join(self.fitting_formats(row))}."
+        ways, formats = "two ways", [own.date_format for own in self._fitting if own.date_format]
+        if not formats:
+            ways, formats = "two ways, day first or month first", self.fitting_formats(row)
+        cure = f"Say which with date_format, such as {' or '.join(formats)}."
         if year := self._better_first_year(self._omissions(one)):
             cure += f" Years of two digits also need a century, such as with first_year={year}."
-        raise self._cells.fault(row, f"reads two ways{ways}, which sort differently. {cure}")
+        raise self._cells.fault(row, f"reads {ways}, which sort differently. {cure}")
 
     def _century_fault(self, spelling: Spelling, year: int) -> InputError:
         found = self._read(spelling).tally(lambda own: own.short_years[own.codes] == year % 100)
@@ -134,7 +137,7 @@ class Dates:
         return self._cells.fault(
             row,
             "has no year, so it may come before or after the column's December. Add the years, "
-            f"or put January first with date_format={self.fitting_formats(row)[0]}.",
+            f"or put January first with date_format={self._fitting[0].date_format}.",
         )
 
     def _zone_fault(self, zone: str) -> InputError:
@@ -148,15 +151,14 @@ class Dates:
 
 def may_be_dates(chunk: pa.Array) -> Array:
     """Which cells some column could hold as a date, without a date_format."""
-    return matching(chunk, DAY_FIRST.pattern) | matching(chunk, READ_BY_A_GUESS)
+    return matching_any(chunk, [DAY_FIRST.pattern, READ_BY_A_GUESS])
 
 
 def _read_both(
     chunk: pa.Array, one: Spelling, other: Spelling, first_year: int
 ) -> tuple[Array, Array]:
-    return read_dates(chunk, one, first_year).floats(), read_dates(
-        chunk, other, first_year
-    ).floats()
+    first, second = (read_dates(chunk, own, first_year).floats() for own in (one, other))
+    return first, second
 
 
 def _omissions_in(read: Instants) -> _Omissions:

@@ -11,7 +11,7 @@ from gpusort.by import SortKey, TextType
 from gpusort.keys import Array
 from gpusort.keys.columns import to_numpy
 from gpusort.text.ambiguity import disagreement
-from gpusort.text.cells import Cells, Tally, groups_of, lengths, matching, misfitting
+from gpusort.text.cells import Cells, Tally, groups_of, lengths, matching, matching_any, misfitting
 from gpusort.text.currencies import BEST_KNOWN_CURRENCY, CURRENCY, SURE_CURRENCY
 from gpusort.text.number_patterns import Spelling, Units
 from gpusort.text.number_values import as_floats, number_key, outgrows_a_float, with_dollars
@@ -86,11 +86,9 @@ class Numbers:
 
 def may_be_numbers(chunk: pa.Array) -> Array:
     """Which cells some column could hold as a number, an amount or a size."""
-    amounts, sizes = (
-        "|".join(Spelling(units, mark).pattern for mark in _MARKS)
-        for units in (Units.AMOUNTS, Units.USUAL_SIZES)
-    )
-    return matching(with_dollars(chunk), amounts) | matching(chunk, sizes)
+    kinds = Units.AMOUNTS, Units.USUAL_SIZES
+    patterns = [Spelling(units, mark).pattern for mark in _MARKS for units in kinds]
+    return matching_any(with_dollars(chunk), patterns)
 
 
 def _letters_are_units(cells: Cells) -> bool:
@@ -98,7 +96,8 @@ def _letters_are_units(cells: Cells) -> bool:
     without_letters = "|".join(Spelling(Units.SYMBOLS, mark).pattern for mark in _MARKS)
 
     def count(chunk: pa.Array) -> tuple[int, int]:
-        amounts = chunk.filter(may_be_numbers(chunk) & misfitting(chunk, without_letters))
+        others = chunk.filter(misfitting(chunk, without_letters))
+        amounts = others.filter(may_be_numbers(others))
         is_label = matching(amounts, _LABEL) & misfitting(amounts, _NO_LABEL)
         return int((~is_label).sum()), int((is_label & matching(amounts, "[a-z].*")).sum())
 

@@ -38,7 +38,7 @@ def advice_in(message):
         (["Mon 01-02-2024 9:00", "2/1/24", "2024-05-01"], {}, ["%d/%m/%y", "%m/%d/%y"]),
         (["13/01/2024", "01/14/2024"], {"by": "k:date"}, ["k:text"]),
         (["15/04/24", "16/04/24", "31/04/24"], {}, ["k:text", "%y/%m/%d"]),
-        (["Dec-23", "Jan-24"], {}, ["%b-%y", "%b-%d"]),
+        (["Dez-23", "Jan-24"], {}, ["%b-%y", "%b-%d"]),
         (["11/23", "03/24"], {}, ["%m/%y", "%m/%d"]),
         (["Dec 31 10:00:00", "Jan  1 09:00:00"], {}, ["%b %d"]),
         (["1 May 59", "1 May 85"], {}, ["1959"]),
@@ -87,6 +87,7 @@ def test_mixed_json_is_told_of_numbers_only_if_all_are(sort, value, expected):
     ("suffix", "text", "option", "value"),
     [
         ("csv", "k\n2024.W10\n2023.W50\n", "date_format", "%d/%m/%Y"),
+        ("csv", "k,empty\n2024.W10,\n2023.W50,\n", "date_format", "%d/%m/%Y"),
         ("csv", "k\n2024-01-02\n2024-01-01\n", "date_format", "%d/%m/%Y"),
         ("csv", "k\n01/13/2024\n01/14/2024\n", "date_format", "%d/%m/%Y"),
         ("csv", "k\n10\n9\n", "first_year", 1930),
@@ -102,5 +103,5 @@ def test_an_option_that_fits_no_key_is_refused(sort, suffix, text, option, value
 
 @pytest.mark.parametrize("rows", ["", "b,\na,NA\n"])
 def test_an_option_may_be_meant_for_an_empty_column(sort, rows):
-    options = {"date_format": "%d/%m/%Y", "decimal": ",", "first_year": 1930}
+    options = {"by": "name,due", "date_format": "%d/%m/%Y", "decimal": ",", "first_year": 1930}
     assert len(sort.order("csv", f"name,due\n{rows}", **options)) == rows.count("\n")

@@ -18,8 +18,9 @@ def check_key_options(spec: SortSpec, dialect: Dialect, keys: Sequence[TextKey])
     # A key's :text overrules the options, as its :asc overrules `descending`.
     if all(wanted_type(key) == "text" for key in dialect.keys):
         return
-    # An option may be meant for a column that happens to be empty.
-    if any(key.is_empty for key in keys):
+    # An option may be meant for a key that happens to be empty.
+    empty_keys = sum(key.is_empty for key in keys)
+    if empty_keys and (spec.by or empty_keys == len(keys)):
         return
     is_used = {
         "decimal": any(key.type in ("number", "size") for key in keys),

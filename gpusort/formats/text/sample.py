@@ -46,12 +46,15 @@ class Sample:
         if not len(values):
             return False
         margin = 0 if self._rate == 1 else math.sqrt(_CERTAINTY / (2 * len(values)))
-        # Most words have no digit, which is far quicker to see.
+        # Most words have no digit, which is far quicker to see than that they are no amounts.
+        most_typed = len(values) * (0.5 - margin)
         suspects = values.filter(matching(values, _SUSPECT))
-        if len(suspects) / len(values) + margin < 0.5:
+        if len(suspects) < most_typed:
             return True
-        are_typed = may_be_numbers(suspects) | may_be_dates(suspects) | matching(suspects, NULL)
-        return bool(are_typed.sum() / len(values) + margin < 0.5)
+        typed = matching(suspects, NULL) | may_be_numbers(suspects)
+        if typed.sum() < most_typed:
+            typed |= may_be_dates(suspects)
+        return bool(typed.sum() < most_typed)
 
     def may_be_months(self) -> bool:
         """Whether a column of plain numbers could be all months, such as 03.2024."""
