@@ -7,7 +7,7 @@ import pyarrow as pa
 from gpusort.by import SortKey, find_columns
 from gpusort.errors import InputError
 from gpusort.spec import SortSpec
-from gpusort.text.cells import Cells
+from gpusort.text.cells import Cells, Column
 from gpusort.text.csv_header import same_names
 from gpusort.text.csv_top import DELIMITERS, Top, read_top
 from gpusort.text.dialect import Frame
@@ -89,8 +89,10 @@ def check_header_is_no_row(
 
 
 def _type_of(cell: str, spec: SortSpec) -> str:
-    cells = Cells("", [pa.array([cell.encode()], pa.large_binary())], str)
+    """As a key of this one cell would be read, but a size is a number too."""
+    cells = Cells(Column("", str, str), [pa.array([cell.encode()], pa.large_binary())])
     try:
-        return choose_reading(cells, SortKey(column=""), None, spec, trusts_point=True).type
+        kind = choose_reading(cells, SortKey(column=""), None, spec, trusts_point=True).type
     except InputError:  # it is plainly no word, though it takes an option to read it
         return "number or date"
+    return "number" if kind == "size" else kind
