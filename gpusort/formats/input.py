@@ -43,17 +43,6 @@ class FileVersion(NamedTuple):
         )
 
 
-@contextmanager
-def pin(path: Path, flags: int = 0) -> Iterator[Path]:
-    """A path to the file or folder that `path` names now, whatever is renamed or linked later.
-    It is not opened, so a pipe does not block."""
-    descriptor = os.open(path, os.O_PATH | flags)
-    try:
-        yield Path(f"/proc/self/fd/{descriptor}")
-    finally:
-        os.close(descriptor)
-
-
 @dataclass(frozen=True)
 class Input:
     """Any thread may call any method."""
@@ -67,19 +56,20 @@ class Input:
     def size(self) -> int:
         return self.version.size if self.version else self.path.stat().st_size
 
+    def open(self) -> FileIO:
+        # O_PATH only finds the file, so a pipe or a device in its place is never opened.
+        found = os.open(self.path, os.O_PATH)
+        try:
+            self._check(os.fstat(found))
+            return FileIO(f"/proc/self/fd/{found}")
+        finally:
+            os.close(found)
+
     @contextmanager
     def pinned(self) -> Iterator[Path]:
-        """For a library that opens files itself."""
-        if self.version is None:
-            yield self.path
-            return
-        with pin(self.path) as path:
-            self._check(path.stat())
-            yield path
-
-    def open(self) -> FileIO:
-        with self.pinned() as path:
-            return path.open("rb", buffering=0)
+        """A path to the checked file, for a library that opens files itself."""
+        with self.open() as file:
+            yield Path(f"/proc/self/fd/{file.fileno()}")
 
     def read_into(self, position: int, chunk: Array) -> None:
         data = chunk.view("u1")

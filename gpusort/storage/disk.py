@@ -8,12 +8,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gpusort.formats.input import pin
 from gpusort.formats.output import blaming
 
 _ACLS = ("system.posix_acl_access", "system.posix_acl_default", "system.nfs4_acl")
 _FOLDER_ITSELF = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's headers
+
+
+@contextmanager
+def pin(path: Path, flags: int = 0) -> Iterator[Path]:
+    """A path to the file or folder that `path` names now, whatever is renamed or linked later.
+    It is not opened, so a pipe does not block."""
+    descriptor = os.open(path, os.O_PATH | flags)
+    try:
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from gpusort.formats.input import pin
 from gpusort.storage import s3
+from gpusort.storage.disk import pin
 
 _SCRATCH_PREFIX = "gpusort-scratch-"
 _LOCK = "lock"  # a file, since NFS shares only the locks of files among its hosts

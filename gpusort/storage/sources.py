@@ -12,12 +12,12 @@ from typing import NamedTuple, TypeAlias
 
 from gpusort.errors import InputError
 from gpusort.formats import format_of
-from gpusort.formats.input import FileVersion, Input, SourceChangedError, pin
+from gpusort.formats.input import FileVersion, Input, SourceChangedError
 from gpusort.formats.output import blaming
 from gpusort.parallel import Task, spans, within
 from gpusort.spec import FormatName, SortSpec
 from gpusort.storage import s3
-from gpusort.storage.disk import pin_without_links
+from gpusort.storage.disk import pin, pin_without_links
 from gpusort.storage.place import Entry, Place
 from gpusort.storage.tables import table_kind
 

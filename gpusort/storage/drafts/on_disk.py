@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from gpusort.errors import InputError
-from gpusort.formats.input import pin
 from gpusort.formats.output import blaming
 from gpusort.spec import FormatName
 from gpusort.storage import disk
@@ -104,7 +103,7 @@ class LocalDraft(Draft):
         disk.copy_permissions(self._target, self._result)
         if not self._destination.in_parts:
             return
-        with pin(self._target, _FOLDER_ITSELF) as folder:
+        with disk.pin(self._target, _FOLDER_ITSELF) as folder:
             for number, part in enumerate(self._files):
                 # Further parts are as private as the last of the old ones.
                 old = old_files[min(number, len(old_files) - 1)]
@@ -146,7 +145,7 @@ class LocalDraft(Draft):
         """One by one. The new ones first move into the marker, so that no crash loses any."""
         with _locked(self._target) as folder:
             (folder / UNFINISHED).mkdir(exist_ok=True)
-            with pin(folder / UNFINISHED, _FOLDER_ITSELF) as marker:
+            with disk.pin(folder / UNFINISHED, _FOLDER_ITSELF) as marker:
                 new = self._result.rename(marker / stamp_of(self._files[0]))
                 for old in list(folder.iterdir()):
                     if PART_NAME.fullmatch(old.name):
