@@ -18,6 +18,7 @@ from gpusort.text.csv_heading import check_header_is_no_row, key_columns, read_h
 from gpusort.text.csv_line_ends import first_torn_row, scan_mixed_lines
 from gpusort.text.csv_repeats import Repeats
 from gpusort.text.csv_scan import Quotes, Scan
+from gpusort.text.csv_surplus import may_have_surplus, surplus_digests
 from gpusort.text.csv_survey import Clue, Surveyor
 from gpusort.text.csv_syntax import QUOTE, Quoting, Syntax
 from gpusort.text.csv_top import Top
@@ -87,7 +88,8 @@ class Csv(Dialect):
             column = scan.column(self.columns[number][0])
             return pc.if_else(pc.equal(pc.binary_length(column), 0), None, column)
 
-        return Parsed(scan.starts, scan.stops, cells)
+        surplus = surplus_digests(scan, len(self.columns)) if self.compares_spellings else None
+        return Parsed(scan.starts, scan.stops, cells, surplus=surplus)
 
     def _check(self, scan: Scan, text: Excerpt) -> None:
         if (quote := scan.quotes.unclosed()) is not None:
@@ -126,6 +128,10 @@ class Csv(Dialect):
 
     def needs_host(self, data: Array) -> bool:
         if self.syntax.is_aligned or self._repeats.may_be_in(data):
+            return True
+        if self.compares_spellings and may_have_surplus(
+            self._whole_lines(data), self.syntax, len(self.columns)
+        ):
             return True
         return not self.syntax.quotes_span and self._quote_begins_a_key(self._whole_lines(data))
 

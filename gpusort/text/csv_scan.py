@@ -119,6 +119,11 @@ class Scan:
         """A record as it is written, without its line end."""
         return self.data[self.starts[index] : self.ends[index]].tobytes()
 
+    def line_from(self, index: int, column: int) -> bytes:
+        """Likewise, from one of its cells on."""
+        start = self._before[self._firsts[index] + column] + 1
+        return self.data[start : self.ends[index]].tobytes()
+
     def column(self, index: int) -> pa.Array:
         """Every record must have it."""
         return self._values(self._firsts + index, self.ends)

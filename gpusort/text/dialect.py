@@ -39,6 +39,7 @@ class Parsed(NamedTuple):
     stops: Array
     cells: Callable[[int], pa.Array]  # of a key, by its number; a large_binary array
     names: Sequence[str] = ()  # of the columns, where only the records tell
+    surplus: Array | None = None  # a digest of each row's cells beyond the last column
 
 
 class Dialect(ABC):
@@ -65,7 +66,8 @@ class Dialect(ABC):
         """Set the `keys`. It may ask for the `names` of each excerpt that has records."""
 
     def to_batch(self, text: Excerpt) -> Batch[Array]:
-        """A lane of records, each followed by `frame.between`; then each key's nulls and cells."""
+        """A lane of records, each followed by `frame.between`; then each key's nulls and cells;
+        and then the surplus, if there is one."""
         parsed = self.parse(text)
         starts, stops = parsed.starts, parsed.stops
         if (is_too_long := stops - starts > source.MAX_RECORD_BYTES).any():
@@ -75,6 +77,8 @@ class Dialect(ABC):
             cells = parsed.cells(number)
             filled = cells.fill_null(b"") if cells.null_count else cells
             lanes += flag_lane(null_mask(cells)), ragged_lane(*string_parts(filled))
+        if parsed.surplus is not None:
+            lanes.append(Lane(parsed.surplus.ravel(), parsed.surplus.shape[1]))
         return Batch(starts.size, lanes)
 
     def _records(self, data: Array, starts: Array, stops: Array) -> Lane[Array]:
@@ -118,6 +122,11 @@ class Dialect(ABC):
     def has_cells(self) -> bool:
         """If not, each key is the record itself, without its line end."""
         return True
+
+    @property
+    def compares_spellings(self) -> bool:
+        """Whether rows are equal only if all their cells are spelled alike."""
+        return self.spec.unique and not self.spec.by
 
     def key_type(self, key: SortKey) -> TextType | None:
         return wanted_type(key)

@@ -14,6 +14,14 @@ def test_unique_without_by_drops_only_rows_that_are_spelled_alike(sort):
     assert sort("jsonl", '{"n":1.0}\n{"n":1}\n{"n": 1}\n', unique=True) == '{"n":1}\n{"n":1.0}\n'
 
 
+@pytest.mark.parametrize("block_bytes", [None, 8])
+def test_unique_sees_the_cells_of_long_rows(sort, block_bytes):
+    sort.block_bytes = block_bytes
+    rows = ["1,a", "1,a,x", "1,a,y", "1,a,x", "1,a,", '2,"b\n",x', '2,"b\n",y', *["3,c"] * 7]
+    text = "".join(f"{row}\n" for row in ["n,k", *rows])
+    assert sorted(sort.order("csv", text, unique=True)) == [0, 1, 2, 5, 6, 7]
+
+
 def test_spellings_only_break_the_ties_of_all_values(sort):
     assert sort("csv", "a,b\n01,2\n1,1\n", unique=True) == "a,b\n1,1\n01,2\n"
 

@@ -42,6 +42,12 @@ class KeyLanes(NamedTuple):
     fractions: Lane[Buffer] | None = None
 
 
+def key_lanes(examined: Batch[Buffer], number: int) -> KeyLanes:
+    """Of one key, in a batch that has the records and then the KeyLanes of each."""
+    count = len(KeyLanes._fields)
+    return KeyLanes(*examined.lanes[1 + count * number : 1 + count * (number + 1)])
+
+
 class TextKey:
     """If it `needs_whole_column`, it `examine`s and `inspect`s all batches to `choose` a type."""
 
@@ -76,11 +82,9 @@ class TextKey:
         is_inferred = self._dialect.key_type(self.key) is None
         if not found.present or not is_inferred or isinstance(self._dialect, Json):
             return
-        device, spec, cells = share.device, self._job.spec, Batch(rows, [None, lanes.cells])
-        if (drawn := self.sample.draw(rows, seed)).size:
-            with device.working("parse"):
-                sampled = device.rows.take(cells, device.from_host(drawn))
-            self._on_host(sampled, self.sample.add, share)
+        assert lanes.cells is not None
+        self.sample.draw(lanes.cells, seed, share.device)
+        spec, cells = self._job.spec, Batch(rows, [None, lanes.cells])
         minds_zeros = spec.unique and spec.by and found.numbers == found.present
         if minds_zeros and any(self._on_host(cells, has_leading_zeros, share)):
             self._has_leading_zeros = True
@@ -105,10 +109,6 @@ class TextKey:
         nulls = lanes.plain_nulls if evidence.nulls else None
         fractions = lanes.fractions if evidence.places else None
         return Batch(rows, [nulls, lanes.wholes, fractions], [null_field(0, key), whole, fraction])
-
-    def to_spelling(self, lanes: KeyLanes, rows: int) -> Batch[Buffer]:
-        """A key that tells cells apart which are one value in two spellings."""
-        return Batch(rows, [lanes.cells], [BytesField(0, self.key.descending)])
 
     def _plain_type(self) -> TextType | None:
         spec, evidence = self._job.spec, self.evidence

@@ -21,8 +21,9 @@ from gpusort.formats.text.cutting import cut_texts
 from gpusort.formats.text.files import open_texts
 from gpusort.formats.text.json_frame import array_frame, without_outer_spaces
 from gpusort.formats.text.key_options import check_key_options
-from gpusort.formats.text.keys import KeyLanes, TextKey, in_chunks
+from gpusort.formats.text.keys import KeyLanes, TextKey, in_chunks, key_lanes
 from gpusort.formats.text.parser import ParsedBlocks, Parser, excerpt_of
+from gpusort.formats.text.spellings import with_spellings
 from gpusort.formats.text.stored_cells import stored_cells
 from gpusort.formats.text.writer import TextWriter
 from gpusort.keys import Array
@@ -40,7 +41,6 @@ _OFFSET_BYTES, _KEY_BYTES = 8, 26  # for each row, and for each of its keys
 _DENSEST = 256  # bytes of memory that a byte of text can take, if it is a whole row
 _USUAL_SPARSENESS = 4  # ordinary text takes so many times less
 _BLOCKS_PER_DEVICE = 4
-_KEY_LANES = len(KeyLanes._fields)
 
 
 class TextReader(Reader):
@@ -92,9 +92,9 @@ class TextReader(Reader):
                 fields = [BytesField(0, key.descending, trim=1) for key in self._dialect.keys]
                 batch = Batch(parsed.rows, batch.lanes, fields)
             for number, key in enumerate(self._keys):
-                batch = batch.with_key(key.to_key(_key_lanes(parsed, number), parsed.rows, share))
-            if self._job.spec.unique and not self._job.spec.by:
-                batch = self._with_spellings(batch, parsed)
+                batch = batch.with_key(key.to_key(key_lanes(parsed, number), parsed.rows, share))
+            if self._dialect.compares_spellings:
+                batch = with_spellings(batch, self._keys, parsed)
             del parsed
             self._rows_from[blocks[0].first_id] = batch.rows
             with share.device.working("parse"):
@@ -121,13 +121,6 @@ class TextReader(Reader):
         if unsure := [number for number, key in enumerate(self._keys) if not key.choose()]:
             self._choose_on_host(unsure, each_share, meter)
         self.keys = [KeyInfo(column=own.key.column, type=own.type) for own in self._keys]
-
-    def _with_spellings(self, batch: Batch[Buffer], examined: Batch[Buffer]) -> Batch[Buffer]:
-        """Rows are duplicates only if they are spelled alike. That is the last thing to compare."""
-        for number, key in enumerate(self._keys):
-            if key.type != "text":
-                batch = batch.with_key(key.to_spelling(_key_lanes(examined, number), batch.rows))
-        return batch
 
     def _block_bytes(self, safe_bytes: int) -> int:
         group, wanted = self._job.group, self._job.spec.device_count or 1
@@ -163,7 +156,7 @@ class TextReader(Reader):
             yield from (own for own in found if own is not None)
 
     def _examine(self, share: Share) -> Iterator[tuple[ParsedBlocks, list[Evidence]]]:
-        """The batches have the records, and then the KeyLanes of each key."""
+        """The batches have the records, the KeyLanes of each key, and then the surplus."""
         for blocks, parsed in self._parser.parse(share):
             lanes, found = list(parsed.lanes[:1]), []
             with share.device.working("parse"):
@@ -172,6 +165,7 @@ class TextReader(Reader):
                     examined, evidence = key.examine(cells, parsed.rows, share.device)
                     lanes += examined
                     found.append(evidence)
+            lanes += parsed.lanes[1 + 2 * len(self._keys) :] or [None]
             yield ParsedBlocks(blocks, Batch(parsed.rows, lanes)), found
             del parsed, lanes
 
@@ -183,7 +177,7 @@ class TextReader(Reader):
         for (blocks, batch), found in self._examine(share):
             total = [own.joined(more) for own, more in zip(total, found, strict=True)]
             for number, (key, own) in enumerate(zip(self._keys, found, strict=True)):
-                key.inspect(_key_lanes(batch, number), own, batch.rows, blocks[0].first_id, share)
+                key.inspect(key_lanes(batch, number), own, batch.rows, blocks[0].first_id, share)
             if cached is not None and (stored := store.cache(batch, share.device)):
                 cached.append((blocks, stored))
             else:
@@ -216,7 +210,7 @@ class TextReader(Reader):
             for blocks, batch in self._examined(share, keeps_cache=True):
                 sizes.append((blocks, batch.rows))
                 for column, number in zip(columns, unsure, strict=True):
-                    column.append(Batch(batch.rows, _key_lanes(batch, number)[:2]))
+                    column.append(Batch(batch.rows, key_lanes(batch, number)[:2]))
                 meter.report("parse", 1)
             stored: list[list[Stored]] = []
             for column in columns:
@@ -247,8 +241,3 @@ class TextReader(Reader):
             for chunk in chunks:
                 store.release(chunk)
         store.start_new_file()
-
-
-def _key_lanes(examined: Batch[Buffer], number: int) -> KeyLanes:
-    first = 1 + _KEY_LANES * number
-    return KeyLanes(*examined.lanes[first : first + _KEY_LANES])

@@ -11,15 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusort.keys import Array
+from gpusort.batches import Lane
+from gpusort.batches.lane import offsets_of
+from gpusort.devices import Buffer, Device
+from gpusort.keys.columns import from_parts
 from gpusort.text.cells import NULL, PLAIN_NULL, matching, trimmed
 from gpusort.text.date_guesses import MONTH_DOT_YEAR
 from gpusort.text.dates import may_be_dates
 from gpusort.text.number_patterns import MINUS
 from gpusort.text.numbers import may_be_numbers
 
-SAMPLE_ROWS = 2**13
-_KEPT_BYTES = 256  # of each cell
+SAMPLE_ROWS = 2**12
+_KEPT_BYTES = 128  # of each cell
 _SUSPECT = rf".*(?:\d|inf|nan|{MINUS}).*|{NULL}"  # which every number, date and null matches
 # By Hoeffding's inequality, a sample misleads with a chance below e^-60, or 1e-26.
 _CERTAINTY = 60
@@ -30,15 +33,20 @@ class Sample:
         self._rate = min(1, SAMPLE_ROWS / max(1, most_rows))
         self._chunks: list[pa.Array] = []
 
-    def draw(self, rows: int, seed: int) -> Array:
-        """The rows of a batch that belong in the sample. All of the column's are as likely."""
-        random = np.random.default_rng(seed)
-        return np.sort(random.choice(rows, random.binomial(rows, self._rate), replace=False))
-
-    def add(self, cells: pa.Array) -> None:
-        """On any thread."""
-        values = trimmed(cells, PLAIN_NULL).drop_null()
-        self._chunks.append(pc.binary_slice(values, 0, _KEPT_BYTES))
+    def draw(self, cells: Lane[Buffer], seed: int, device: Device) -> None:
+        """From one batch, on any thread. Each of the column's rows is as likely to be drawn."""
+        assert cells.offsets is not None
+        random, count = np.random.default_rng(seed), cells.offsets.size - 1
+        rows = random.choice(count, random.binomial(count, self._rate), replace=False)
+        if not rows.size:
+            return
+        with device.working("parse"):
+            borders = device.rows.values_at(cells.offsets, np.concatenate([rows, rows + 1]))
+            starts, stops = np.split(borders - cells.base, 2)
+            stops = np.minimum(stops, starts + _KEPT_BYTES)
+            data = device.rows.bytes_between(cells.data, starts, stops)
+        drawn = from_parts(offsets_of(stops - starts), data)
+        self._chunks.append(trimmed(drawn, PLAIN_NULL).drop_null())
 
     def is_text(self) -> bool:
         """Whether it is certain that at most half of the column could be numbers or dates."""
