@@ -71,6 +71,7 @@ def sort_file(
     What does not fit in the limits, such as "4GiB", waits in `spill_dir`.
     """
     spec = parse_spec(options)
+    spec.check_without_service()
     sources = [source] if isinstance(source, str | os.PathLike) else source
     limits, group = Limits.parse(memory_limit, gpu_memory_limit, spill_dir), _group(devices)
     with group.within(limits):

@@ -16,9 +16,11 @@ from gpusort.keys import KeyType
 FormatName = Literal[
     "npy", "raw", "records", "parquet", "arrow", "csv", "tsv", "lines", "jsonl", "json"
 ]
+Priority = Literal["low", "normal", "high"]
 Options = TypeVar("Options", bound=BaseModel)
 
 REPEATABLE = ("by", "source")
+SERVICE_ONLY = ("name", "priority")
 
 _Name = Annotated[str, Field(min_length=1, max_length=4096)]
 _DATE_CODES = "YyqmbBdeaAHIMSfpzZFT"
@@ -88,6 +90,15 @@ class SortSpec(BaseModel):
         False,
         description="Measure the scaling efficiency by running again on the fewest devices.",
     )
+    name: str | None = Field(
+        None,
+        min_length=1,
+        max_length=255,
+        description="What a service calls the job. Default: the first file's name.",
+    )
+    priority: Priority = Field(
+        "normal", description="low, normal or high: the job's place among your own queued jobs."
+    )
 
     record_size: int | None = Field(
         None,
@@ -145,6 +156,14 @@ class SortSpec(BaseModel):
     def record_layout(self) -> tuple[int, int, int]:
         """The record's size, and its key's offset and size. The Sort Benchmark's by default."""
         return self.record_size or 100, self.key_offset or 0, self.key_size or 10
+
+    def check_without_service(self) -> None:
+        for option in SERVICE_ONLY:
+            if getattr(self, option) != SortSpec.model_fields[option].default:
+                raise OptionError(
+                    f"The option {option} is for a job on a service. Leave it out, or sort through "
+                    "one, with gpusort.Client or --server."
+                )
 
     def misfit(self, format_name: FormatName) -> str | None:
         """What among the options does not go with this format, if anything."""

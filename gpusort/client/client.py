@@ -182,9 +182,10 @@ class Client:
             if not (error.status == HTTPStatus.NOT_FOUND and retries.has_repeated):
                 raise
 
-    def list(self, status: str | None = None) -> Iterator[Job]:
-        """The jobs, newest first, fetched a page at a time."""
-        query = {"status": status} if status else {}
+    def list(self, status: str | None = None, *, name: str | None = None) -> Iterator[Job]:
+        """The jobs, newest first, fetched a page at a time. `name` is text that their names hold,
+        in any case."""
+        query = {key: value for key, value in {"status": status, "name": name}.items() if value}
         while True:
             page = self._session.call("GET", "/jobs", params=query)
             yield from page["jobs"]

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
+from typing import Self
+
+from pydantic import BaseModel
 
 from gpusort.errors import GpusortError, InputError, OptionError
 from gpusort.spec import SortSpec
@@ -14,11 +18,49 @@ class ForbiddenError(GpusortError):
     pass
 
 
+class PathRules(BaseModel):
+    """What one API key may name. A job carries them to its worker, which need not know the keys.
+
+    Both lists hold resolved prefixes. Of those that hold a place, the longest decides.
+    """
+
+    allowed: list[str]
+    closed: list[str]
+
+    def allows(self, place: Place) -> bool:
+        return _longest(self.allowed, place) > _longest(self.closed, place)
+
+    def closes_part_of(self, place: Place) -> bool:
+        return any(place.holds(Place(prefix)) for prefix in self.closed)
+
+
+def _longest(prefixes: Sequence[str], place: Place) -> int:
+    return max((len(prefix) for prefix in prefixes if Place(prefix).holds(place)), default=0)
+
+
 class AllowedPlaces:
     def __init__(self, prefixes: Sequence[str], private: Sequence[Place]) -> None:
         """The `private` places hold other people's jobs, and are closed under any prefix."""
         self._prefixes = [Place.of(prefix).resolved() for prefix in prefixes]
         self._private = [place.resolved() for place in private]
+        self.rules: PathRules | None = None
+
+    def narrowed(self, rules: PathRules | None) -> Self:
+        """Those of the places that one key may name."""
+        narrowed = copy(self)
+        narrowed.rules = rules
+        return narrowed
+
+    def for_key(self, own: Sequence[str], of_all_keys: Sequence[str]) -> Self:
+        """The places less those that belong to other keys. The prefixes must be resolved."""
+        others = set(of_all_keys).difference(own)
+        allowed = sorted({prefix.url for prefix in self._prefixes} - others)
+        closed = others.union(place.url for place in self._private)
+        # The rules are stored with each job, so those that decide nothing are left out.
+        within = [
+            url for url in sorted(closed) if any(Place(top).holds(Place(url)) for top in allowed)
+        ]
+        return self.narrowed(PathRules(allowed=allowed, closed=within))
 
     def check(self, spec: SortSpec) -> None:
         """By the names alone, and so before anything else can tell what exists."""
@@ -42,6 +84,11 @@ class AllowedPlaces:
             raise ForbiddenError(
                 f"The destination {spec.destination!r} is itself an --allow-path, but a result is "
                 "written beside its place and then renamed. Name a place within it."
+            )
+        if self.rules and self.rules.closes_part_of(place):
+            raise ForbiddenError(
+                f"The destination {spec.destination!r} holds a place that is closed to your key. "
+                "Name another."
             )
         return Destination(place, spec.destination, bool(spec.part_rows), spec.overwrite)
 
@@ -87,11 +134,14 @@ class AllowedPlaces:
                 # Behind a loop of links, one pass gives up and leaves later links as they are.
                 if self._allows(place) and place.resolved() == place:
                     return place
+        prefixes = "that your key may use" if self.rules else "of this service"
         raise ForbiddenError(
             f"{name or given!r} is not an absolute path or s3:// URL that leads to a place under "
-            "an --allow-path of this service. Upload the data instead, or ask its operator."
+            f"an --allow-path {prefixes}. Upload the data instead, or ask its operator."
         )
 
     def _allows(self, place: Place) -> bool:
+        if self.rules and not self.rules.allows(place):
+            return False
         is_private = any(own.holds(place) for own in self._private)
         return not is_private and any(prefix.holds(place) for prefix in self._prefixes)

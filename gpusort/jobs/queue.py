@@ -1,7 +1,5 @@
 """The RQ queue. An entry is only a job's id, as JSON; the job itself is in the store."""
 
-from collections.abc import Sequence
-
 from redis import Redis
 from redis.client import Pipeline
 from rq import Queue
@@ -24,14 +22,20 @@ class SortQueue(Queue):
             TASK, args=(job_id,), job_id=job_id, timeout=-1, pipeline=transaction, at_front=at_front
         )
 
+    def replace(self, old_id: str, new_id: str, transaction: Pipeline) -> None:
+        """Put one job in the place of another, which must still be in the queue."""
+        self.add(new_id, transaction, at_front=False)
+        transaction.lrem(self.key, -1, new_id)  # RQ can add a job only at an end
+        transaction.linsert(self.key, "BEFORE", old_id, new_id)
+        self.drop(old_id, transaction)
+
+    def watch_holds(self, job_id: str, transaction: Pipeline) -> bool:
+        """Whether the job is in the queue. The transaction fails if a worker takes it meanwhile."""
+        transaction.watch(self.key)  # type: ignore[no-untyped-call]
+        return transaction.lpos(self.key, job_id) is not None
+
     def drop(self, job_id: str, transaction: Pipeline) -> None:
         """Whether it still waits, or a worker has just taken it."""
         transaction.lrem(self.key, 1, job_id)
         transaction.lrem(self.intermediate_queue_key, 0, job_id)
         transaction.delete(Job.key_for(job_id))
-
-    def lacks(self, job_ids: Sequence[str]) -> list[bool]:
-        with self.connection.pipeline(transaction=False) as questions:
-            for job_id in job_ids:
-                questions.lpos(self.key, job_id)
-            return [position is None for position in questions.execute()]

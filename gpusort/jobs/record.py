@@ -6,19 +6,23 @@ default, so that older records still load.
 
 import re
 from datetime import UTC, datetime, timedelta
+from pathlib import PurePosixPath
 from typing import Literal, Self, TypeAlias
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from pydantic_core import to_json
 
+from gpusort.jobs.allowed import PathRules
 from gpusort.jobs.problem import Problem, shortened
 from gpusort.report import FileReport, KeyInfo, Metrics, WorkerShare
 from gpusort.spec import FormatName, SortSpec
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "canceled"]
+AttemptOutcome: TypeAlias = Literal["succeeded", "failed", "canceled", "lost", "stopped"]
 
 JOB_ID = re.compile("[0-9a-f]{32}")
 ANONYMOUS = "anonymous"  # the owner of jobs where there are no API keys
+UNNAMED_UPLOAD = "the upload"  # what messages call a raw body
 MOST_LOSSES = 3
 
 _LONGEST_NAME = 1000
@@ -42,6 +46,9 @@ _QUEUED = JobProgress(phase="queued", fraction=0)
 class JobInput(BaseModel):
     """The dataset. Its rows and keys are known once the job has succeeded."""
 
+    name: str | None = Field(
+        default=None, description="That of its first file, without folders, if it has one."
+    )
     format: FormatName
     bytes: int
     rows: int | None = None
@@ -60,13 +67,35 @@ class JobResult(BaseModel):
     )
 
 
+class JobAttempt(BaseModel):
+    """One worker's try at a job."""
+
+    worker: str
+    started_at: datetime
+    finished_at: datetime | None = Field(
+        default=None, description="For a lost attempt, when the loss was noticed."
+    )
+    outcome: AttemptOutcome | None = Field(
+        default=None,
+        description="None while it runs. `stopped`: its worker was told to stop, and handed the "
+        "job back.",
+    )
+    cause: str | None = Field(default=None, description="Why it was lost.")
+
+
 class Job(BaseModel):
     """One sort, from its upload to its result."""
 
     id: str
+    name: str | None = Field(default=None, description="The option `name`, or else the input's.")
     status: Status = "queued"
+    queue_position: int | None = Field(
+        default=None,
+        description="The jobs that start before it, as things stand. None unless it is queued.",
+    )
     attempts: int = Field(default=0, description="How many times a worker has started it.")
     worker: str | None = Field(default=None, description="The worker that took it.")
+    history: list[JobAttempt] = Field(default=[], description="Its attempts, oldest first.")
     spec: SortSpec
     error: Problem | None = None
     progress: JobProgress = _QUEUED
@@ -87,6 +116,15 @@ class Job(BaseModel):
     @property
     def is_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= now()
+
+    @property
+    def seconds_in_queue(self) -> float:
+        """So far, of a job that is queued. The time of its earlier attempts does not count."""
+        waited = now() - self.created_at
+        for attempt in self.history:
+            if attempt.finished_at:
+                waited -= attempt.finished_at - attempt.started_at
+        return max(waited.total_seconds(), 0)
 
     def without_timeline(self) -> Self:
         """For lists, in which hundreds of spans would outweigh all else."""
@@ -113,19 +151,41 @@ class JobRecord(Job):
     request_digest: str | None = None  # what a repeat under that key must match
     retention_seconds: float
     inputs: list[StoredInput]
+    path_rules: PathRules | None = None  # of its key, where keys have their own
     result_path: str | None = None
     has_claimed_destination: bool = False  # so it may have changed that, and cannot be canceled
     result_stamps: list[str] = []  # of the results that its attempts set out to publish there
     heartbeats: int = 0
     losses: int = 0  # attempts that ended with their worker
 
+    @model_validator(mode="after")
+    def _fill_in(self) -> Self:
+        """Records from before names and histories get what their other fields tell of them."""
+        if "name" not in self.input.model_fields_set:
+            names = self.spec.source or [stored.name for stored in self.inputs]
+            self.input.name = input_name(names[0]) if names else None
+        self.name = self.spec.name or self.input.name
+        if self.worker and self.started_at and not self.history:
+            self.history = [JobAttempt(worker=self.worker, started_at=self.started_at)]
+            if self.finished_at and self.status in ("succeeded", "failed", "canceled"):
+                self.history = self._history_after(self.status, self.finished_at)
+        return self
+
+    @property
+    def index_entry(self) -> str:
+        """What stands for it in Redis's sorted sets. It sorts by age and is unique, so it serves
+        as a cursor too."""
+        return f"{self.created_at:%Y%m%d%H%M%S%f}-{self.id}"
+
     def started(self, worker: str) -> Self:
+        time = now()
         return self._with(
             status="running",
             attempts=self.attempts + 1,
             worker=worker,
+            history=[*self.history, JobAttempt(worker=worker, started_at=time)],
             progress=JobProgress(phase="read", fraction=0),
-            started_at=now(),
+            started_at=time,
         )
 
     def progressed(self, phase: str, fraction: float) -> Self:
@@ -143,11 +203,15 @@ class JobRecord(Job):
         return f"{self.id}-{attempt}"
 
     def handed_back(self) -> Self:
-        return self._with(status="queued", worker=None, started_at=None, progress=_QUEUED)
+        history = self._history_after("stopped", now())
+        return self._with(
+            status="queued", worker=None, started_at=None, progress=_QUEUED, history=history
+        )
 
     def lost(self, cause: str) -> Self:
         """It is tried again, unless it may itself be what ends its workers."""
-        counted = self._with(losses=self.losses + 1)
+        history = self._history_after("lost", now(), cause)
+        counted = self._with(losses=self.losses + 1, history=history)
         if counted.losses < MOST_LOSSES:
             return counted.handed_back()
         detail = (
@@ -173,7 +237,9 @@ class JobRecord(Job):
             "succeeded",
             progress=JobProgress(phase="done", fraction=1),
             result_path=result_path,
-            input=JobInput.model_validate({**report["input"], "keys": keys}),
+            input=JobInput.model_validate(
+                {**report["input"], "name": self.input.name, "keys": keys}
+            ),
             result=result,
             metrics=metrics,
         )
@@ -184,14 +250,31 @@ class JobRecord(Job):
     def canceled(self) -> Self:
         return self._ended("canceled")
 
-    def _ended(self, status: Status, **changes: object) -> Self:
+    def _ended(self, status: Literal["succeeded", "failed", "canceled"], **changes: object) -> Self:
         time = now()
         expiry = time + timedelta(seconds=self.retention_seconds)
+        changes.update(history=self._history_after(status, time), path_rules=None)
         # The uploads are removed now, and there may be a thousand names of them.
         return self._with(status=status, finished_at=time, expires_at=expiry, inputs=[], **changes)
 
+    def _history_after(
+        self, outcome: AttemptOutcome, time: datetime, cause: str | None = None
+    ) -> list[JobAttempt]:
+        """The history, with the attempt that is under way ended so, if there is one."""
+        ending = {"finished_at": time, "outcome": outcome, "cause": cause}
+        return [each if each.outcome else each.model_copy(update=ending) for each in self.history]
+
     def _with(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
+
+
+def id_in(index_entry: bytes) -> str:
+    return index_entry.decode().partition("-")[2]
+
+
+def input_name(path: str) -> str | None:
+    """The last step of a file's name, path or URL. None for an upload that came without one."""
+    return None if path == UNNAMED_UPLOAD else PurePosixPath(path).name or None
 
 
 def _keys_to_store(keys: list[KeyInfo]) -> list[KeyInfo]:

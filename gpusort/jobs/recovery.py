@@ -1,9 +1,9 @@
 """Finding jobs that nobody is working on, and queueing them again.
 
 A worker counts up its job's `heartbeats` several times a second. So a running job whose record
-stands still has lost its worker, and a queued one that stays out of the queue was taken by a worker
-that died before it could say so. No clock is trusted, and no lock is held: every API process looks,
-and a change holds only if the record is still the one that it saw.
+stands still has lost its worker, and one that stays out of RQ's queue though it is due there was
+taken by a worker that died before it could say so. No clock is trusted, and no lock is held: every
+API process looks, and a change holds only if the record is still the one that it saw.
 """
 
 import logging
@@ -19,7 +19,6 @@ LOOK_SECONDS = 1
 STILL_LOOKS = 8
 
 _MOST_RUNNING = 10_000
-_MOST_TAKEN = 200  # workers take the oldest jobs first
 
 
 class Recovery:
@@ -43,10 +42,7 @@ class Recovery:
         self._suspects = suspects
 
     def _unattended(self) -> Sequence[JobRecord]:
-        queued = self._store.oldest("queued", _MOST_TAKEN)
-        lacking = self._store.queue.lacks([job.id for job in queued])
-        taken = [job for job, is_lacking in zip(queued, lacking, strict=True) if is_lacking]
-        return self._store.oldest("running", _MOST_RUNNING) + taken
+        return self._store.oldest("running", _MOST_RUNNING) + self._store.missing_from_queue()
 
     def _recover(self, seen: JobRecord) -> None:
         def recovered(job: JobRecord) -> JobRecord | None:

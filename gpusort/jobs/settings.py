@@ -4,6 +4,7 @@ import json
 import os
 import re
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,6 +13,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from gpusort.errors import OptionError
 from gpusort.jobs.allowed import AllowedPlaces
+from gpusort.jobs.api_keys import ApiKey, check_distinct, check_secret, read_keys_file
 from gpusort.jobs.data_dir import OWN_NAMES
 from gpusort.jobs.logs import LogFormat
 from gpusort.limits import Limits
@@ -73,6 +75,11 @@ class _Settings(BaseSettings):
         description="A folder or s3:// prefix under which jobs may name a source or a destination. "
         "It may be repeated.",
     )
+    keys_file: Path | None = Field(
+        default=None,
+        description="A TOML file of API keys, each with a name and, if you like, its own "
+        "allow_path and max_stored. A worker reads only the paths.",
+    )
     spill_dir: Path | None = Field(
         default=None,
         description="A local folder for what does not fit in memory. Default: in the data dir.",
@@ -105,9 +112,22 @@ class _Settings(BaseSettings):
         default = (root.path if root.is_local else Path(_default_data_dir())) / "spill"
         return (self.spill_dir or default).expanduser().absolute()
 
+    @cached_property
+    def named_keys(self) -> list[ApiKey]:
+        """Those of the keys file. Raises OptionError."""
+        return read_keys_file(self.keys_file.expanduser()) if self.keys_file else []
+
+    @property
+    def paths_of_keys(self) -> list[str]:
+        return [path for key in self.named_keys for path in key.allow_path]
+
     def allowed_places(self) -> AllowedPlaces:
+        """What any key at all may name."""
         private = [Place(self.data_dir) / name for name in OWN_NAMES]
-        return AllowedPlaces(self.allow_path, [*private, Place.of(self.spill_folder / "uploads")])
+        private.append(Place.of(self.spill_folder / "uploads"))
+        if self.keys_file:
+            private.append(Place.of(self.keys_file.expanduser()))
+        return AllowedPlaces([*self.allow_path, *self.paths_of_keys], private)
 
     def limits(self, workers: int = 1) -> Limits:
         """Raises OptionError."""
@@ -125,7 +145,7 @@ class _Settings(BaseSettings):
     def load(cls, **flags: Any) -> Self:
         """Flags win over the environment. Raises OptionError."""
         try:
-            return cls(**flags)
+            settings = cls(**flags)
         except ValidationError as error:
             fault = error.errors()[0]
             field = str(fault["loc"][0])
@@ -135,6 +155,8 @@ class _Settings(BaseSettings):
             raise OptionError(
                 f"Bad {setting}: {fault['msg'].removeprefix('Value error, ')}."
             ) from None
+        check_distinct(settings.named_keys)  # now, before anything is started
+        return settings
 
 
 class WorkerSettings(_Settings):
@@ -179,19 +201,28 @@ class ServeSettings(_Settings):
     @field_validator("api_keys")
     @classmethod
     def _check_keys(cls, keys: SecretStr | None) -> SecretStr | None:
-        listed = [] if keys is None else _listed(keys.get_secret_value()) or [""]
-        if not all(re.fullmatch("[!-~]+", key) for key in listed):
-            raise ValueError("each key must be some printable ASCII, without spaces")
+        if keys is not None:
+            for secret in _listed(keys.get_secret_value()) or [""]:
+                check_secret(secret)
         return keys
 
     @property
-    def key_list(self) -> list[str]:
-        return _listed(self.api_keys.get_secret_value()) if self.api_keys else []
+    def all_keys(self) -> list[ApiKey]:
+        """A key that is given in both ways has the file's name and rights."""
+        listed = _listed(self.api_keys.get_secret_value()) if self.api_keys else []
+        in_file = {key.key.get_secret_value() for key in self.named_keys}
+        return self.named_keys + [
+            ApiKey(name=f"key {number} of --api-keys", key=SecretStr(secret))
+            for number, secret in enumerate(listed, 1)
+            if secret not in in_file
+        ]
 
     @property
     def host_names(self) -> list[str]:
         return _listed(self.allow_hosts)
 
     def for_workers(self, redis_url: str) -> WorkerSettings:
+        """They get the keys' paths, and not the keys."""
         shared = self.model_dump(include=set(_Settings.model_fields))
+        shared.update(keys_file=None, allow_path=[*self.allow_path, *self.paths_of_keys])
         return WorkerSettings(**shared, redis_url=redis_url)

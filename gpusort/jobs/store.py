@@ -4,16 +4,19 @@ Every change is one transaction that holds only if the record is still as it was
 a worker and one that was taken for dead may all try, and the first to end a job decides.
 """
 
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar, cast
 
 from redis import Redis
 from redis.client import Pipeline
 
+from gpusort.jobs.lines import Lines
 from gpusort.jobs.metrics.jobs import count_change, count_submission
 from gpusort.jobs.queue import SortQueue
-from gpusort.jobs.record import JobRecord, Status, now
+from gpusort.jobs.record import JobRecord, Status, id_in, now
 
 T = TypeVar("T")
 
@@ -25,6 +28,7 @@ REVIEW_DELAY = timedelta(seconds=10)
 
 _REVIEWS = "gpusort:reviews"
 _EVERYONE = "*"  # as an owner; only unfinished jobs are indexed so
+_NAMES_AT_ONCE = 1000
 
 
 class QueueFullError(Exception):
@@ -40,6 +44,7 @@ class JobStore:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self.queue = SortQueue.on(redis)
+        self.lines = Lines(self.queue)
 
     def submit(self, record: JobRecord, most_queued: int) -> JobRecord:
         """Returns the job, or else the earlier one that has its idempotency key."""
@@ -52,11 +57,14 @@ class JobStore:
                 return earlier
             if transaction.zcard(_index(record.owner, "queued")) >= most_queued:
                 raise QueueFullError
+            join_line = self.lines.plan_joining(record, transaction)
             transaction.multi()
             if claim:
                 transaction.set(claim, record.id)
-            transaction.zadd(_index(record.owner, None), {_position(record): 0})
-            self._enter(transaction, record, at_front=False)
+            transaction.zadd(_index(record.owner, None), {record.index_entry: 0})
+            transaction.hset(_names(record.owner), record.id, _folded(record.name or ""))
+            self._enter(transaction, record)
+            join_line()
             count_submission(transaction)
             return record
 
@@ -80,13 +88,16 @@ class JobStore:
             old = _read(transaction, job_id)
             if old is None or old.ended or (new := how(old)) is None:
                 return old
-            transaction.multi()
             if new.status == old.status == "running":
+                transaction.multi()
                 transaction.set(_key(job_id), new.model_dump_json())
-            else:
-                self._leave(transaction, old)
-                self._enter(transaction, new, at_front=True)
-                count_change(transaction, old, new)
+                return new
+            follow_in_queue = self.lines.plan_change(old, new, transaction)
+            transaction.multi()
+            self._leave(transaction, old)
+            self._enter(transaction, new)
+            follow_in_queue()
+            count_change(transaction, old, new)
             return new
 
         return self._transact(_key(job_id), attempt)
@@ -99,7 +110,8 @@ class JobStore:
                 claim = _claim(record.owner, record.idempotency_key)
                 transaction.multi()
                 transaction.delete(*filter(None, (_key(record.id), claim)))
-                transaction.zrem(_index(record.owner, None), _position(record))
+                transaction.zrem(_index(record.owner, None), record.index_entry)
+                transaction.hdel(_names(record.owner), record.id)
                 self._leave(transaction, record)
                 transaction.zadd(_REVIEWS, {record.id: (now() + REVIEW_DELAY).timestamp()})
 
@@ -111,13 +123,11 @@ class JobStore:
             T, self._redis.transaction(cast(Any, attempt), watched, value_from_callable=True)
         )
 
-    def _enter(self, transaction: Pipeline, record: JobRecord, *, at_front: bool) -> None:
+    def _enter(self, transaction: Pipeline, record: JobRecord) -> None:
         text = record.model_dump_json()
         transaction.set(_key(record.id), text)
         for owner in (record.owner,) if record.ended else (record.owner, _EVERYONE):
-            transaction.zadd(_index(owner, record.status), {_position(record): 0})
-        if record.status == "queued":
-            self.queue.add(record.id, transaction, at_front=at_front)
+            transaction.zadd(_index(owner, record.status), {record.index_entry: 0})
         if record.expires_at:
             review = min(now() + REVIEW_DELAY, record.expires_at)
             transaction.zadd(_REVIEWS, {record.id: review.timestamp()})
@@ -125,9 +135,7 @@ class JobStore:
 
     def _leave(self, transaction: Pipeline, record: JobRecord) -> None:
         for owner in (record.owner, _EVERYONE):
-            transaction.zrem(_index(owner, record.status), _position(record))
-        if record.status == "queued":
-            self.queue.drop(record.id, transaction)
+            transaction.zrem(_index(owner, record.status), record.index_entry)
 
     def check_writable(self) -> None:
         self._redis.set("gpusort:never", 0, xx=True)  # it is refused like a write, but makes none
@@ -136,16 +144,45 @@ class JobStore:
         return _read(self._redis, job_id)
 
     def page(
-        self, owner: str, status: Status | None, limit: int, cursor: str | None = None
+        self,
+        owner: str,
+        status: Status | None,
+        limit: int,
+        cursor: str | None = None,
+        name: str | None = None,
     ) -> Page:
-        """The newest jobs that are older than `cursor`."""
-        start = "+" if cursor is None else f"({cursor}"
-        found = self._redis.zrevrangebylex(_index(owner, status), start, "-", 0, limit + 1)
-        positions = cast(list[bytes], found)
+        """The newest jobs that are older than `cursor`, and whose name holds `name`."""
+        if name:
+            entries = list(islice(self._named(owner, status, cursor, _folded(name)), limit + 1))
+        else:
+            entries = self._newest(owner, status, cursor, limit + 1)
         return Page(
-            self._at(positions[:limit], status),
-            positions[limit - 1].decode() if len(positions) > limit else None,
+            self._at(entries[:limit], status),
+            entries[limit - 1].decode() if len(entries) > limit else None,
         )
+
+    def _newest(
+        self, owner: str, status: Status | None, cursor: str | None, limit: int
+    ) -> list[bytes]:
+        start = "+" if cursor is None else f"({cursor}"
+        found = self._redis.zrevrangebylex(_index(owner, status), start, "-", 0, limit)
+        return cast(list[bytes], found)
+
+    def _named(
+        self, owner: str, status: Status | None, cursor: str | None, text: str
+    ) -> Iterator[bytes]:
+        """The names are kept apart from the records, which are a hundred times as large."""
+        while entries := self._newest(owner, status, cursor, _NAMES_AT_ONCE):
+            names = self._redis.hmget(_names(owner), [id_in(entry) for entry in entries])
+            for entry, name in zip(entries, cast(list[bytes | None], names), strict=True):
+                if text in (self._name_in_record(entry) if name is None else name.decode()):
+                    yield entry
+            cursor = entries[-1].decode()
+
+    def _name_in_record(self, entry: bytes) -> str:
+        """For a job that was stored before the names were kept apart."""
+        record = self.get(id_in(entry))
+        return _folded(record.name or "") if record else ""
 
     def count(self, status: Status) -> int:
         """Of everyone's jobs that are queued, or running."""
@@ -156,8 +193,14 @@ class JobStore:
         found = self._redis.zrange(_index(_EVERYONE, status), 0, limit - 1)
         return self._at(cast(list[bytes], found), status)
 
-    def _at(self, positions: Sequence[bytes], status: Status | None) -> list[JobRecord]:
-        keys = [_key(position.decode().partition("-")[2]) for position in positions]
+    def missing_from_queue(self) -> list[JobRecord]:
+        """Queued jobs that should be in RQ's queue and are not, as when a worker has taken one."""
+        entries = self.lines.due_in_queue(_index(_EVERYONE, "queued"))
+        present = set(self.queue.get_job_ids())
+        return self._at([entry for entry in entries if id_in(entry) not in present], "queued")
+
+    def _at(self, entries: Sequence[bytes], status: Status | None) -> list[JobRecord]:
+        keys = [_key(id_in(entry)) for entry in entries]
         stored = self._redis.mget(keys) if keys else []
         records = map(JobRecord.model_validate_json, filter(None, stored))
         # A job may have moved on between the two reads.
@@ -191,6 +234,10 @@ def _index(owner: str, status: Status | None) -> str:
     return f"gpusort:jobs:{owner}:{status or 'all'}"
 
 
-def _position(record: JobRecord) -> str:
-    """A job's entry in the indexes. It sorts by age and is unique, so it serves as a cursor."""
-    return f"{record.created_at:%Y%m%d%H%M%S%f}-{record.id}"
+def _names(owner: str) -> str:
+    return f"gpusort:names:{owner}"
+
+
+def _folded(name: str) -> str:
+    """For a search in any case. macOS spells the accents in file names as characters apart."""
+    return unicodedata.normalize("NFC", name.casefold())

@@ -6,6 +6,7 @@ import time
 import pytest
 from processes import Processes, detail_of, eventually, to_npy
 
+from gpusort.jobs.api_keys import ApiKey
 from gpusort_app.http.access import Keys
 
 KEYS = to_npy([3, 1, 2])
@@ -81,7 +82,7 @@ def test_a_ticket_opens_one_result_for_a_while(processes):
 
 def test_an_owner_is_spelt_as_stored_records_have_it():
     stored = hashlib.pbkdf2_hmac("sha256", FIRST.encode(), b"gpusort owner", 50_000, 16).hex()
-    assert Keys([FIRST]).owner(FIRST) == stored
+    assert Keys([ApiKey(name="first", key=FIRST)]).owner(FIRST) == stored
 
 
 def test_a_running_job_is_hidden_and_safe_from_other_keys(processes):

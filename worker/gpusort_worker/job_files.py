@@ -22,19 +22,20 @@ class JobFiles:
 
     def sort(self, attempt: Attempt, group: DeviceGroup) -> Outcome:
         job, data_dir = attempt.job, self.data_dir
-        self.allowed.check(job.spec)
+        allowed = self.allowed.narrowed(job.path_rules)
+        allowed.check(job.spec)
         for earlier in range(1, job.attempts):
             data_dir.remove(data_dir.attempt_path(job.id, earlier))
-        if destination := self.allowed.destination(job.spec):
+        if destination := allowed.destination(job.spec):
             # First of all, so that an earlier attempt that wakes up has nothing to publish.
             for earlier in range(1, job.attempts):
                 remove_drafts(destination.place, job.draft_owner(earlier))
-        sources = self.allowed.sources(job.spec) or list(map(data_dir.source, job.inputs))
+        sources = allowed.sources(job.spec) or list(map(data_dir.source, job.inputs))
         # The API also had the upload's media type to go by.
         spec = job.spec.model_copy(update={"format": job.input.format})
         sort = partial(sort_places, sources, spec=spec, group=group, progress=attempt.note_progress)
 
-        with self.allowed.explaining():
+        with allowed.explaining():
             if destination:
                 path = None
                 report = sort(

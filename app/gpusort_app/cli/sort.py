@@ -67,6 +67,8 @@ def run(arguments: argparse.Namespace) -> None:
         if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
     spec, sort = parse_spec(given_flags(arguments, SortSpec)), _sorter(arguments)
+    if arguments.server is None:
+        spec.check_without_service()
     names, target = _ends(arguments, spec)
     is_piping = target == STANDARD
     with inputs_as_files(names) as inputs, output_as_file(target) as out:

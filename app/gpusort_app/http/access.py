@@ -13,22 +13,28 @@ from urllib.parse import urlsplit
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from gpusort.jobs.api_keys import ApiKey
 from gpusort.jobs.record import ANONYMOUS
 
 TICKET_SECONDS = 300
 
 _OWNER_ROUNDS = 50_000
 _TICKET = re.compile(r"([0-9]{1,12})-[0-9a-f]{64}")
-_BEARER = HTTPBearer(auto_error=False, description="Only if the service has `--api-keys`.")
+_BEARER = HTTPBearer(auto_error=False, description="Only if the service has API keys.")
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
 
 
 class Keys:
-    def __init__(self, keys: Sequence[str]) -> None:
-        derived = [(_digest(key), *_owner_and_secret(key)) for key in keys]
-        self._owners = [(digest, owner) for digest, owner, _ in derived]
-        self._secrets = {owner: secret for _, owner, secret in derived}
+    def __init__(self, keys: Sequence[ApiKey]) -> None:
+        self.of_owner: dict[str, ApiKey] = {}
+        self._owners: list[tuple[bytes, str]] = []
+        self._secrets: dict[str, bytes] = {}
+        for key in keys:
+            text = key.key.get_secret_value()
+            owner, secret = _owner_and_secret(text)
+            self.of_owner[owner], self._secrets[owner] = key, secret
+            self._owners.append((_digest(text), owner))
 
     def owner(self, presented: str | None) -> str:
         # Digests are all as long, and each is compared, so the time taken tells nothing.
@@ -36,7 +42,7 @@ class Keys:
         found = [owner for known, owner in self._owners if hmac.compare_digest(known, digest)]
         if not found:
             fault = "That API key is not known." if presented else "This service needs an API key."
-            detail = f"{fault} Send one of its --api-keys as 'Authorization: Bearer KEY'."
+            detail = f"{fault} Send one of its keys as 'Authorization: Bearer KEY'."
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
         return found[0]
 

@@ -1,11 +1,13 @@
 """What the routes work with."""
 
+import asyncio
 import threading
 from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query, Request
 
+from gpusort.jobs.allowed import AllowedPlaces
 from gpusort.jobs.connection import REDIS_AWAY, connect
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.fitness import refuse_unfit, warn_unless_durable
@@ -47,9 +49,19 @@ class Backend:
         self.workers = WorkerRegistry(redis)
         self.requests = RequestTally(redis, operations)
         self.metrics = ServiceMetrics(redis, data_dir, self.requests)
-        self.keys = Keys(settings.key_list) if settings.key_list else None
+        self.keys = Keys(settings.all_keys) if settings.all_keys else None
         self.site = OwnSite([settings.http_host, *settings.host_names])
         self.submitting = threading.Lock()  # so that a burst cannot overfill the queue
+
+    def allowed_for(self, owner: str) -> AllowedPlaces:
+        if not (self.keys and self.settings.keys_file):
+            return self.allowed
+        own = self.keys.of_owner[owner].allow_path
+        return self.allowed.for_key(own, self.settings.paths_of_keys)
+
+    def max_stored(self, owner: str) -> int | None:
+        """The bytes that this key may have in the data dir, if there is a limit."""
+        return self.keys.of_owner[owner].max_stored if self.keys else None
 
     async def job(
         self, request: Request, owner: str, job_id: str, wait_seconds: float | None = 0
@@ -59,6 +71,11 @@ class Backend:
         if record is None:
             raise no_job(job_id)
         return record
+
+    async def with_position(self, job: JobRecord) -> JobRecord:
+        if job.status == "queued":
+            (job,) = await asyncio.to_thread(self.store.lines.with_positions, [job])
+        return job
 
 
 def no_job(job_id: str) -> HTTPException:

@@ -15,6 +15,7 @@ from fastapi.responses import StreamingResponse
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.record import JobRecord
 from gpusort.storage.place import Place
+from gpusort_app.http.download_name import attachment, result_name
 
 MEDIA_TYPE = "application/octet-stream"
 WINDOW_BYTES = 8 << 20
@@ -40,7 +41,7 @@ async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Re
     place, suffix = data_dir.root / stored_path, Path(stored_path).suffix
     headers = {
         "Accept-Ranges": "bytes",
-        "Content-Disposition": f'attachment; filename="sorted-{job.id[:8]}{suffix}"',
+        "Content-Disposition": attachment(result_name(job, suffix)),
         "ETag": f'"{job.id}"',  # a result never changes
         "Gpusort-Job": job.id,
         # So that no other site's page can load it as a script or an image.

@@ -22,6 +22,7 @@ router = APIRouter(tags=["Jobs"])
 
 class JobQuery(BaseModel):
     status: Status | None = None
+    name: str | None = Field(None, description="Text that the job's name holds, in any case.")
     limit: int = Field(50, ge=1, le=1000)
     cursor: str | None = Field(
         None, pattern=CURSOR_PATTERN, description="The previous page's `next`."
@@ -44,8 +45,9 @@ def list_jobs(
 ) -> JobList:
     """Each without its `metrics.timeline`."""
     _refuse_unused_filters(request)
-    page = backend.store.page(owner, query.status, query.limit, query.cursor)
-    jobs = [with_links(request, job.without_timeline()) for job in page.records]
+    page = backend.store.page(owner, query.status, query.limit, query.cursor, query.name)
+    records = backend.store.lines.with_positions(page.records)
+    jobs = [with_links(request, job.without_timeline()) for job in records]
     return JobList(jobs=jobs, next=page.next_cursor)
 
 
@@ -63,7 +65,8 @@ def _refuse_unused_filters(request: Request) -> None:
 async def get_job(
     request: Request, backend: UsingBackend, owner: Owner, job_id: str, prefer: Prefer = None
 ) -> Job:
-    return with_links(request, await backend.job(request, owner, job_id, seconds_to_wait(prefer)))
+    job = await backend.job(request, owner, job_id, seconds_to_wait(prefer))
+    return with_links(request, await backend.with_position(job))
 
 
 @router.head("/jobs/{job_id}/result", include_in_schema=False)

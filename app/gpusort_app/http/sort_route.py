@@ -1,5 +1,6 @@
 """`POST /sort`"""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
@@ -63,6 +64,8 @@ async def sort(
     if seconds := seconds_to_wait(prefer):
         job = await _awaited(request, backend, job, seconds)
         response.status_code = 200 if job.ended else 202
+    with suppress(*REDIS_AWAY):  # the job is safe, and the client must learn of it
+        job = await backend.with_position(job)
     return with_links(request, job)
 
 

@@ -87,7 +87,8 @@ def _keep_worker(
 ) -> Future[int]:
     # With -P and our own path, it imports what we do, whatever lies in the current folder.
     command = [sys.executable, "-P", "-m", "gpusort_worker", str(index), str(settings.workers)]
-    inherited = {name: own for name, own in os.environ.items() if name != "GPUSORT_API_KEYS"}
+    secret = "GPUSORT_API_KEYS", "GPUSORT_KEYS_FILE"
+    inherited = {name: own for name, own in os.environ.items() if name not in secret}
     own = settings.for_workers(redis_url).as_environment() | {
         "PYTHONPATH": os.pathsep.join(sys.path)
     }
@@ -101,10 +102,10 @@ def _resolve(settings: ServeSettings) -> tuple[socket.AddressFamily, tuple[str, 
     except socket.gaierror as error:
         raise OptionError(f"Bad --host {host!r}: {error.strerror}.") from None
     ip = ipaddress.ip_address(address[0])
-    if not (ip.is_loopback or settings.api_keys or settings.allow_anonymous):
+    if not (ip.is_loopback or settings.all_keys or settings.allow_anonymous):
         raise OptionError(
             f"On {host}, whoever can reach this machine could submit jobs and read all results. "
-            "Add --api-keys, or --allow-anonymous if that is what you want."
+            "Add --api-keys or --keys-file, or --allow-anonymous if that is what you want."
         )
     return family, (str(ip), settings.http_port)
 

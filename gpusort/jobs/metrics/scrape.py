@@ -11,9 +11,10 @@ from redis import Redis
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.metrics import devices, jobs, totals
 from gpusort.jobs.metrics.requests import RequestTally
-from gpusort.jobs.record import now
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.workers import WorkerRegistry
+
+_OLDEST_JOBS = 50
 
 
 class ServiceMetrics(Collector):
@@ -32,11 +33,12 @@ class ServiceMetrics(Collector):
 
     def _queue(self) -> Iterator[Metric]:
         queued, running = self._store.count("queued"), self._store.count("running")
-        ages = [(now() - job.created_at).total_seconds() for job in self._store.oldest("queued", 1)]
+        # The very oldest may have spent its time in attempts that were lost.
+        waits = [job.seconds_in_queue for job in self._store.oldest("queued", _OLDEST_JOBS)]
         yield GaugeMetricFamily("gpusort_queued_jobs", "Jobs that wait for a worker.", queued)
         yield GaugeMetricFamily("gpusort_running_jobs", "Jobs that have a worker.", running)
         yield GaugeMetricFamily(
-            "gpusort_queue_age_seconds", "The age of the oldest queued job, or 0.", max([0, *ages])
+            "gpusort_queue_age_seconds", "The longest wait of a queued job, or 0.", max([0, *waits])
         )
 
     def _disk(self) -> Iterator[Metric]:
