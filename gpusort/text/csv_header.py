@@ -21,7 +21,8 @@ _TYPED_ROWS = 20  # that tell whether a column holds figures
 _COMMENT = re.compile(r"#([ #!]|$)")  # data, such as #fff or #1, seldom begins so
 _BRACKETED = re.compile(r"\[[^\[\]]*\]|\(.*\)")
 _BARE_UNIT = re.compile(r"[$€£¥%]|°?[^\W\d]{1,3}(/[^\W\d]{1,3})?[23]?")
-_NO_VALUES = ("", "-", "na", "n/a", "nan", "null")
+_YEAR = re.compile(r"(19|20)\d\d")
+_NO_VALUES = ("", "-", "na", "n/a", "nan", "none", "null")
 
 
 class TopRows:
@@ -62,18 +63,34 @@ class TopRows:
                 break
         return first if first < comments else self._past_titles(first, named)
 
+    def find_rival(self, named: Sequence[SortKey], header: int) -> int | None:
+        """A row soon after the header that could be it just as well."""
+        rows = self._rows
+        for index in range(header + 1, min(len(rows) - 1, header + _SHORT_PREAMBLE_ROWS)):
+            row = rows[index]
+            if not named or count_known(named, row) < len(named) or same_names(row, rows[header]):
+                continue
+            if _are_names(row) and (self._follows_gap(index) or self._heads_figures(index)):
+                return index
+        return None
+
     def has_units(self, header: int) -> bool:
         """Whether the next row is one such as [m],[kg], with units over columns of figures."""
         if header + 1 == len(self._rows):
             return False
-        cells = [cell.strip() for cell in self._rows[header + 1]]
-        filled = [column for column, cell in enumerate(cells) if cell not in ("", "-")]
-        are_units = (_is_unit(cells[own]) and self._are_figures(header + 2, own) for own in filled)
-        if all(_BRACKETED.fullmatch(cells[column]) for column in filled):
+        cells = {
+            column: cell.strip()
+            for column, cell in enumerate(self._rows[header + 1])
+            if loosely(cell) not in ("", "-", "unit", "units")
+        }
+        are_units = (
+            _is_unit(cell) and self._are_figures(header + 2, column)
+            for column, cell in cells.items()
+        )
+        if all(map(_BRACKETED.fullmatch, cells.values())):
             return any(are_units)
-        # Without brackets, it must not even name its subject, as any row would.
-        is_bare = all(_BARE_UNIT.fullmatch(cells[column]) for column in filled)
-        return is_bare and not cells[0] and all(are_units)
+        # Without brackets, it must leave the first cell empty, where a row would name its subject.
+        return 0 not in cells and all(map(_BARE_UNIT.fullmatch, cells.values())) and all(are_units)
 
     def _is_comment(self, index: int, width: int) -> bool:
         row, below = self._rows[index], self._rows[min(index + 1, len(self._rows) - 1)]
@@ -81,12 +98,17 @@ class TopRows:
             return True
         if len(row) == 1:
             return width > 1
+        if width not in (len(row), len(row) + 1) and len(below) == width and _are_names(below):
+            return True
         return is_prose(row) and not is_prose(below)
 
     def _past_titles(self, first: int, named: Sequence[SortKey]) -> int:
         """The header is `first`, unless a later row with the keys' names begins a table."""
         rows, header = self._rows, first
         widest = _filled(rows[first])
+        # A title has few cells, such as a label and its value, so this row has begun a table.
+        if widest > 2 and self._heads_figures(first):
+            return first
         for index in range(first + 1, min(len(rows) - 1, first + PREAMBLE_ROWS)):
             row = rows[index]
             if _is_blank(row):
@@ -105,16 +127,20 @@ class TopRows:
         row, titles = self._rows[index], self._rows[above:index]
         if self.usual_width(index + 1) not in (len(row), len(row) + 1):
             return False
+        are_sentences = all(_filled(own) == 1 and " " in own[0].strip() for own in titles)
+        if len(row) == 1 and not (are_sentences or titles[-1][0].startswith("#")):
+            return False  # in a table of one column, a blank line is a null
         if columns := self._columns_headed(index):
             # Below other figures, a word is only a stray cell.
             return is_wider or any(not _has_figures(titles, column) for column in columns)
-        if not is_wider or any(map(_is_figure, row)):
+        if not is_wider or not _are_names(row):
             return False
         # In a table of words alone, only the layout tells.
         if is_named or self._follows_gap(index):
             return not any(len(own) == len(row) and _filled(own) > 1 for own in titles[1:])
-        is_title = all(_filled(own) == 1 and " " in own[0].strip() for own in titles)
-        return is_title and not is_prose(row) and self._has_one_width(index)
+        # One word above two columns is rather the header, as R writes it.
+        are_titles = are_sentences or (len(row) > 2 and all(len(own) == 1 for own in titles))
+        return are_titles and not is_prose(row) and self._has_one_width(index)
 
     def _stands_out(self, index: int) -> bool:
         is_wider = _filled(self._rows[index]) > _filled(self._rows[index - 1])
@@ -179,6 +205,11 @@ def _is_figure(cell: str) -> bool:
     start = cell[:64].strip()
     is_mostly_digits = sum(map(str.isdigit, start)) > sum(map(str.isalpha, start))
     return is_mostly_digits and not start.startswith("#")
+
+
+def _are_names(row: Row) -> bool:
+    """Columns are often named after years."""
+    return not any(_is_figure(cell) and not _YEAR.fullmatch(cell.strip()) for cell in row)
 
 
 def _is_unit(cell: str) -> bool:

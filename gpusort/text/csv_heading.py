@@ -30,6 +30,12 @@ def read_heading(text: Text, spec: SortSpec, *, is_tsv: bool) -> Heading:
     bodies, delimiters = [], DELIMITERS
     for file in text.files:
         top = read_top(text, file, spec, delimiters, is_tsv=is_tsv)
+        if top.rival and spec.header is None and spec.skip_rows is None:
+            raise InputError(
+                f"{text.place(top.rival)} holds the keys' names, as a row above it does. If it is "
+                f"the header, set skip_rows={text.line_number(top.rival) - 1}. If it is an "
+                "ordinary row, set header=true."
+            )
         bodies.append(top.body)
         if not top.is_empty:
             tops.append((file, top))
@@ -70,12 +76,12 @@ def check_header_is_no_row(
 ) -> None:
     """Names such as 2024 are common, and so are files without a header. Only the user knows."""
     header = top.header
-    if not header or spec.header or len(header) != top.width:
+    if not header or spec.header or top.lacks_one_name:
         return
     if any(key.matches(header) for key in spec.by or ()):
         return
     for column, _ in columns:
-        cell = header[column]
+        cell = header[column] if column < len(header) else ""
         if not any(map(str.isdigit, cell)) or (kind := _type_of(cell, spec)) == "text":
             continue
         below = [row[column] for row in top.rows if column < len(row)]

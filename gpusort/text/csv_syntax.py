@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusort.keys import Array
+from gpusort.parallel import spans
 from gpusort.text.search import escaped_places, holds
 from gpusort.text.source import CR, LF
 
@@ -54,6 +55,12 @@ class Syntax(NamedTuple):
             return np.zeros(0, np.int64)
         if self.newline == CR:
             return np.flatnonzero(data == LF)
-        places = np.flatnonzero((data[:-1] == CR) & (data[1:] != LF))
-        bare: Array = places[data[places + 1] != CR]  # Windows programs also write CR CR LF
+        # Span by span, so that the flags stay in the cache: every line from Windows has a CR.
+        own, following = data[:-1], data[1:]
+        found = (
+            span.start + np.flatnonzero((own[span] == CR) & (following[span] != LF))
+            for span in spans(own.size)
+        )
+        places = np.concatenate([np.zeros(0, np.int64), *found])
+        bare: Array = places[following[places] != CR]  # Windows programs also write CR CR LF
         return bare

@@ -29,7 +29,7 @@ _SAMPLE_BYTES = 2**18
 _SCAN_BYTES = 64  # of memory, for each delimiter, line end and quote
 _EXCEL_DELIMITER = re.compile(rb'"?sep=([^"\r\n\x80-\xff])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _MARKED_LINES = re.compile(rb"(?:#[ #!][^\r\n]*+|[\r\n])*+")
-_COMMA_NUMBER = re.compile(rb'(?:[^\d"]*[^\w"])?\d[\d. ]*(?:,\d+)+[^,]*')
+_COMMA_NUMBER = re.compile(rb'(?:[^\d",]*[^\w",])?\d[\d. ]*(?:,\d+)+[^,]*')
 
 
 class Top(NamedTuple):
@@ -39,6 +39,7 @@ class Top(NamedTuple):
     width: int  # that most rows have
     body: int  # where the records begin
     repeatable: Sequence[bytes] = ()  # the lines that come again where `cat` has joined files
+    rival: int | None = None  # the start of another row that might be the header
     fit: tuple[float, ...] = (-1,)  # how well the syntax suits the rows: greater is better
 
     @property
@@ -71,7 +72,7 @@ def read_top(text: Text, file: File, spec: SortSpec, delimiters: str, *, is_tsv:
         has_all_ended = with_rows == {top.syntax.delimiter for top in tops}
         if has_all_ended or stop == file.stop or size >= source.MAX_RECORD_BYTES:
             top = max(tops, key=lambda top: top.fit)
-            return top._replace(body=start + top.body)
+            return top._replace(body=start + top.body, rival=top.rival and start + top.rival)
         size *= 4
 
 
@@ -117,16 +118,24 @@ def _read_with(text: Text, data: Array, syntax: Syntax, spec: SortSpec, *, is_ts
     rows, top_rows = _top_rows(scan)
     named = [key for key in spec.by or () if key.position is None]
     first = comments = top_rows.count_comments(has_header=spec.header is not False)
-    header, repeatable, is_padded = None, list(range(comments)), False
+    header = rival = None
+    repeatable, is_padded = list(range(comments)), False
     if spec.header is not False:
         place = top_rows.find_header(named, comments)
         header, first = rows[place], place + 1 + top_rows.has_units(place)
         repeatable += range(place, first)
         is_padded = b"" in scan.line(place).split(b" ")
+        rival = top_rows.find_rival(named, place)
     below = rows[first : first + JUDGED_ROWS]
-    width = top_rows.usual_width(first) if below else len(header or ())
-    body = int(scan.stops[first - 1]) if first else 0
-    top = Top(syntax, header, below, width, body, list(map(scan.line, repeatable)))
+    top = Top(
+        syntax,
+        header,
+        below,
+        width=top_rows.usual_width(first) if below else len(header or ()),
+        body=int(scan.stops[first - 1]) if first else 0,
+        repeatable=list(map(scan.line, repeatable)),
+        rival=rival and int(scan.starts[rival]),
+    )
     if top.is_empty or (syntax.is_aligned and not is_padded):
         return top  # with no fit: below a header without padding, only all rows tell
     lines = map(scan.line, range(first, first + len(below)))

@@ -82,10 +82,16 @@ class Text:
 
     def place(self, position: int) -> str:
         """For a message: the file and the line of a byte."""
-        file = next(file for file in self.files if position < file.stop)
+        return f"{self._file_at(position).name!r}, line {self.line_number(position)}"
+
+    def line_number(self, position: int) -> int:
+        file = self._file_at(position)
         before = self.data[file.start : position]
         lines = sum(np.count_nonzero(before[span] == self.newline) for span in spans(before.size))
-        return f"{file.name!r}, line {file.first_line + lines}"
+        return file.first_line + int(lines)
+
+    def _file_at(self, position: int) -> File:
+        return next(file for file in self.files if position < file.stop)
 
     def after_line(self, position: int, file: File) -> int:
         """Where the line ends that holds this byte."""

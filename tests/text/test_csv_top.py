@@ -22,6 +22,9 @@ VARIANTS = ["chr1\t20\t.", "chr1\t100\t.", "chr2\t5\t."]
         (["\ufeffsep=:", "name:town"], ["Abel:Ulm", "Zorn:Bonn"]),
         ([*(f"Note {number}" for number in range(300)), "name,height"], TREES),
         (["People by town", "name,town"], PEOPLE),
+        (["People", "name,town,state"], [f"{row},DE" for row in PEOPLE]),
+        (["#made,by,hand", "name,town"], PEOPLE),
+        (["Sales", "", "name,2023,2024"], SHOPS),
         (["People,", ",", "name,town"], PEOPLE),
         (["name,all", "", "name,staff,sales"], SHOPS),
         (["name,all,", "year,2024,", ",,", "name,staff,sales"], SHOPS),
@@ -72,6 +75,8 @@ def test_megabytes_of_comments(sort_on_each):
         (["name,sum"], ["b,5", ",(7.25)"], {"by": "sum:desc"}),
         (["name,n"], ["a,1,x", "b,2,y", "name,3,z,z"], {"by": "name"}),
         ([",height"], ["ash,12", "elm,9", "yew,unknown"], {"by": "0"}),
+        (["code"], ["1", "2", "x", ""], {"by": "0:text"}),
+        (["name,x,y"], ["a,1,2", "b,3,4,5,6", "c,min,max,n,sum"], {"by": "0"}),
         (["name"], ["Al", "Doe, Jo", "Smith, Al"], {"by": "0"}),
         (["full name"], ["Doe, Jo", "Roe, Al", "Smith, Al"], {"by": "0"}),
         (["price"], ["$900", "$1,200.50", "$10,000.00"], {"by": "price"}),
@@ -79,6 +84,14 @@ def test_megabytes_of_comments(sort_on_each):
 )
 def test_rows_that_only_look_like_the_top(sort, top, rows, options):
     sort.restores("csv", top, rows, **options)
+
+
+def test_two_rows_that_could_be_the_header(sort):
+    top = ["name,all", "year,2024", "", "name,height"]
+    text = "\n".join(top + TREES)
+    assert "skip_rows=3" in sort.refusal("csv", text, by="name")
+    sort.restores("csv", top, TREES, by="name", skip_rows=3)
+    assert sort.order("csv", text, by="name", header=True) == [2, 3, 1, 0, 4]
 
 
 @pytest.mark.parametrize(
