@@ -76,7 +76,6 @@ def test_megabytes_of_comments(sort_on_each):
         (["name,n"], ["a,1,x", "b,2,y", "name,3,z,z"], {"by": "name"}),
         ([",height"], ["ash,12", "elm,9", "yew,unknown"], {"by": "0"}),
         (["code"], ["1", "2", "x", ""], {"by": "0:text"}),
-        (["name,x,y"], ["a,1,2", "b,3,4,5,6", "c,min,max,n,sum"], {"by": "0"}),
         (["name"], ["Al", "Doe, Jo", "Smith, Al"], {"by": "0"}),
         (["full name"], ["Doe, Jo", "Roe, Al", "Smith, Al"], {"by": "0"}),
         (["price"], ["$900", "$1,200.50", "$10,000.00"], {"by": "price"}),
@@ -84,6 +83,11 @@ def test_megabytes_of_comments(sort_on_each):
 )
 def test_rows_that_only_look_like_the_top(sort, top, rows, options):
     sort.restores("csv", top, rows, **options)
+
+
+def test_a_table_is_no_title_of_a_wider_one(sort):
+    text = "name,x,y\nd,1,2\nc,3,4\n\nb,min,max,n\na,1,4,2\n"
+    assert sort.order("csv", text, by="0") == [3, 2, 1, 0]
 
 
 def test_two_rows_that_could_be_the_header(sort):
