@@ -41,7 +41,10 @@ class TopRows:
         marked = next((i for i, row in enumerate(rows) if not row[0].startswith("#")), len(rows))
         width = self.usual_width(min(marked, len(rows) - 1))
         for index in reversed(range(marked)):
-            if len(rows[index]) == width > 1 and self._heads_figures(index):
+            row = rows[index]
+            is_numbered = row[0][1:2].isdigit()
+            is_full = len(row) == width > 1
+            if is_full and not is_numbered and _are_names(row) and self._heads_figures(index):
                 return index if has_header else index + 1
             if self._is_comment(index, width):
                 return index + 1
@@ -55,9 +58,8 @@ class TopRows:
         first, most = candidates[0], 0
         for index in candidates if named else ():
             known = count_known(named, rows[index])
-            if known > most and (
-                index < comments + _SHORT_PREAMBLE_ROWS or self._stands_out(index)
-            ):
+            is_near_the_top = index < comments + _SHORT_PREAMBLE_ROWS
+            if known > most and (is_near_the_top or self._stands_out(index)):
                 first, most = index, known
             if most == len(named):
                 break
@@ -67,10 +69,11 @@ class TopRows:
         """A row soon after the header that could be it just as well."""
         rows = self._rows
         for index in range(header + 1, min(len(rows) - 1, header + _SHORT_PREAMBLE_ROWS)):
-            row = rows[index]
-            if not named or count_known(named, row) < len(named) or same_names(row, rows[header]):
+            if not (
+                named and self._could_replace(index, header, named) and _are_names(rows[index])
+            ):
                 continue
-            if _are_names(row) and (self._follows_gap(index) or self._heads_figures(index)):
+            if self._follows_gap(index) or self._heads_figures(index):
                 return index
         return None
 
@@ -116,11 +119,17 @@ class TopRows:
             is_wider, widest = _filled(row) > widest, max(widest, _filled(row))
             if not (is_wider or self._follows_gap(index) or rows[index - 1][0].startswith("#")):
                 continue
-            if count_known(named, row) < len(named) or same_names(row, rows[header]):
+            if not self._could_replace(index, header, named):
                 continue
             if self._begins_table(index, header, is_wider=is_wider, is_named=bool(named)):
                 header = index
         return header
+
+    def _could_replace(self, index: int, header: int, named: Sequence[SortKey]) -> bool:
+        """It has the keys' names, and is not just the header of another file that `cat` added."""
+        row = self._rows[index]
+        is_repeat = same_names(row, self._rows[header]) or row[0].startswith("\ufeff")
+        return count_known(named, row) == len(named) and not is_repeat
 
     def _begins_table(self, index: int, above: int, *, is_wider: bool, is_named: bool) -> bool:
         """Whether it is the header, so that the rows from `above` up to it are only titles."""

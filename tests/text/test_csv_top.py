@@ -66,6 +66,7 @@ def test_megabytes_of_comments(sort_on_each):
     ("top", "rows", "options"),
     [
         (["#,name"], ["#1,b", "#2,a", "3,c"], {"by": "0:text"}),
+        (["#,name"], ["3,c", "#2,a", "#1,b"], {"by": "0:text:desc"}),
         (["# of trees,name"], ["9,elm", "12,ash"], {"by": "0"}),
         (["# name, height"], TREES, {"by": "0"}),
         ([], ["#000,black", "#fff,white"], {"by": "0", "header": False}),

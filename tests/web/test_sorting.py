@@ -80,7 +80,7 @@ def test_options_for_the_first_row_and_the_quotes(visit, service):
     visitor = visit(service)
     visitor.drop("bare.csv", b'a,2\n"b,1\n')
     visitor.page.get_by_text("More options").click()
-    visitor.page.get_by_label("First row").select_option("false")
+    visitor.page.get_by_role("combobox", name="First row").select_option("false")
     visitor.page.get_by_label("Quotes in cells").select_option("none")
     visitor.button("1").click()
     assert visitor.sort() == b'"b,1\na,2\n'
