@@ -117,7 +117,8 @@ class TopRows:
             if _is_blank(row):
                 continue
             is_wider, widest = _filled(row) > widest, max(widest, _filled(row))
-            if not (is_wider or self._follows_gap(index) or rows[index - 1][0].startswith("#")):
+            follows_comment = rows[index - 1][0].startswith("#") and not row[0].startswith("#")
+            if not (is_wider or follows_comment or self._follows_gap(index)):
                 continue
             if not self._could_replace(index, header, named):
                 continue

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.spec import SortSpec
 from gpusort.text import source
@@ -28,6 +29,7 @@ DELIMITERS = "\t;,|"  # where two fit equally well, the earlier is less likely t
 _SAMPLE_BYTES = 2**18
 _SCAN_BYTES = 64  # of memory, for each delimiter, line end and quote
 _EXCEL_DELIMITER = re.compile(rb'"?sep=([^"\r\n\x80-\xff])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
+_CODE_FENCE = re.compile(rb"```[ct]sv[\r\n]")
 _MARKED_LINES = re.compile(rb"(?:#[ #!][^\r\n]*+|[\r\n])*+")
 _COMMA_NUMBER = re.compile(rb'(?:[^\d",]*[^\w",])?\d[\d. ]*(?:,\d+)+[^,]*')
 
@@ -60,6 +62,8 @@ class Top(NamedTuple):
 def read_top(text: Text, file: File, spec: SortSpec, delimiters: str, *, is_tsv: bool) -> Top:
     """With whichever of the `delimiters` fits best, unless the file or the options name one."""
     start = text.after_lines(file, spec.skip_rows or 0)
+    if _CODE_FENCE.match(text.data.data, start, file.stop):
+        raise InputError(f"{text.place(start)} is a code fence. Remove it, and the closing one.")
     if line := _EXCEL_DELIMITER.match(text.data.data, start, file.stop):
         start, delimiters = line.end(), line[1].decode()
     size = _SAMPLE_BYTES

@@ -108,6 +108,7 @@ def test_several_inputs_share_the_first_header(sort):
         (['a,b\n1,"x\n2,y\n3,"z"\n'], "a", ["'a.csv', line 2", "never closed"]),
         (["price,b\n1,2\n"], "prise", ["'a.csv'", "Did you mean 'price'?"]),
         (["a,b\n1,2\n"], "2", ["no column '2'", "'a', 'b'"]),
+        (["```csv\na\nx\n```\n"], "a", ["line 1", "code fence"]),
         (["a,a\n1,2\n"], "a", ["several columns", "0 or 1"]),
         ([b"Gr\xf6\xdfe\n1\n"], "Größe", ["no column", "encoding"]),
         (["a,b\n1,2\n", "b,a\n1,2\n"], "a", ["'b.csv'", "'a.csv'", "same columns"]),
