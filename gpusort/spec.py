@@ -19,10 +19,11 @@ FormatName = Literal[
 Priority = Literal["low", "normal", "high"]
 Options = TypeVar("Options", bound=BaseModel)
 
-REPEATABLE = ("by", "source")
-SERVICE_ONLY = ("name", "priority")
+REPEATABLE = ("by", "source", "dataset")
+SERVICE_ONLY = ("dataset", "name", "priority")
 
 _Name = Annotated[str, Field(min_length=1, max_length=4096)]
+_DatasetId = Annotated[str, Field(min_length=1, max_length=100)]
 _DATE_CODES = "YyqmbBdeaAHIMSfpzZFT"
 _DELIMITED = ("csv", "tsv")
 TEXT_FORMATS = (*_DELIMITED, "lines", "jsonl", "json")
@@ -34,6 +35,7 @@ _FORMATS_OF_OPTION = {
     "skip_rows": (*_DELIMITED, "lines", "jsonl"),
     **dict.fromkeys(("encoding", "decimal", "date_format", "first_year"), TEXT_FORMATS),
 }
+READING_OPTIONS = ("by", "format", *_FORMATS_OF_OPTION)
 
 
 class SortSpec(BaseModel):
@@ -69,6 +71,12 @@ class SortSpec(BaseModel):
         max_length=1000,
         description="In place of an upload: a file or a folder, as a path or an s3:// URL under "
         "one of the service's --allow-path. It may be repeated.",
+    )
+    dataset: tuple[_DatasetId, ...] | None = Field(
+        None,
+        min_length=1,
+        max_length=1000,
+        description="In place of an upload: the id of a service's dataset. It may be repeated.",
     )
     destination: _Name | None = Field(
         None, description="In place of a download: where the result is written, named likewise."
@@ -149,6 +157,11 @@ class SortSpec(BaseModel):
         return "records" if is_records else None
 
     @property
+    def names_its_input(self) -> bool:
+        """Then the job takes no upload."""
+        return bool(self.source or self.dataset)
+
+    @property
     def keeps_all(self) -> bool:
         return not self.unique and self.limit is None
 
@@ -188,7 +201,7 @@ class SortSpec(BaseModel):
             key for item in items for key in (item.split(",") if isinstance(item, str) else [item])
         ]
 
-    @field_validator("source", mode="before")
+    @field_validator("source", "dataset", mode="before")
     @classmethod
     def _one_or_more(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given
@@ -236,6 +249,8 @@ class SortSpec(BaseModel):
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
+        if self.source and self.dataset:
+            raise ValueError("The job has both a source and a dataset; give only one of them")
         if self.format == "raw" and self.dtype is None:
             raise ValueError("format=raw needs a dtype; add one, such as dtype=uint64")
         if (known := self.implied_format) and (misfit := self.misfit(known)):

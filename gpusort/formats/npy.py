@@ -24,7 +24,7 @@ def read_layout(source: Input) -> Layout:
     name = source.name
     with source.open() as file:
         head = io.BytesIO(file.read(_HEADER_LIMIT))
-    shape, is_fortran, dtype = _read_header(head, name)
+    shape, is_fortran, dtype = read_header(head, name)
     if dtype.hasobject or not dtype.itemsize:
         raise InputError(
             f"{name!r} holds an array of dtype {dtype}, which cannot be sorted. "
@@ -66,7 +66,7 @@ def header(dtype: DType, rows: int, row_shape: tuple[int, ...] = ()) -> bytes:
     return bytes(lead + len(encoded).to_bytes(size_bytes, "little") + encoded)
 
 
-def _read_header(head: BinaryIO, name: str) -> tuple[tuple[int, ...], bool, DType]:
+def read_header(head: BinaryIO, name: str) -> tuple[tuple[int, ...], bool, DType]:
     try:
         version = numpy_format.read_magic(head)
         if version == (1, 0):

@@ -66,7 +66,7 @@ def read_files(format_name: FormatName, inputs: Sequence[Input], job: Job) -> "R
             rows = rows._replace(header=partial(npy.header, first.dtype, row_shape=first.shape[1:]))
         return RowReader(rows, job)
     size, key_offset, key_size = job.spec.record_layout
-    parts = [(_records_bytes(source, size), source.read_into) for source in inputs]
+    parts = [(records_bytes(source, size), source.read_into) for source in inputs]
     count, columns = (
         sum(own for own, _ in parts) // size,
         {"0": (np.dtype(f"V{key_size}"), key_offset)},
@@ -157,7 +157,7 @@ class RowReader(Reader):
         return is_number and self._keys[0].dtype.itemsize == self._source.row_bytes
 
 
-def _records_bytes(source: Input, record_size: int) -> int:
+def records_bytes(source: Input, record_size: int) -> int:
     size = source.size
     if size % record_size:
         raise InputError(

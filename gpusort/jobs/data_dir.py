@@ -1,15 +1,19 @@
-"""Where a job's files lie. Every name is ours: none comes from a user."""
+"""Where the files of jobs and datasets lie. Every name is ours: none comes from a user."""
 
 import contextlib
+import errno
+import os
 import secrets
 import shutil
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from io import FileIO
 from pathlib import Path
 
 from gpusort.errors import GpusortError
+from gpusort.jobs.dataset import DatasetRecord
 from gpusort.jobs.record import JOB_ID, JobRecord, StoredInput
 from gpusort.storage.disk import sync
 from gpusort.storage.place import Place
@@ -17,6 +21,9 @@ from gpusort.storage.sources import Source, files_at
 
 FORMAT_VERSION = 1
 OWN_NAMES = ("format-version", "ids", "jobs", "redis", "spill", "uploads")
+SPARE_BYTES = 16 << 20  # of the disk, so that Redis and running jobs can go on
+
+_DATASET = "dataset-"  # and its id, in uploads/
 
 
 class DataDir(ABC):
@@ -48,6 +55,26 @@ class DataDir(ABC):
         """Each attempt has a folder, so that one that wakes up late cannot touch the result."""
         return f"jobs/{job_id}/attempt-{attempt}"
 
+    def dataset_place(self, dataset_id: str) -> Place:
+        """One file or, in S3, a folder of parts."""
+        return self.root / f"uploads/{_DATASET}{dataset_id}"
+
+    def part_place(self, dataset_id: str, number: int, token: str) -> Place:
+        return self.dataset_place(dataset_id) / f"{number}-{token}"
+
+    def check_room(self, size: int) -> None:
+        """For so many more bytes of uploads."""
+        if shutil.disk_usage(self.uploads).free < size + SPARE_BYTES:
+            raise OSError(errno.ENOSPC, "The data dir is full")
+
+    def reserve(self, file: FileIO, span: range) -> None:
+        """This makes writes to mapped pages cheap, and a full disk an ordinary error."""
+        self.check_room(len(span))
+        os.posix_fallocate(file.fileno(), span.start, len(span))
+
+    def remove_dataset(self, dataset_id: str) -> None:
+        self.remove(f"uploads/{_DATASET}{dataset_id}")
+
     def has_id(self, name: str) -> bool:
         return (self.root / f"ids/{name}").entry() is not None
 
@@ -73,6 +100,14 @@ class DataDir(ABC):
     def source(self, stored: StoredInput) -> Source: ...
 
     @abstractmethod
+    def create_dataset(self, dataset: DatasetRecord) -> None:
+        """Durably, and with no harm to one that exists."""
+
+    @abstractmethod
+    def dataset_source(self, dataset: DatasetRecord, tokens: Mapping[int, str]) -> Source:
+        """Of which only the parts that have `tokens` may be read."""
+
+    @abstractmethod
     def writing(self, stored_path: str) -> contextlib.AbstractContextManager[Place]:
         """The place for a result, which outlasts a power cut once the block has ended."""
 
@@ -82,6 +117,9 @@ class DataDir(ABC):
 
     @abstractmethod
     def untouched_jobs(self, seconds: float) -> Iterable[str]: ...
+
+    @abstractmethod
+    def untouched_datasets(self, seconds: float) -> Iterable[str]: ...
 
     @abstractmethod
     def _prepare(self) -> None:
@@ -111,6 +149,15 @@ class FolderDataDir(DataDir):
         place = self.root / stored.path
         return Source(place, stored.name, place.path.stat().st_size)
 
+    def create_dataset(self, dataset: DatasetRecord) -> None:
+        with self.dataset_place(dataset.id).path.open("ab") as file:
+            file.truncate(dataset.bytes)  # a hole, which takes no room
+            os.fsync(file)
+        sync(self.uploads)
+
+    def dataset_source(self, dataset: DatasetRecord, tokens: Mapping[int, str]) -> Source:
+        return Source(self.dataset_place(dataset.id), dataset.name, dataset.bytes)
+
     @contextlib.contextmanager
     def writing(self, stored_path: str) -> Iterator[Place]:
         path = (place := self.root / stored_path).path
@@ -124,6 +171,10 @@ class FolderDataDir(DataDir):
 
     def untouched_jobs(self, seconds: float) -> Iterable[str]:
         return (folder.name for folder in untouched(self.jobs, seconds))
+
+    def untouched_datasets(self, seconds: float) -> Iterable[str]:
+        files = untouched(self.uploads, seconds, _DATASET)
+        return (file.name.removeprefix(_DATASET) for file in files)
 
     def _prepare(self) -> None:
         self.root.path.mkdir(0o700, parents=True, exist_ok=True)
@@ -156,6 +207,17 @@ class S3DataDir(DataDir):
     def source(self, stored: StoredInput) -> Source:
         return files_at(self.root / stored.path, stored.name)[0]
 
+    def create_dataset(self, dataset: DatasetRecord) -> None:
+        """S3 needs no folders."""
+
+    def dataset_source(self, dataset: DatasetRecord, tokens: Mapping[int, str]) -> Source:
+        def part(number: int) -> Source:
+            place = self.part_place(dataset.id, number, tokens.get(number, "missing"))
+            return Source(place, dataset.name, len(dataset.span_of(number)))
+
+        parts = tuple(map(part, range(dataset.part_count)))
+        return Source(self.dataset_place(dataset.id), dataset.name, dataset.bytes, parts=parts)
+
     def writing(self, stored_path: str) -> contextlib.AbstractContextManager[Place]:
         return contextlib.nullcontext(self.root / stored_path)
 
@@ -165,14 +227,10 @@ class S3DataDir(DataDir):
                 entry.place.remove()
 
     def untouched_jobs(self, seconds: float) -> Iterable[str]:
-        jobs, touched = self.root / "jobs", defaultdict[str, float](float)
-        for entry in jobs.objects():
-            job_id = entry.place.url.removeprefix(jobs.url).split("/")[1]
-            touched[job_id] = max(touched[job_id], entry.modified)
-        before = time.time() - seconds
-        return [
-            job_id for job_id, at in touched.items() if at < before and JOB_ID.fullmatch(job_id)
-        ]
+        return _untouched_in_s3(self.root / "jobs", seconds)
+
+    def untouched_datasets(self, seconds: float) -> Iterable[str]:
+        return _untouched_in_s3(self.root / "uploads", seconds, _DATASET)
 
     def _prepare(self) -> None:
         self.uploads.mkdir(0o700, parents=True, exist_ok=True)
@@ -190,12 +248,26 @@ def open_data_dir(root: Place, spill_dir: Path) -> DataDir:
     return FolderDataDir(root.path) if root.is_local else S3DataDir(root, spill_dir / "uploads")
 
 
-def untouched(parent: Path, seconds: float) -> Iterator[Path]:
-    """Only jobs' folders, in case the operator has put others there."""
-    for folder in _entries(parent):
+def untouched(parent: Path, seconds: float, prefix: str = "") -> Iterator[Path]:
+    for entry in _entries(parent):
         with contextlib.suppress(FileNotFoundError):
-            if JOB_ID.fullmatch(folder.name) and folder.stat().st_mtime < time.time() - seconds:
-                yield folder
+            if _is_ours(entry.name, prefix) and entry.stat().st_mtime < time.time() - seconds:
+                yield entry
+
+
+def _untouched_in_s3(parent: Place, seconds: float, prefix: str = "") -> list[str]:
+    """The ids of such folders."""
+    touched = defaultdict[str, float](float)
+    for entry in parent.objects():
+        folder = entry.place.url.removeprefix(parent.url).split("/")[1]
+        touched[folder] = max(touched[folder], entry.modified)
+    old = (folder for folder, at in touched.items() if at < time.time() - seconds)
+    return [folder.removeprefix(prefix) for folder in old if _is_ours(folder, prefix)]
+
+
+def _is_ours(name: str, prefix: str) -> bool:
+    """The operator may have put other things there."""
+    return name.startswith(prefix) and bool(JOB_ID.fullmatch(name.removeprefix(prefix)))
 
 
 def remove(path: Path) -> None:

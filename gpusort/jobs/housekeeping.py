@@ -1,4 +1,4 @@
-"""Removing what is no longer wanted: expired results, old records, and what crashes left behind."""
+"""Removing what is no longer wanted: expired files, old records, and what crashes left behind."""
 
 import contextlib
 import logging
@@ -51,6 +51,8 @@ class Housekeeping:
         for folder in untouched(self._data_dir.uploads, ABANDONED_SECONDS):
             if folder not in self.own_uploads:
                 remove(folder)
+        self._store.datasets.delete_expired()
+        self.remove_unneeded_datasets()
         for job_id in list(self.doubtful_jobs):
             self._store.review_at(job_id, now() + REVIEW_DELAY)
             self.doubtful_jobs.discard(job_id)
@@ -64,6 +66,11 @@ class Housekeeping:
         if time.monotonic() >= self._next_scan:
             self._remove_orphans()
             self._next_scan = time.monotonic() + min(self._retention, _SCAN_SECONDS)
+
+    def remove_unneeded_datasets(self) -> None:
+        for dataset in self._store.datasets.unneeded():
+            self._data_dir.remove_dataset(dataset.id)
+            self._store.datasets.forget(dataset)
 
     def remove_files(self, job: JobRecord) -> None:
         """All that an ended job has, but for what it has published."""
@@ -98,7 +105,11 @@ class Housekeeping:
 
     def _remove_orphans(self) -> None:
         """Not at once: their records may be in a Redis that the operator has yet to point us at."""
-        for job_id in self._data_dir.untouched_jobs(max(self._retention, ABANDONED_SECONDS)):
+        seconds = max(self._retention, ABANDONED_SECONDS)
+        for dataset_id in self._data_dir.untouched_datasets(seconds):
+            if self._store.datasets.state(dataset_id) is None:
+                self._data_dir.remove_dataset(dataset_id)
+        for job_id in self._data_dir.untouched_jobs(seconds):
             job = self._store.get(job_id)
             if job is None or job.is_expired:
                 self._data_dir.remove_job(job_id)

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from gpusort.errors import CapacityError, GpusortError, InputError, OptionError
+from gpusort.errors import CapacityError, GpusortError, InputError, OptionError, ServiceError
 from gpusort.jobs.allowed import ForbiddenError
 from gpusort.storage.destinations import DestinationExistsError
 
@@ -30,6 +30,8 @@ class Problem(BaseModel):
     def from_error(cls, error: BaseException) -> Self:
         """Only our own messages reach the user. Others may hold paths or internals."""
         match error:
+            case ServiceError(status=int(status)):
+                return cls.of(status, str(error))
             case ForbiddenError():
                 return cls.of(403, str(error))
             case DestinationExistsError():

@@ -150,6 +150,7 @@ class JobRecord(Job):
     idempotency_key: str | None = None
     request_digest: str | None = None  # what a repeat under that key must match
     retention_seconds: float
+    max_stored: int | None = None  # of its key
     inputs: list[StoredInput]
     path_rules: PathRules | None = None  # of its key, where keys have their own
     result_path: str | None = None

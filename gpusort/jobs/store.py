@@ -13,6 +13,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 from redis import Redis
 from redis.client import Pipeline
 
+from gpusort.jobs import quota
+from gpusort.jobs.dataset_store import DatasetStore, hold_datasets, watch_datasets
 from gpusort.jobs.lines import Lines
 from gpusort.jobs.metrics.jobs import count_change, count_submission
 from gpusort.jobs.queue import SortQueue
@@ -43,6 +45,7 @@ class Page(NamedTuple):
 class JobStore:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
+        self.datasets, self.quotas = DatasetStore(redis), quota.Quotas(redis)
         self.queue = SortQueue.on(redis)
         self.lines = Lines(self.queue)
 
@@ -55,6 +58,7 @@ class JobStore:
             claimant = cast(bytes | None, transaction.get(claim)) if claim else None
             if earlier := _read(transaction, claimant.decode() if claimant else record.id):
                 return earlier
+            watch_datasets(transaction, record)
             if transaction.zcard(_index(record.owner, "queued")) >= most_queued:
                 raise QueueFullError
             join_line = self.lines.plan_joining(record, transaction)
@@ -113,6 +117,7 @@ class JobStore:
                 transaction.zrem(_index(record.owner, None), record.index_entry)
                 transaction.hdel(_names(record.owner), record.id)
                 self._leave(transaction, record)
+                quota.strike(transaction, record.owner, record.id)
                 transaction.zadd(_REVIEWS, {record.id: (now() + REVIEW_DELAY).timestamp()})
 
         self._transact(_key(record.id), attempt)
@@ -126,6 +131,8 @@ class JobStore:
     def _enter(self, transaction: Pipeline, record: JobRecord) -> None:
         text = record.model_dump_json()
         transaction.set(_key(record.id), text)
+        hold_datasets(transaction, record)
+        quota.count_job(transaction, record)
         for owner in (record.owner,) if record.ended else (record.owner, _EVERYONE):
             transaction.zadd(_index(owner, record.status), {record.index_entry: 0})
         if record.expires_at:

@@ -38,6 +38,7 @@ class Source(NamedTuple):
     version: FileVersion | None = None  # of a local file that others may write
     etag: str | None = None  # of an S3 object
     folder: Place | None = None  # the resolved folder, if the user named that and not this file
+    parts: tuple["Source", ...] = ()  # if it lies in S3 as these objects, one after another
 
     def local_input(self) -> Input:
         return Input(self.place.path, self.name, self.version)
@@ -46,11 +47,25 @@ class Source(NamedTuple):
         if self.place.is_local:
             return format_of(spec, self.local_input())
         with tempfile.NamedTemporaryFile(buffering=0) as head:
-            if self.size:
-                head.write(self.read_object(0, min(self.size, _HEAD_BYTES)))
+            head.write(self.read(0, min(self.size, _HEAD_BYTES)))
             return format_of(spec, Input(Path(head.name), self.name))
 
-    def read_object(self, start: int, stop: int) -> bytes:
+    def read(self, start: int, stop: int) -> bytes:
+        if start >= stop:
+            return b""
+        if self.place.is_local:
+            with self.local_input().open() as file:
+                return os.pread(file.fileno(), stop - start, start)
+        pieces, offset = [], 0
+        for part in self.parts or (self,):
+            if start < offset + part.size and offset < stop:
+                pieces.append(
+                    part._read_object(max(start - offset, 0), min(stop - offset, part.size))
+                )
+            offset += part.size
+        return b"".join(pieces)
+
+    def _read_object(self, start: int, stop: int) -> bytes:
         try:
             return s3.read(self.place.url, start, stop, self.etag)
         except s3.ConflictError:
@@ -130,7 +145,7 @@ def download(
         tick()
         with copies[source].path.open("r+b") as file:
             file.seek(span.start)
-            file.write(source.read_object(span.start, span.stop))
+            file.write(source.read(span.start, span.stop))
 
     for copy in copies.values():
         copy.path.touch()

@@ -14,7 +14,7 @@ from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.spec import SortSpec
 from gpusort.text import csv_survey
-from gpusort.text.csv_heading import check_header_is_no_row, key_columns, read_heading
+from gpusort.text.csv_heading import check_header_is_no_row, column_names, key_columns, read_heading
 from gpusort.text.csv_line_ends import first_torn_row, scan_mixed_lines
 from gpusort.text.csv_repeats import Repeats
 from gpusort.text.csv_scan import Quotes, Scan
@@ -36,6 +36,7 @@ class Csv(Dialect):
         super().__init__(text, spec)
         top, self.name, self.bodies, self.frame = read_heading(text, spec, is_tsv=is_tsv)
         self._top, self._repeats = top, Repeats(top)
+        self.names = column_names(top, has_labels=False)
         self.columns = key_columns(top, spec, self.name, has_labels=False)
         self.trusts_point = top.syntax.delimiter == ord(",")  # then 1.234 is no thousand
 
@@ -61,7 +62,9 @@ class Csv(Dialect):
         has_labels = csv_survey.has_labels(top, survey)
         columns = key_columns(top, self.spec, self.name, has_labels=has_labels)
         check_header_is_no_row(top, columns, self.spec, self.name)
-        return self._changed(top, columns)
+        settled = self._changed(top, columns)
+        settled.names = column_names(top, has_labels=has_labels)
+        return settled
 
     def _changed(self, top: Top, columns: list[tuple[int, SortKey]]) -> Self:
         """This very dialect, if nothing differs."""

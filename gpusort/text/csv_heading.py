@@ -54,13 +54,18 @@ def read_heading(text: Text, spec: SortSpec, *, is_tsv: bool) -> Heading:
     return Heading(top, file.name, bodies, Frame(mark.tobytes() + above.tobytes()))
 
 
+def column_names(top: Top, *, has_labels: bool) -> list[str]:
+    """Rows that have labels have one more cell, before the named ones."""
+    return ["", *top.names] if has_labels else top.names
+
+
 def key_columns(
     top: Top, spec: SortSpec, file_name: str, *, has_labels: bool
 ) -> list[tuple[int, SortKey]]:
-    """Each key's position. Rows that have labels have one more cell, before the named ones."""
+    """Each key's position."""
     if top.is_empty:
         return []
-    names = ["", *top.names] if has_labels else top.names
+    names = column_names(top, has_labels=has_labels)
     if all(key.position is not None for key in spec.by or ()):
         names = [*names, *map(str, range(len(names), top.width))]
     try:

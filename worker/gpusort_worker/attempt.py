@@ -5,6 +5,7 @@ import faulthandler
 import logging
 import time
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from gpusort import parallel
 from gpusort.jobs.connection import REDIS_AWAY
@@ -13,6 +14,8 @@ from gpusort.jobs.periodic import every
 from gpusort.jobs.problem import Problem
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import JobStore
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,7 @@ class JobGoneError(Exception):
 
 class Attempt:
     def __init__(self, job: JobRecord, store: JobStore, time_limit: float) -> None:
-        self.job, self._store, self._time_limit = job, store, time_limit
+        self.job, self.store, self._time_limit = job, store, time_limit
         self._began = time.monotonic()
         self._progress = job.progress.phase, job.progress.fraction
         self._gone_at: float | None = None
@@ -40,16 +43,19 @@ class Attempt:
         def fenced(job: JobRecord) -> JobRecord | None:
             return outcome(job.progressed(*self._progress)) if self._holds(job) else None
 
-        return self._store.change(self.job.id, fenced)
+        return self.store.change(self.job.id, fenced)
 
     def insist(self, outcome: Outcome) -> None:
         """Like `update`, through an outage of Redis, and raising if the job is no longer ours."""
+        if not self._holds(self.patiently(lambda: self.update(outcome))):
+            raise JobGoneError
+
+    def patiently(self, call: Callable[[], T]) -> T:
+        """Through any outage of Redis, for as long as the job is ours."""
         while True:
             self._check()
             with contextlib.suppress(*REDIS_AWAY):
-                if self._holds(self.update(outcome)):
-                    return
-                raise JobGoneError
+                return call()
             time.sleep(BEAT_SECONDS)
 
     def note_progress(self, phase: str, fraction: float) -> None:

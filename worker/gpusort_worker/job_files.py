@@ -7,11 +7,14 @@ from gpusort.devices import DeviceGroup
 from gpusort.formats import result_format, usual_suffix
 from gpusort.jobs.allowed import AllowedPlaces
 from gpusort.jobs.data_dir import DataDir
+from gpusort.jobs.dataset import no_dataset
+from gpusort.jobs.quota import check_result_size
 from gpusort.jobs.record import JobRecord
 from gpusort.pipeline.places import sort_places
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import stamp_at
 from gpusort.storage.drafts.on_disk import remove_drafts
+from gpusort.storage.sources import Source
 from gpusort_worker.attempt import Attempt, Outcome
 
 
@@ -30,7 +33,7 @@ class JobFiles:
             # First of all, so that an earlier attempt that wakes up has nothing to publish.
             for earlier in range(1, job.attempts):
                 remove_drafts(destination.place, job.draft_owner(earlier))
-        sources = allowed.sources(job.spec) or list(map(data_dir.source, job.inputs))
+        sources = allowed.sources(job.spec) or self._uploaded(attempt)
         # The API also had the upload's media type to go by.
         spec = job.spec.model_copy(update={"format": job.input.format})
         sort = partial(sort_places, sources, spec=spec, group=group, progress=attempt.note_progress)
@@ -44,11 +47,26 @@ class JobFiles:
                     claim=lambda stamp: attempt.insist(lambda job: job.claiming_destination(stamp)),
                 )
             else:
+                attempt.patiently(partial(attempt.store.quotas.check_room_for_result, job))
                 suffix = usual_suffix(result_format(spec, job.input.format))
                 path = f"{data_dir.attempt_path(job.id, job.attempts)}/result{suffix}"
                 with data_dir.writing(path) as place:
                     report = sort(Destination(place.resolved(), path))
+                check_result_size(job, report["result_bytes"])
         return lambda job: job.succeeded(report, path)
+
+    def _uploaded(self, attempt: Attempt) -> list[Source]:
+        """The job's own uploads, or its datasets."""
+        job, datasets = attempt.job, attempt.store.datasets
+
+        def dataset_source(dataset_id: str) -> Source:
+            if (state := datasets.state(dataset_id)) is None:
+                raise no_dataset(dataset_id)
+            return self.data_dir.dataset_source(state.record, datasets.tokens(state.record))
+
+        if job.spec.dataset:
+            return [attempt.patiently(partial(dataset_source, own)) for own in job.spec.dataset]
+        return list(map(self.data_dir.source, job.inputs))
 
 
 def _prepared(destination: Destination, job: JobRecord) -> Destination:

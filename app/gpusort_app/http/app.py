@@ -12,9 +12,17 @@ from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.metrics.requests import SEND_SECONDS
 from gpusort.jobs.pairing import MAINTAIN_SECONDS
 from gpusort.jobs.periodic import every
+from gpusort.jobs.quota import RENEW_SECONDS
 from gpusort.jobs.recovery import LOOK_SECONDS
 from gpusort.jobs.settings import ServeSettings
-from gpusort_app.http import job_routes, page_routes, problems, sort_route, status_routes
+from gpusort_app.http import (
+    dataset_routes,
+    job_routes,
+    page_routes,
+    problems,
+    sort_route,
+    status_routes,
+)
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.counting import CountRequests, operations
 from gpusort_app.http.prefix import MountAtPrefix
@@ -38,6 +46,7 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
         with (
             every(LOOK_SECONDS, backend.recovery.look),
             every(MAINTAIN_SECONDS, backend.pairing.maintain),
+            every(RENEW_SECONDS, backend.quotas.renew_leases),
             every(0.5, backend.pulse.ask),
             every(SEND_SECONDS, backend.requests.send),
             backend.housekeeping.running(),
@@ -59,7 +68,7 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
     )
     problems.answer_errors_as_problems(app)
     served = operations(app.routes)
-    for routes in (sort_route, job_routes, status_routes, page_routes):
+    for routes in (sort_route, job_routes, dataset_routes, status_routes, page_routes):
         app.include_router(routes.router)
         served |= operations(routes.router.routes)
     backend = app.state.backend = Backend(settings, redis_url, data_dir, served)

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import defaultdict
 from contextlib import suppress
 from typing import Annotated
 
@@ -25,6 +26,8 @@ from gpusort.jobs.workers import WorkerRegistry
 from gpusort_app.http.access import Bearer, Keys, OwnSite
 from gpusort_app.http.hang_up import while_connected
 
+MOST_STAGED = 32
+
 
 class Backend:
     def __init__(
@@ -43,6 +46,7 @@ class Backend:
         self.settings, self.data_dir = settings, data_dir
         self.allowed = settings.allowed_places()
         self.store, self.pulse = JobStore(redis), Pulse(redis)
+        self.datasets, self.quotas = self.store.datasets, self.store.quotas
         self.waiting_room = WaitingRoom(redis, redis_url)
         self.recovery = Recovery(self.store)
         self.housekeeping = Housekeeping(self.store, data_dir, self.allowed, settings.retention)
@@ -52,6 +56,15 @@ class Backend:
         self.keys = Keys(settings.all_keys) if settings.all_keys else None
         self.site = OwnSite([settings.http_host, *settings.host_names])
         self.submitting = threading.Lock()  # so that a burst cannot overfill the queue
+        # Parts that wait in files of their own are outside max_stored, so a key has only so many.
+        self.staging = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(MOST_STAGED))
+
+    def lease_room(self, owner: str, name: str, *, least: int, most: int, beyond: int = 0) -> int:
+        """As `Quotas.lease`, within the key's `max_stored` and so many bytes `beyond` it."""
+        if (max_stored := self.max_stored(owner)) is None:
+            return most
+        self.housekeeping.remove_unneeded_datasets()  # whose last job may have just ended
+        return self.quotas.lease(owner, name, max_stored + beyond, least=least, most=most)
 
     def allowed_for(self, owner: str) -> AllowedPlaces:
         if not (self.keys and self.settings.keys_file):

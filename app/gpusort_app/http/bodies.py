@@ -1,4 +1,4 @@
-"""The forms of a request's body: the dataset itself, multipart parts, or options in JSON."""
+"""The forms of a request's body: the data itself, multipart parts, or options in JSON."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -49,7 +49,7 @@ class _RawBody:
 
     def write(self, chunk: bytes) -> None:
         upload = self._upload
-        if self._spec.source:
+        if self._spec.names_its_input:
             if chunk:
                 raise _both()
             return
@@ -88,10 +88,10 @@ class _JsonBody:
         held = self._held or b""
         if held.lstrip().startswith(b"{") and self._options.get("format") not in ("jsonl", "lines"):
             spec = parse_spec(_with_options(self._options, held, "The body"))
-            if not spec.source:
+            if not spec.names_its_input:
                 raise OptionError(
-                    "A JSON object is read as the options, and these have no source. Add one, or "
-                    "send data: a JSON array, or JSON Lines with format=jsonl."
+                    "A JSON object is read as the options, and these have no source or dataset. "
+                    "Add one, or send data: a JSON array, or JSON Lines with format=jsonl."
                 )
             return spec
         self._raw.write(held)
@@ -132,10 +132,10 @@ class _MultipartBody:
         if not self._complete:
             raise _malformed("it ends before its closing boundary")
         spec = parse_spec(self._options)
-        if spec.source and self._upload.inputs:
+        if spec.names_its_input and self._upload.inputs:
             raise _both()
-        if not (spec.source or self._upload.inputs):
-            raise OptionError("There is no dataset. Send it in a part named 'file'.")
+        if not (spec.names_its_input or self._upload.inputs):
+            raise OptionError("There is no data. Send it in a part named 'file'.")
         return spec
 
     def _end_header(self) -> None:
@@ -203,7 +203,7 @@ def _with_options(given: Mapping[str, object], text: bytes, what: str) -> dict[s
 
 
 def _both() -> OptionError:
-    return OptionError("The request has both a source and data. Send only one of them.")
+    return OptionError("The request has both data and a source or dataset. Send only one of them.")
 
 
 def _malformed(reason: str) -> HTTPException:

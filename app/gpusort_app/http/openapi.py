@@ -70,11 +70,12 @@ _NO_JOB = f"There is no job {_ID!r}. GET /jobs lists the jobs."
 
 _OPTIONS = SortSpec.model_json_schema()["properties"]
 _OPTIONS["by"] = {"type": "string", "description": _OPTIONS["by"]["description"]}
-_OPTIONS["source"] = {
-    "type": "array",
-    "items": {"type": "string"},
-    "description": _OPTIONS["source"]["description"],
-}
+for _repeated in ("source", "dataset"):
+    _OPTIONS[_repeated] = {
+        "type": "array",
+        "items": {"type": "string"},
+        "description": _OPTIONS[_repeated]["description"],
+    }
 
 # The route reads its query and its body itself, as a stream.
 SORT_REQUEST: dict[str, Any] = {
@@ -116,6 +117,7 @@ SORT_ANSWERS = (
     | documented(
         {
             400: "The multipart body is malformed: it ends before its closing boundary.",
+            404: f"There is no dataset {_ID!r}.",
             409: "The destination '/data/sorted.csv' exists. Name another, or give overwrite=true.",
             413: "The upload is over this service's limit of 1,000,000 bytes.",
             422: "Unknown option 'decending'. Did you mean 'descending'?",

@@ -1,10 +1,15 @@
 """uvicorn's HTTP parser, mended where it would take any amount, wait for ever or lose a body."""
 
 import asyncio
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
 import httptools
+from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from gpusort.jobs.problem import Problem
@@ -20,6 +25,7 @@ _REFUSAL = (
     f"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Type: {MEDIA_TYPE}\r\n"
     f"Content-Length: {len(_PROBLEM)}\r\nConnection: close\r\n\r\n{_PROBLEM}"
 ).encode()
+_EXTENSION = "gpusort.protocol"
 _FRAMING = (b"content-length", b"transfer-encoding")
 
 
@@ -49,6 +55,7 @@ class MendedProtocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._pending = 0
         self._silent.discard(self.transport)
+        self.scope["extensions"] = {_EXTENSION: {"protocol": self}}
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
@@ -67,6 +74,17 @@ class MendedProtocol(HttpToolsProtocol):
         if self.cycle.response_complete:  # or else a further request has arrived already
             self._silent.add(self.transport)
 
+    @contextmanager
+    def lending_socket(self) -> Iterator[socket.socket]:
+        """To a block that reads the rest of the current body itself, and not a byte more. If it
+        raises, nobody knows where the next request begins, so the answer ends the connection."""
+        self.flow.pause_reading()
+        kept_alive, self.cycle.keep_alive = self.cycle.keep_alive, False
+        with socket.socket(fileno=os.dup(self.transport.get_extra_info("socket").fileno())) as own:
+            yield own
+        self.cycle.keep_alive, self.cycle.more_body = kept_alive, False
+        self.parser = _Parser(self)
+
     def parser_for_body(self) -> httptools.HttpRequestParser:
         """One that has read the current request's head, less its offer to upgrade."""
         self.cycle.keep_alive = False
@@ -77,6 +95,11 @@ class MendedProtocol(HttpToolsProtocol):
         framing = [b"%s: %s\r\n" % header for header in self.headers if header[0] in _FRAMING]
         parser.feed_data(b"POST / HTTP/1.1\r\nConnection: close\r\n%s\r\n" % b"".join(framing))
         return parser
+
+
+def protocol_of(scope: Scope) -> MendedProtocol:
+    protocol: MendedProtocol = scope["extensions"][_EXTENSION]["protocol"]
+    return protocol
 
 
 class _Parser(httptools.HttpRequestParser):

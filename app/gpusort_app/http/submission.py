@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import uuid
+from contextlib import suppress
 
 from fastapi import HTTPException, Request
 
@@ -11,10 +12,12 @@ from gpusort.formats import format_of
 from gpusort.formats.input import Input
 from gpusort.formats.result_names import check_result_name
 from gpusort.jobs.connection import REDIS_AWAY
+from gpusort.jobs.dataset import lacks_parts
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.record import JobInput, JobRecord
 from gpusort.jobs.store import QueueFullError
 from gpusort.spec import REPEATABLE, SortSpec, parse_spec
+from gpusort.storage.sources import Source
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.bodies import open_body
 from gpusort_app.http.problems import RETRY_SOON
@@ -35,9 +38,11 @@ class Submission:
     ) -> None:
         self._request, self._backend = request, backend
         self._owner, self._key, self._downloads = owner, idempotency_key, downloads
-        self._upload = Upload(backend.data_dir, uuid.uuid4().hex, is_hashed=bool(idempotency_key))
+        self._upload = Upload(
+            backend.data_dir, uuid.uuid4().hex, self._lease_room, is_hashed=bool(idempotency_key)
+        )
         content_type = request.headers.get("Content-Type")
-        self._body = open_body(content_type, _query_options(request), self._upload)
+        self._body = open_body(content_type, query_options(request), self._upload)
         self._may_be_a_job = False
 
     async def accept(self) -> JobRecord:
@@ -62,9 +67,18 @@ class Submission:
 
     def _refuse_early(self, length: int) -> None:
         """Now, not gigabytes later."""
-        self._upload.ensure_room(length)
-        self._backend.allowed.check(parse_spec(_query_options(self._request)))
+        self._upload.expect(length)
+        self._backend.allowed.check(parse_spec(query_options(self._request)))
         self._check_queue()
+
+    def _lease_room(self, *, least: int, most: int) -> int:
+        """A repeat gets room for a second copy of its job's data, which is not kept."""
+        backend, owner = self._backend, self._owner
+        if backend.max_stored(owner) is None:
+            return most
+        earlier = backend.store.with_key(owner, self._key)
+        beyond = earlier.input.bytes if earlier else 0
+        return backend.lease_room(owner, self._upload.job_id, least=least, most=most, beyond=beyond)
 
     def _check_queue(self) -> None:
         backend = self._backend
@@ -97,23 +111,24 @@ class Submission:
         upload.finish()
         self._check_options(spec)
         earlier = self._backend.store.with_key(self._owner, self._key)
-        if earlier and spec.source:  # which may have changed or gone since
-            dataset = earlier.input
+        if earlier and spec.names_its_input:  # which may have changed or gone since
+            job_input = earlier.input
         else:
-            dataset, first_name = self._dataset(spec)
+            job_input, first_name = self._input(spec)
             if earlier is None:  # or else its result may lie at the destination
-                self._check_destination(spec, dataset, first_name)
+                self._check_destination(spec, job_input, first_name)
         if upload.hash:
             options = spec.model_dump_json(exclude_defaults=True)
-            upload.hash.update(f"{dataset.format} {options}".encode())
+            upload.hash.update(f"{job_input.format} {options}".encode())
         return JobRecord(
             id=upload.job_id,
             owner=self._owner,
             idempotency_key=self._key,
             request_digest=upload.hash.hexdigest() if upload.hash else None,
             retention_seconds=self._backend.settings.retention,
+            max_stored=self._backend.max_stored(self._owner),
             spec=spec,
-            input=dataset,
+            input=job_input,
             inputs=upload.inputs,
         )
 
@@ -129,23 +144,35 @@ class Submission:
                 "A result goes to its destination or is downloaded. Ask for only one."
             )
 
-    def _check_destination(self, spec: SortSpec, dataset: JobInput, first_name: str) -> None:
+    def _check_destination(self, spec: SortSpec, job_input: JobInput, first_name: str) -> None:
         allowed = self._backend.allowed
         if destination := allowed.destination(spec):
-            check_result_name(destination.name, dataset.format, spec, first_name)
+            check_result_name(destination.name, job_input.format, spec, first_name)
             with allowed.explaining():
                 destination.check()
 
-    def _dataset(self, spec: SortSpec) -> tuple[JobInput, str]:
+    def _input(self, spec: SortSpec) -> tuple[JobInput, str]:
         """And the name of its first file."""
         allowed, upload = self._backend.allowed, self._upload
-        if files := allowed.sources(spec):
+        if files := allowed.sources(spec) or self._dataset_sources(spec):
             with allowed.explaining():
                 found = files[0].format(spec)
             return JobInput(format=found, bytes=sum(own.size for own in files)), files[0].name
         first = upload.inputs[0]
         found = format_of(spec, Input(upload.path_of(first), first.name), upload.media_type)
         return JobInput(format=found, bytes=upload.size), first.name
+
+    def _dataset_sources(self, spec: SortSpec) -> list[Source]:
+        backend, sources = self._backend, []
+        for dataset_id in spec.dataset or ():
+            dataset = backend.datasets.owned(self._owner, dataset_id).record
+            tokens = backend.datasets.tokens(dataset)
+            if missing := dataset.missing_from(tokens):
+                raise lacks_parts(dataset, missing)
+            sources.append(backend.data_dir.dataset_source(dataset, tokens))
+        if sum(source.size for source in sources) > backend.settings.max_upload:
+            raise too_large(backend.settings.max_upload)
+        return sources
 
     def _submit(self, record: JobRecord) -> JobRecord:
         backend = self._backend
@@ -165,6 +192,8 @@ class Submission:
         self._backend.housekeeping.own_uploads.discard(self._upload.folder)
         if not self._may_be_a_job:
             self._upload.discard()
+        with suppress(*REDIS_AWAY):  # then the lease runs out
+            self._backend.quotas.release(self._owner, self._upload.job_id)
 
     def _queue_full(self) -> HTTPException:
         return HTTPException(
@@ -175,7 +204,7 @@ class Submission:
         )
 
 
-def _query_options(request: Request) -> dict[str, object]:
+def query_options(request: Request) -> dict[str, object]:
     query, options = request.query_params, dict[str, object]()
     for name in query:
         if name not in REPEATABLE and len(query.getlist(name)) > 1:

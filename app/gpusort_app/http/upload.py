@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import errno
 import hashlib
-import shutil
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from io import BufferedWriter
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from fastapi import HTTPException
 
@@ -15,29 +14,39 @@ from gpusort.formats import HEAD_BYTES
 from gpusort.jobs.data_dir import DataDir, remove
 from gpusort.jobs.record import StoredInput
 
+T = TypeVar("T")
+
 # Two batches are in memory at a time: one arriving, one being written.
 BATCH_BYTES = 2 << 20
 
 MAX_FILES = 1000
 MAX_NAME_LENGTH = 255
 STALL_SECONDS = 60
-SPARE_BYTES = 16 << 20  # of the disk, so that Redis and running jobs can go on
+
+_LEASED_AHEAD = 32 << 20  # of a key's room, so that Redis is seldom asked
+
+
+class LeaseRoom(Protocol):
+    def __call__(self, *, least: int, most: int) -> int:
+        """How many bytes the whole upload may now have. Raises if that is under `least`."""
 
 
 class Upload:
     """A job's input files, written one after another. All methods block."""
 
-    def __init__(self, data_dir: DataDir, job_id: str, *, is_hashed: bool) -> None:
+    def __init__(
+        self, data_dir: DataDir, job_id: str, lease_room: LeaseRoom, *, is_hashed: bool
+    ) -> None:
         self.job_id, self.folder = job_id, data_dir.uploads / job_id
         self.inputs: list[StoredInput] = []
         self.size = 0
         self.head = b""  # the start of the first file, which tells the format
         self.media_type = ""  # of the first file
         self.hash = hashlib.sha256() if is_hashed else None
-        self._data_dir = data_dir
+        self._data_dir, self._lease_room = data_dir, lease_room
         self._file: BufferedWriter | None = None
         self._starts: list[int] = []
-        self._room_until, self._may_be_kept = 0, False
+        self._room_until, self._leased, self._may_be_kept = 0, 0, False
 
     def begin_file(self, name: str) -> None:
         if len(self.inputs) == MAX_FILES:
@@ -56,18 +65,25 @@ class Upload:
 
     def write(self, data: bytes | memoryview) -> None:
         assert self._file is not None
-        if self.size + len(data) > self._room_until:
-            self.ensure_room(max(len(data), BATCH_BYTES))
+        self._ensure_room(self.size + len(data))
         if len(self.inputs) == 1 and self.size < HEAD_BYTES:
             self.head += data[: HEAD_BYTES - self.size]
         if self.hash:
             self.hash.update(data)
         self.size += self._file.write(data)
 
-    def ensure_room(self, size: int) -> None:
-        if shutil.disk_usage(self._data_dir.uploads).free < size + SPARE_BYTES:
-            raise OSError(errno.ENOSPC, "The data dir is full")
-        self._room_until = self.size + size
+    def expect(self, length: int) -> None:
+        """A body of this length, of which a little may be multipart's framing."""
+        self._data_dir.check_room(length)
+        self._leased = self._lease_room(least=max(0, length - BATCH_BYTES), most=length)
+
+    def _ensure_room(self, size: int) -> None:
+        """For an upload that is about to have this size."""
+        if size > self._room_until:
+            self._room_until = max(size, self.size + BATCH_BYTES)
+            self._data_dir.check_room(self._room_until - self.size)
+        if size > self._leased:
+            self._leased = self._lease_room(least=size, most=size + min(size, _LEASED_AHEAD))
 
     def finish(self) -> None:
         self._close()
@@ -116,7 +132,7 @@ async def pump(
     batch: list[bytes] = []
     size = written = 0
     try:
-        while chunk := await _next_chunk(chunks):
+        while chunk := await unless_stalled(anext(chunks, b"")):  # only the end is empty
             batch.append(chunk)
             if (size := size + len(chunk)) > limit:
                 raise too_large(limit)
@@ -131,11 +147,10 @@ async def pump(
     return batch
 
 
-async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
-    """Only the end is empty."""
+async def unless_stalled(arrival: Awaitable[T]) -> T:
     try:
         async with asyncio.timeout(STALL_SECONDS):
-            return await anext(chunks, b"")
+            return await arrival
     except TimeoutError:
         detail = f"Nothing of the upload arrived for {STALL_SECONDS} s. Send it again."
         raise HTTPException(408, detail, {"Connection": "close"}) from None

@@ -1,0 +1,142 @@
+"""The preview of Parquet and Arrow files."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpusort.batches.keys import column_key
+from gpusort.by import SortKey, find_columns
+from gpusort.errors import InputError
+from gpusort.formats.arrow_messages import is_file
+from gpusort.formats.input import Input
+from gpusort.formats.parquet.leaves import count_leaves
+from gpusort.formats.table_errors import reading
+from gpusort.preview import ROWS, Preview, PreviewColumn, shown_bytes, shown_cell
+from gpusort.preview.peek import MOST_READ_BYTES, OutOfReachError, Peek
+from gpusort.spec import FormatName, SortSpec
+from gpusort.text.strings import read_strings
+
+_BUFFER_BYTES = 1 << 14  # with a buffer, pyarrow reads a page at a time and not a whole chunk
+
+Cells = Sequence[str | None]
+
+
+def preview_parquet(file: Peek, spec: SortSpec) -> Preview:
+    with _opened(file, "a Parquet") as data:
+        table = pq.ParquetFile(data, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        schema, leaves, first = table.schema_arrow, [], 0
+        for field in schema:
+            count = count_leaves(field.type)
+            leaves.append(range(first, first + count))
+            first += count
+        columns = [_parquet_cells(table, own) for own in leaves]
+    count = min(ROWS, table.metadata.num_rows)
+    return _preview("parquet", file, spec, schema, columns, count)
+
+
+def preview_arrow(file: Peek, spec: SortSpec) -> Preview:
+    with _opened(file, "an Arrow") as data:
+        is_a_file = is_file(pa.py_buffer(data.read(8)))
+        data.seek(0)
+        reader = batches = pa.ipc.open_file(data) if is_a_file else pa.ipc.open_stream(data)
+        if is_a_file:
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        top = _first_rows(batches)
+    if top is None:
+        return _preview("arrow", file, spec, reader.schema, [None] * len(reader.schema), 0)
+    columns = [_cells(top, index) for index in range(len(reader.schema))]
+    return _preview("arrow", file, spec, reader.schema, columns, sum(map(len, top)))
+
+
+@contextmanager
+def _opened(file: Peek, kind: str) -> Iterator[Peek | io.BytesIO]:
+    """A table's footer comes last, so a packed one is of use only as a whole."""
+    try:
+        head = file.head(MOST_READ_BYTES) if file.compression else None
+        if head and not head.is_whole:
+            raise InputError(
+                f"There is no preview of {file.name!r}, which would have to be unpacked whole. "
+                "A job may still sort it."
+            )
+        with reading(Input(Path(), file.name), kind):
+            yield io.BytesIO(head.data) if head else file
+    except OutOfReachError:
+        raise InputError(
+            f"There is no preview of {file.name!r}, whose footer is very large. "
+            "Ask again once all its parts have arrived."
+        ) from None
+
+
+def _parquet_cells(table: pq.ParquetFile, leaves: range) -> Cells | None:
+    """Each column by itself, since only some may lie in the parts that have arrived."""
+    batches = chain.from_iterable(
+        table.reader.iter_batches(ROWS, [group], list(leaves), use_threads=False)
+        for group in range(table.num_row_groups)
+    )
+    top = _first_rows(batches)
+    return None if top is None else _cells(top, 0)
+
+
+def _first_rows(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch] | None:
+    """None if they are out of reach."""
+    top, left = [], ROWS
+    try:
+        for batch in batches:
+            batch.validate(full=True)
+            top.append(batch[:left])
+            if (left := left - len(batch)) <= 0:
+                break
+    except (OutOfReachError, MemoryError):
+        return top or None
+    return top
+
+
+def _cells(top: Sequence[pa.RecordBatch], index: int) -> Cells:
+    return [_shown(value) for batch in top for value in batch.column(index)]
+
+
+def _shown(value: pa.Scalar) -> str | None:
+    if not value.is_valid:
+        return None
+    if pa.types.is_dictionary(value.type):
+        return _shown(value.value)
+    try:
+        # Arrow's own text keeps nanoseconds, years past 9999 and a float32's few digits.
+        is_plain = pa.types.is_primitive(value.type) and not pa.types.is_duration(value.type)
+        plain = (value.cast(pa.string()) if is_plain else value).as_py()
+    except (pa.ArrowException, ValueError, OverflowError):
+        plain = f"({value.type})"  # Python has no type that holds it
+    return shown_cell(shown_bytes(plain) if isinstance(plain, bytes) else plain)
+
+
+def _preview(
+    format_name: FormatName,
+    file: Peek,
+    spec: SortSpec,
+    schema: pa.Schema,
+    columns: Sequence[Cells | None],
+    count: int,
+) -> Preview:
+    find_columns(spec.by, schema.names, False, file.name)
+    count = min([count, *(len(cells) for cells in columns if cells is not None)])
+    return Preview(
+        format=format_name,
+        columns=list(map(_column, schema)),
+        rows=[[cells[row] if cells else None for cells in columns] for row in range(count)],
+        is_partial=None in columns,
+    )
+
+
+def _column(field: pa.Field) -> PreviewColumn:
+    try:
+        column_key(pa.nulls(0, field.type), SortKey(column=field.name), read_strings)
+    except InputError as error:
+        return PreviewColumn(
+            name=field.name, type=str(field.type), sortable=False, problem=str(error)
+        )
+    return PreviewColumn(name=field.name, type=str(field.type))
