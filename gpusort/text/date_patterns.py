@@ -11,6 +11,7 @@ ANY_MONTH, SURE_MONTH = any_of(MONTHS), any_of(SURE_MONTHS)
 _WEEKDAY = f"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|{any_of(FOREIGN_WEEKDAYS)})"
 _NTH = "(?:st|nd|rd|th)?"
 _DAY, _MONTH = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)"
+_VALID_MONTH = r"(?P<month>1[0-2]|0?\d)"
 _YEAR, _SHORT_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d\d)"
 _ANY_YEAR = r"(?P<year>\d{4}|\d\d)"
 
@@ -72,9 +73,11 @@ _TIMES = (
     rf"(?P<hour>\d\d?) ?{_HALF}",
     rf"(?P<hour>\d{{3,6}}):(?P<minute>\d\d):{_SECONDS}",
 )
-DAY_FIRST = Spelling((f"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
-MONTH_FIRST = Spelling((f"{_MONTH}[-/]{_DAY}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
-EITHER_WAY = Spelling(DAY_FIRST.dates[:1]).pattern
+DAY_FIRST = Spelling((f"{_DAY}[-/]{_VALID_MONTH}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
+MONTH_FIRST = Spelling((f"{_VALID_MONTH}[-/]{_DAY}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
+EITHER_WAY = Spelling((f"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}",)).pattern
+# These are meant as dates, whether or not they exist. Some databases write 00.00.0000 for none.
+MEANT_AS_DATE = Spelling((r"[0-3]?\d[-/.][0-3]?\d[-/.](?:19|20|00)\d\d",)).pattern
 
 _ORDER = re.compile(r"%[dem](?:[-/]%[dem][-/]|\.%[dem]\.)%[Yy]")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
@@ -82,7 +85,7 @@ _CODES = {
     "%Y": _YEAR,
     "%y": _SHORT_YEAR,
     "%q": "(?P<quarter>[1-4])",
-    "%m": r"(?P<month>1[0-2]|0?\d)",
+    "%m": _VALID_MONTH,
     **dict.fromkeys(("%b", "%B"), rf"(?P<month>{ANY_MONTH})\.?"),
     **dict.fromkeys(("%d", "%e"), rf" ?(?P<day>[0-3]?\d){_NTH}"),
     **dict.fromkeys(("%a", "%A"), _WEEKDAY),
@@ -95,6 +98,13 @@ _CODES = {
     "%%": "%",
     " ": " +",
 }
+
+
+def with_any_words(pattern: str) -> str:
+    """For cells that are known to match. Without lists of names, groups are found far sooner."""
+    for months in (ANY_MONTH, SURE_MONTH):
+        pattern = pattern.replace(months, r"[a-z\x80-\xFF]{3,}")
+    return pattern.replace(_WEEKDAY, r"[-a-z\x80-\xFF]{3,}")
 
 
 def pattern_of(date_format: str) -> str:

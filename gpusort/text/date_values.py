@@ -14,7 +14,7 @@ from gpusort.keys import Array
 from gpusort.keys.columns import null_mask, to_numpy
 from gpusort.keys.fields import null_field, number_field
 from gpusort.text.cells import groups_of, integers, lengths, look_up, matching
-from gpusort.text.date_patterns import Spelling
+from gpusort.text.date_patterns import Spelling, with_any_words
 from gpusort.text.date_words import MONTHS, ZONES
 
 _LEAP_YEAR = 2000  # for dates without one
@@ -100,7 +100,7 @@ def _parts(cells: pa.Array, spelling: Spelling) -> tuple[dict[str, pa.Array], Ar
             break
         is_own = is_left & matching(cells, pattern)
         if is_own.any():
-            for name, found in groups_of(cells.filter(is_own), pattern).items():
+            for name, found in groups_of(cells.filter(is_own), with_any_words(pattern)).items():
                 parts[name] = pc.replace_with_mask(parts[name], is_own, found)
             is_left &= ~is_own
     return parts, is_present & ~is_left
@@ -109,7 +109,9 @@ def _parts(cells: pa.Array, spelling: Spelling) -> tuple[dict[str, pa.Array], Ar
 def _months(parts: dict[str, pa.Array]) -> Array:
     written = parts["month"]
     named = look_up(pc.ascii_lower(written), MONTHS, pa.int64())
-    numbers = integers(pc.if_else(named.is_null(), written, pa.scalar("", written.type)))
+    numbers = integers(
+        pc.if_else(pc.ascii_is_decimal(written), written, pa.scalar("", written.type))
+    )
     months = numbers + to_numpy(named.fill_null(0))
     return np.where(lengths(written), months, np.maximum(1, 3 * integers(parts["quarter"]) - 2))
 

@@ -14,7 +14,7 @@ from gpusort.keys import Array
 from gpusort.spec import SortSpec
 from gpusort.text.cells import Cells, trimmed
 from gpusort.text.date_guesses import MONTH_DOT_YEAR
-from gpusort.text.date_patterns import pattern_of
+from gpusort.text.date_patterns import MEANT_AS_DATE, pattern_of
 from gpusort.text.dates import Dates
 from gpusort.text.leading_zeros import check_leading_zeros
 from gpusort.text.numbers import Numbers
@@ -82,7 +82,9 @@ class _Choice:
             if kind or _fits_most(with_any_mark, values):
                 return self._as_numbers(numbers, with_any_mark)
         dates = Dates(values, None, spec.first_year)
-        return self._as_dates(dates) if kind or _fits_most(dates, values) else None
+        if kind or _fits_most(dates, values) or _are_meant_as_dates(values):
+            return self._as_dates(dates)
+        return None
 
     def _numbers(self, kind: TextType | None, decimal: str | None) -> Numbers:
         return Numbers(self.values, kind, decimal, trusts_point=self.trusts_point)
@@ -106,7 +108,7 @@ class _Choice:
         cure = None
         if formats := dates.fitting_formats(dates.misfits.first):
             cure = f"set date_format={formats[0]} if the dates are written so"
-        elif not _fits_most(dates, self.values):
+        elif not (_fits_most(dates, self.values) or _are_meant_as_dates(self.values)):
             cure = "say with date_format how the dates are written"
         raise self._stray(dates, cure)
 
@@ -124,6 +126,10 @@ class _Choice:
 
 def _fits_most(trial: Numbers | Dates, values: Cells) -> bool:
     return 2 * trial.misfits.rows < values.count_present()
+
+
+def _are_meant_as_dates(values: Cells) -> bool:
+    return 2 * values.matches(MEANT_AS_DATE).rows > values.count_present()
 
 
 def _are_months(values: Cells) -> bool:

@@ -28,14 +28,12 @@ class Numbers:
     """A column read as numbers, in whichever spellings fit it best."""
 
     def __init__(
-        self,
-        cells: Cells,
-        kind: TextType | None,
-        decimal: str | None,
-        *,
-        trusts_point: bool,
+        self, cells: Cells, kind: TextType | None, decimal: str | None, *, trusts_point: bool
     ) -> None:
-        """`trusts_point` takes 1.234 for a decimal, even if it could be a thousand."""
+        """Without a `kind`, they may be amounts or sizes, but no labels that look like those.
+
+        `trusts_point` takes 1.234 for a decimal, even if it could be a thousand.
+        """
         self._cells, self._decimal, self._trusts_point = cells, decimal, trusts_point
         misfits = self._misfits(Units.SIZES if kind == "size" else Units.SYMBOLS)
         if kind != "size" and all(tally.rows for tally in misfits.values()):
@@ -96,6 +94,7 @@ def _letters_are_units(cells: Cells) -> bool:
     without_letters = "|".join(Spelling(Units.SYMBOLS, mark).pattern for mark in _MARKS)
 
     def count(chunk: pa.Array) -> tuple[int, int]:
+        """The cells that are surely amounts, and those that could be labels such as R2."""
         others = chunk.filter(misfitting(chunk, without_letters))
         amounts = others.filter(may_be_numbers(others))
         is_label = matching(amounts, _LABEL) & misfitting(amounts, _NO_LABEL)
@@ -117,7 +116,7 @@ def _check_one_currency(cells: Cells) -> None:
         advised_by = cells.column.advised_by
         raise cells.fault(
             others.first,
-            f"has another currency than those above. To compare the bare numbers, sort with "
+            "has another currency than those above. To compare the bare numbers, sort with "
             f"{advised_by('number')}. For the order of text, sort with {advised_by('text')}.",
         )
 

@@ -30,7 +30,7 @@ from gpusort.keys import Array
 from gpusort.keys.fields import BytesField
 from gpusort.memory.pools import device_pool
 from gpusort.memory.tiers import Stored
-from gpusort.parallel import Task, within
+from gpusort.parallel import Task, in_parallel, within
 from gpusort.report import KeyInfo
 from gpusort.spec import FormatName
 from gpusort.text.cells import Column
@@ -118,7 +118,8 @@ class TextReader(Reader):
         for found in each_share(lambda share: self._gather_evidence(share, advance)):
             for key, evidence in zip(self._keys, found, strict=True):
                 key.evidence = key.evidence.joined(evidence)
-        if unsure := [number for number, key in enumerate(self._keys) if not key.choose()]:
+        are_chosen = in_parallel(TextKey.choose, self._keys)
+        if unsure := [number for number, is_chosen in enumerate(are_chosen) if not is_chosen]:
             self._choose_on_host(unsure, each_share, meter)
         self.keys = [KeyInfo(column=own.key.column, type=own.type) for own in self._keys]
 

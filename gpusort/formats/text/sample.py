@@ -54,8 +54,8 @@ class Sample:
         if not len(values):
             return False
         margin = 0 if self._rate == 1 else math.sqrt(_CERTAINTY / (2 * len(values)))
-        # Most words have no digit, which is far quicker to see than that they are no amounts.
         most_typed = len(values) * (0.5 - margin)
+        # Most words have no digit, which is far quicker to see than that they are no amounts.
         suspects = values.filter(matching(values, _SUSPECT))
         if len(suspects) < most_typed:
             return True
