@@ -105,7 +105,8 @@ class SortSpec(BaseModel):
         description="What a service calls the job. Default: the first file's name.",
     )
     priority: Priority = Field(
-        "normal", description="low, normal or high: the job's place among your own queued jobs."
+        "normal",
+        description="low, normal or high, among your own queued jobs. Default: normal.",
     )
 
     record_size: int | None = Field(

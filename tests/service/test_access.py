@@ -67,7 +67,7 @@ def test_a_ticket_opens_one_result_for_a_while(processes):
 
     assert service.get(url).content == to_npy([1, 2, 3])
     expiry, signature = url.partition("ticket=")[2].split("-")
-    keys = Keys([SECOND])
+    keys = Keys([ApiKey(name="second", key=SECOND)])
     assert keys.ticket(keys.owner(SECOND), own, int(expiry)) == f"{expiry}-{signature}"
     expired = keys.ticket(keys.owner(SECOND), own, int(time.time()) - 1)
     for refused in (

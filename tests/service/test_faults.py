@@ -46,6 +46,11 @@ def test_its_job_runs_again_in_time_and_a_slow_one_is_left_alone(processes):
     eventually(lambda: service.job(doomed)["attempts"] == 2, RECOVERY_SECONDS + SLACK)
     assert [service.job(own)["status"] for own in (slow, doomed)] == ["running", "running"]
     assert service.job(slow)["attempts"] == 1
+    job = service.job(doomed)
+    lost, again = job["history"]
+    assert (lost["outcome"], lost["cause"]) == ("lost", "its worker died or froze")
+    assert (again["outcome"], again["worker"]) == (None, job["worker"])
+    assert again["worker"] != lost["worker"]
     for job_id in (slow, doomed):
         service.delete(f"/jobs/{job_id}")
 
@@ -111,7 +116,7 @@ def test_devices_that_fail_or_hang(stack, devices, spoil, hang, limit):
     api = stack.api.wait_for("/readyz")
     first = api.workers()[0]["name"]
     retried = api.rightly_sorted(api.submit_named(f"{spoil}@runs"))
-    assert retried["attempts"] == 2
+    assert [each["cause"] for each in retried["history"]] == ["a device failed", None]
 
     hung, next_up = api.submit_named(f"{hang}@merge"), api.submit_named("harmless")
     error = api.job(hung, wait=limit + SLACK)["error"]

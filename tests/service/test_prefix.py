@@ -25,4 +25,7 @@ def test_every_link_begins_with_it(service, said, prefix):
     ticket = service.post(f"{path}/ticket", headers=headers).json()
     assert {ticket["url"], *(job["result"]["url"] for job in jobs)} == {f"{prefix}{path}/result"}
     assert service.get(f"{path}/result", headers=headers).content == to_npy([1, 2])
-    assert f"'{prefix}/openapi.json'" in service.get("/docs", headers=headers).text
+    docs = service.get("/docs", headers=headers).text
+    assert f"'{prefix}/openapi.json'" in docs
+    assert f'"{prefix}/docs/assets/swagger-ui.css"' in docs
+    assert service.get("/docs/assets/swagger-ui.css", headers=headers).is_success

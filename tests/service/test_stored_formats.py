@@ -8,7 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
-from processes import from_npy, gpusort, unused_port
+from processes import from_npy, gpusort, to_npy, unused_port
 
 STORED = Path(__file__).with_name("stored")
 STOCK = b"item;price\nnut;10\nbolt;9,5\n"
@@ -47,6 +47,33 @@ def test_format_1(processes):
         service.post("/sort?by=price", files=files, headers=headers).json()["id"] == jobs[0]["id"]
     )
     assert 'gpusort_jobs_total{status="succeeded"} 4.0' in service.get("/metrics").text
+
+
+def test_jobs_of_format_1_keep_their_places_among_new_ones(processes):
+    shutil.copytree(STORED / "1/data", processes.data_dir)
+    succeeded, _, failed, running, canceled, queued = (
+        job["id"] for job in json.loads((STORED / "1/jobs.json").read_text())
+    )
+    keys_file = processes.folder / "keys.toml"
+    keys_file.write_text('[[keys]]\nname = "sample"\nkey = "sample-key"\n')
+    api = processes.api_only("--keys-file", keys_file)
+    api.headers["Authorization"] = "Bearer sample-key"
+    normal, high = (api.submit(to_npy([2, 1]), priority=each) for each in ("normal", "high"))
+    assert [api.job(each)["queue_position"] for each in (queued, high, normal)] == [0, 1, 2]
+    named = [job["id"] for job in api.get("/jobs?name=stock").json()["jobs"]]
+    assert named == [queued, canceled, failed, succeeded]
+    assert [each["outcome"] for each in api.job(succeeded)["history"]] == ["succeeded"]
+    assert api.job(canceled)["history"] == []
+    api.process.terminate()
+    api.process.wait()
+
+    service = processes.serve("--devices", "cpu:1", "--keys-file", keys_file)
+    service.headers["Authorization"] = "Bearer sample-key"
+    jobs = [service.job(each, wait=50) for each in (queued, high, normal)]
+    assert [job["status"] for job in jobs] == ["succeeded"] * 3
+    assert jobs == sorted(jobs, key=lambda job: job["started_at"])
+    history = service.job(running, wait=50)["history"]
+    assert [each["outcome"] for each in history] == ["lost", "succeeded"]
 
 
 def test_a_later_format_is_left_alone(tmp_path):

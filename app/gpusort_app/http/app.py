@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 
 from gpusort.jobs.connection import REDIS_AWAY, RedisRefusal
 from gpusort.jobs.data_dir import DataDir
@@ -57,12 +58,13 @@ def create_app(settings: ServeSettings, redis_url: str, data_dir: DataDir) -> Fa
             backend.pulse.check()
             backend.requests.send()
 
-    app = FastAPI(
+    app = FastAPIOffline(  # it serves the files of /docs, which FastAPI takes from the internet
         title="gpusort",
         version="1",
         description=DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
+        static_url="/docs/assets",
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )

@@ -14,7 +14,7 @@ from gpusort_app.http import openapi
 from gpusort_app.http.access import TICKET_SECONDS
 from gpusort_app.http.backend import Backend, Owner, ResultOwner, UsingBackend, no_job
 from gpusort_app.http.download import send_result, stored_result
-from gpusort_app.http.prefer import Prefer, seconds_to_wait
+from gpusort_app.http.prefer import SecondsToWait
 from gpusort_app.http.prefix import link, with_links
 
 router = APIRouter(tags=["Jobs"])
@@ -63,9 +63,9 @@ def _refuse_unused_filters(request: Request) -> None:
 
 @router.get("/jobs/{job_id}", summary="Get a job", responses=openapi.JOB_ANSWERS)
 async def get_job(
-    request: Request, backend: UsingBackend, owner: Owner, job_id: str, prefer: Prefer = None
+    request: Request, backend: UsingBackend, owner: Owner, job_id: str, seconds: SecondsToWait
 ) -> Job:
-    job = await backend.job(request, owner, job_id, seconds_to_wait(prefer))
+    job = await backend.job(request, owner, job_id, seconds)
     return with_links(request, await backend.with_position(job))
 
 

@@ -9,23 +9,36 @@ from gpusort_app.http.problems import documented
 _ID = "5f0c3a9e7b2d4c81a6e4d09b1c7f2e38"
 _QUEUED_JOB = {
     "id": _ID,
+    "name": "keys.npy",
     "status": "queued",
+    "queue_position": 0,
     "attempts": 0,
+    "history": [],
     "spec": {"descending": True, "output": "sorted", "baseline": True},
     "progress": {"phase": "queued", "fraction": 0},
     "created_at": "2026-01-15T09:30:00.000Z",
-    "input": {"format": "npy", "bytes": 8_000_128, "keys": []},
+    "input": {"name": "keys.npy", "format": "npy", "bytes": 8_000_128, "keys": []},
 }
 # FastAPI drops nulls from examples, so this job has a baseline, and no timeline with host spans.
 _SUCCEEDED_JOB = _QUEUED_JOB | {
     "status": "succeeded",
+    "queue_position": None,
     "attempts": 1,
     "worker": "node1-9c41e07a",
+    "history": [
+        {
+            "worker": "node1-9c41e07a",
+            "started_at": "2026-01-15T09:30:00.002Z",
+            "finished_at": "2026-01-15T09:30:00.053Z",
+            "outcome": "succeeded",
+        }
+    ],
     "progress": {"phase": "done", "fraction": 1},
     "started_at": "2026-01-15T09:30:00.002Z",
     "finished_at": "2026-01-15T09:30:00.053Z",
     "expires_at": "2026-01-16T09:30:00.053Z",
     "input": {
+        "name": "keys.npy",
         "format": "npy",
         "bytes": 8_000_128,
         "rows": 1_000_000,
@@ -77,12 +90,19 @@ for _repeated in ("source", "dataset"):
         "description": _OPTIONS[_repeated]["description"],
     }
 
+
+def query_parameter(option: str) -> dict[str, Any]:
+    """Without a default or an example. /docs and generated clients would send those unasked, and
+    an option in the query cannot be given in the body too."""
+    schema = {
+        key: value for key, value in _OPTIONS[option].items() if key not in ("default", "examples")
+    }
+    return {"name": option, "in": "query", "description": schema["description"], "schema": schema}
+
+
 # The route reads its query and its body itself, as a stream.
 SORT_REQUEST: dict[str, Any] = {
-    "parameters": [
-        {"name": name, "in": "query", "description": schema["description"], "schema": schema}
-        for name, schema in _OPTIONS.items()
-    ],
+    "parameters": [query_parameter(option) for option in _OPTIONS],
     "requestBody": {
         "content": {
             "multipart/form-data": {
@@ -90,7 +110,8 @@ SORT_REQUEST: dict[str, Any] = {
                     "type": "object",
                     "properties": {
                         "file": {"type": "array", "items": _BINARY, "minItems": 1},
-                        "spec": {"$ref": "#/components/schemas/SortSpec"},
+                        # Without an example, /docs would fill in every option.
+                        "spec": {"$ref": "#/components/schemas/SortSpec", "examples": [{}]},
                     },
                 },
                 "encoding": {"spec": {"contentType": "application/json"}},

@@ -10,7 +10,7 @@ from gpusort.jobs.record import Job, JobRecord
 from gpusort_app.http import openapi
 from gpusort_app.http.backend import Backend, Owner, UsingBackend
 from gpusort_app.http.download import send_result
-from gpusort_app.http.prefer import Prefer, seconds_to_wait
+from gpusort_app.http.prefer import SecondsToWait
 from gpusort_app.http.prefix import link, with_links
 from gpusort_app.http.problems import RETRY_SOON, problem_response
 from gpusort_app.http.submission import Submission
@@ -40,8 +40,8 @@ async def sort(
     response: Response,
     backend: UsingBackend,
     owner: Owner,
+    seconds: SecondsToWait,
     download: Annotated[bool, Query(description="Wait, then answer with the sorted file.")] = False,
-    prefer: Prefer = None,
     idempotency_key: _IdempotencyKey = None,
 ) -> Job | Response:
     """The dataset is the body, or the multipart parts named `file`, which sort as their
@@ -61,7 +61,7 @@ async def sort(
     if download:
         return await _result(request, backend, await _awaited(request, backend, job, None))
     response.headers["Location"] = link(request, f"/jobs/{job.id}")
-    if seconds := seconds_to_wait(prefer):
+    if seconds:
         job = await _awaited(request, backend, job, seconds)
         response.status_code = 200 if job.ended else 202
     with suppress(*REDIS_AWAY):  # the job is safe, and the client must learn of it
