@@ -10,6 +10,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 
 from gpusort.errors import OptionError
 from gpusort.formats import HEAD_BYTES, choose_format, compression_of
+from gpusort.jobs.record import UNNAMED_UPLOAD
 from gpusort.spec import SortSpec, parse_spec
 from gpusort_app.http.upload import Upload
 
@@ -54,7 +55,7 @@ class _RawBody:
                 raise _both()
             return
         if not upload.inputs:
-            upload.begin_file("the upload")
+            upload.begin_file(UNNAMED_UPLOAD)
         size_before = upload.size
         upload.write(chunk)
         name = upload.inputs[0].name

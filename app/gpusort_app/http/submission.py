@@ -14,7 +14,7 @@ from gpusort.formats.result_names import check_result_name
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.dataset import lacks_parts
 from gpusort.jobs.logs import about_job
-from gpusort.jobs.record import JobInput, JobRecord
+from gpusort.jobs.record import JobInput, JobRecord, input_name
 from gpusort.jobs.store import QueueFullError
 from gpusort.spec import REPEATABLE, SortSpec, parse_spec
 from gpusort.storage.sources import Source
@@ -38,6 +38,7 @@ class Submission:
     ) -> None:
         self._request, self._backend = request, backend
         self._owner, self._key, self._downloads = owner, idempotency_key, downloads
+        self._allowed = backend.allowed_for(owner)
         self._upload = Upload(
             backend.data_dir, uuid.uuid4().hex, self._lease_room, is_hashed=bool(idempotency_key)
         )
@@ -68,7 +69,7 @@ class Submission:
     def _refuse_early(self, length: int) -> None:
         """Now, not gigabytes later."""
         self._upload.expect(length)
-        self._backend.allowed.check(parse_spec(query_options(self._request)))
+        self._allowed.check(parse_spec(query_options(self._request)))
         self._check_queue()
 
     def _lease_room(self, *, least: int, most: int) -> int:
@@ -103,6 +104,8 @@ class Submission:
             )
         with about_job(stored.id):
             event = "Accepted" if stored.id == record.id else "Submitted again"
+            if keys := self._backend.keys:
+                event += f" from {keys.of_owner[self._owner].name}"
             log.info("%s: %s bytes of %s", event, f"{record.input.bytes:,}", record.input.format)
         return stored
 
@@ -130,10 +133,11 @@ class Submission:
             spec=spec,
             input=job_input,
             inputs=upload.inputs,
+            path_rules=self._allowed.rules if spec.source or spec.destination else None,
         )
 
     def _check_options(self, spec: SortSpec) -> None:
-        self._backend.allowed.check(spec)
+        self._allowed.check(spec)
         if spec.destination is None:
             if spec.part_rows:
                 raise OptionError(
@@ -145,22 +149,23 @@ class Submission:
             )
 
     def _check_destination(self, spec: SortSpec, job_input: JobInput, first_name: str) -> None:
-        allowed = self._backend.allowed
-        if destination := allowed.destination(spec):
+        if destination := self._allowed.destination(spec):
             check_result_name(destination.name, job_input.format, spec, first_name)
-            with allowed.explaining():
+            with self._allowed.explaining():
                 destination.check()
 
     def _input(self, spec: SortSpec) -> tuple[JobInput, str]:
         """And the name of its first file."""
-        allowed, upload = self._backend.allowed, self._upload
+        allowed, upload = self._allowed, self._upload
         if files := allowed.sources(spec) or self._dataset_sources(spec):
             with allowed.explaining():
                 found = files[0].format(spec)
-            return JobInput(format=found, bytes=sum(own.size for own in files)), files[0].name
-        first = upload.inputs[0]
-        found = format_of(spec, Input(upload.path_of(first), first.name), upload.media_type)
-        return JobInput(format=found, bytes=upload.size), first.name
+            name, size = files[0].name, sum(own.size for own in files)
+        else:
+            first = upload.inputs[0]
+            found = format_of(spec, Input(upload.path_of(first), first.name), upload.media_type)
+            name, size = first.name, upload.size
+        return JobInput(name=input_name(name), format=found, bytes=size), name
 
     def _dataset_sources(self, spec: SortSpec) -> list[Source]:
         backend, sources = self._backend, []
