@@ -1,7 +1,7 @@
 """All the ways in which the tests depart from the pages. Patterns are searched in each command."""
 
 # Fences that hold no commands. One in any other language, or in none that is run, fails the test.
-NOT_COMMANDS = {"", "text", "json", "yaml", "promql"}
+NOT_COMMANDS = {"", "text", "json", "toml", "yaml", "promql"}
 
 NOT_RUN = {
     r"^docker ": "needs Docker",
