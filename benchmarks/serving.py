@@ -18,8 +18,8 @@ from gpusort.jobs.periodic import every
 
 
 @contextmanager
-def service(*more_flags: object) -> Iterator[str]:
-    """Yields its URL."""
+def service(*more_flags: object, until: str = "/readyz") -> Iterator[str]:
+    """Yields its URL, once that route answers."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
@@ -29,7 +29,7 @@ def service(*more_flags: object) -> Iterator[str]:
             [sys.executable, "-m", "gpusort_app", "serve", *flags], stderr=log
         )
         try:
-            while not is_ready(url):
+            while not answers(url + until):
                 assert process.poll() is None, Path(log.name).read_text()
                 time.sleep(0.1)
             yield url
@@ -75,8 +75,8 @@ def peaks(url: str) -> Iterator[Peaks]:
     found.host = resident("VmHWM") - idle
 
 
-def is_ready(url: str) -> bool:
+def answers(url: str) -> bool:
     try:
-        return httpx.get(f"{url}/readyz").is_success
+        return httpx.get(url).is_success
     except httpx.TransportError:
         return False

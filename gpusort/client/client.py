@@ -3,38 +3,29 @@
 import math
 import os
 import re
-import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any, Self, TypeAlias, overload
 
-import httpx
 import numpy as np
 
+from gpusort.client.datasets import Dataset, DatasetUpload, are_large
 from gpusort.client.download import array_from, result_chunks
+from gpusort.client.files import Data, PathOrArray, file_of, listed
 from gpusort.client.result_file import ResultFile
-from gpusort.client.session import Retries, Session
-from gpusort.client.upload import Data, Upload, datasets_in
+from gpusort.client.session import Session
+from gpusort.client.submission import Job, cancel_in_parting, submit, submit_as_datasets, unwatched
+from gpusort.client.upload import Upload
 from gpusort.errors import InputError, OptionError, ServiceError
 from gpusort.keys import Array
 from gpusort.report import Progress
 
-# As the service sends it. Where a job is asked for, its id will do.
-Job: TypeAlias = dict[str, Any]
 StrPath: TypeAlias = str | os.PathLike[str]
 
-_SUBMIT_TIMEOUT = httpx.Timeout(60, connect=10, read=900)  # the service syncs the upload first
 _LONG_POLL_SECONDS = 30
 _PROGRESS_SECONDS = 0.2
-_PARTING_SECONDS = 5  # that an interrupted caller waits, for each step of canceling its job
-
-
-def _unwatched(step: str, fraction: float) -> None:
-    pass
 
 
 class Client:
@@ -68,10 +59,9 @@ class Client:
             if out is not None:
                 raise OptionError("A result goes to its destination or to a file here. Name one.")
         elif out is not None:
-            file = ResultFile(out, datasets_in(data), options)  # now, not after the upload
+            file = ResultFile(out, listed(data), options)  # now, not after the upload
         elif options.get("output") != "indices" and (
-            options.get("source")
-            or not all(isinstance(own, np.ndarray) for own in datasets_in(data))
+            options.get("source") or not all(isinstance(own, np.ndarray) for own in listed(data))
         ):
             raise OptionError("Only NumPy arrays come back as arrays. Name a file for the result.")
         job = self.submit(data, progress=progress, **options)
@@ -80,7 +70,7 @@ class Client:
                 return self.wait(job, progress=progress)
             return self._download(job, file, progress)
         except (KeyboardInterrupt, SystemExit):
-            self._cancel_in_parting(job)
+            cancel_in_parting(self._session, job)
             raise
 
     def submit(
@@ -93,28 +83,21 @@ class Client:
     ) -> Job:
         """Upload a file or an array, or a list of them, and return the new job.
 
-        `options` are those of `POST /sort`; with a `source`, there is no `data`. Its own retries
-        never make a second job, and neither does another call with the same `idempotency_key`.
+        `options` are those of `POST /sort`; with a `source` or a `dataset`, there is no `data`. Its
+        own retries never make a second job, nor does another call with the same `idempotency_key`.
         """
         key = uuid.uuid4().hex if idempotency_key is None else idempotency_key
         if not re.fullmatch("[!-~]([ -~]*[!-~])?", key):
             raise OptionError("Write the idempotency key in printable ASCII, without outer spaces.")
-        upload = Upload(data, options, progress or _unwatched)
-        headers = upload.headers | {"Idempotency-Key": key}
-        # Apart, so that an interrupt cannot lose the answer, and with it the id of a job to cancel.
-        answer = _in_background(
-            lambda: self._session.call(
-                "POST", "/sort", content=upload, headers=headers, timeout=_SUBMIT_TIMEOUT
-            )
-        )
-        try:
-            return answer.result()
-        except (KeyboardInterrupt, SystemExit):
-            upload.is_abandoned = True
-            if upload.may_have_arrived:
-                with suppress(Exception):
-                    self._cancel_in_parting(answer.result(_PARTING_SECONDS))
-            raise
+        files = list(map(file_of, listed(data)))
+        names_its_input = options.get("source") or options.get("dataset")
+        if not (files or names_its_input):
+            raise OptionError("There is no input. Name at least one file, a source or a dataset.")
+        # Another run of the caller's program would make other datasets, and so be no repeat.
+        if are_large(files) and idempotency_key is None and not names_its_input:
+            upload = DatasetUpload(self._session, files, progress or unwatched)
+            return submit_as_datasets(self._session, upload, options, key)
+        return submit(self._session, Upload(files, options, progress or unwatched), key)
 
     def job(self, job: Job | str) -> Job:
         """The job as it is now."""
@@ -158,7 +141,7 @@ class Client:
     ) -> Job | Array:
         job = self.wait(job, progress=progress)
         url, size = f"{_path(job)}/result", job["result"]["bytes"]
-        chunks = result_chunks(self._session, url, size, progress or _unwatched)
+        chunks = result_chunks(self._session, url, size, progress or unwatched)
         if file:
             file.save(job, chunks)
             return job
@@ -172,15 +155,28 @@ class Client:
 
     def delete(self, job: Job | str) -> None:
         """Stop the job, and remove its files and its record."""
-        retries = Retries(self._session)
+        self._session.delete(_path(job))
+
+    def upload(self, data: PathOrArray, *, progress: Progress | None = None) -> Dataset:
+        """Make a dataset of a file or an array, which any number of jobs may then sort: pass its
+        id as their option `dataset`."""
+        upload = DatasetUpload(self._session, [file_of(data)], progress or unwatched)
         try:
-            while True:
-                with retries.attempt(), self._session.stream("DELETE", _path(job)):
-                    return
-        except ServiceError as error:
-            # After a try whose answer was lost, a missing job is our own doing.
-            if not (error.status == HTTPStatus.NOT_FOUND and retries.has_repeated):
-                raise
+            upload.begin()
+            upload.send()
+        except BaseException:
+            upload.delete(in_parting=True)
+            raise
+        return upload.datasets[0]
+
+    def preview(self, dataset: Dataset | str, **options: Any) -> dict[str, Any]:
+        """Its format, columns and first rows, as a job with these options reads them."""
+        query = {name: value for name, value in options.items() if value is not None}
+        return self._call("GET", f"{_path(dataset, 'dataset')}/preview", params=query)
+
+    def delete_dataset(self, dataset: Dataset | str) -> None:
+        """Jobs that need it still get it."""
+        self._session.delete(_path(dataset, "dataset"))
 
     def list(self, status: str | None = None, *, name: str | None = None) -> Iterator[Job]:
         """The jobs, newest first, fetched a page at a time. `name` is text that their names hold,
@@ -210,17 +206,12 @@ class Client:
         job: Job = self._session.call(method, path, **request)
         return job
 
-    def _cancel_in_parting(self, job: Job) -> None:
-        """One short try, for the caller wants to leave."""
-        with suppress(httpx.HTTPError):
-            self._session.http.post(f"{_path(job)}/cancel", timeout=_PARTING_SECONDS)
 
-
-def _path(job: Job | str) -> str:
-    job_id = job["id"] if isinstance(job, dict) else job
-    if not (isinstance(job_id, str) and re.fullmatch(r"[\w-]+", job_id, re.ASCII)):
-        raise OptionError(f"{job_id!r} is not a job's id. Pass what submit returned, or its id.")
-    return f"/jobs/{job_id}"
+def _path(given: Job | Dataset | str, kind: str = "job") -> str:
+    own_id = given["id"] if isinstance(given, dict) else given
+    if not (isinstance(own_id, str) and re.fullmatch(r"[\w-]+", own_id, re.ASCII)):
+        raise OptionError(f"{own_id!r} is not a {kind}'s id. Pass the {kind}, or its id.")
+    return f"/{kind}s/{own_id}"
 
 
 def _succeeded(job: Job) -> Job:
@@ -231,17 +222,3 @@ def _succeeded(job: Job) -> Job:
     if problem["status"] == HTTPStatus.UNPROCESSABLE_ENTITY:
         raise InputError(problem["detail"])
     raise ServiceError(problem["detail"], problem["status"])
-
-
-def _in_background(work: Callable[[], Job]) -> Future[Job]:
-    """Unlike a pool's thread, this one does not hold up the end of the process."""
-    outcome: Future[Job] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="upload", daemon=True).start()
-    return outcome

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpusort.client.upload import Dataset
+from gpusort.client.files import PathOrArray
 from gpusort.errors import GpusortError
 from gpusort.formats import format_by_suffix, result_format
 from gpusort.formats.result_names import check_result_name
@@ -21,7 +21,7 @@ class ResultFile:
     def __init__(
         self,
         path: str | os.PathLike[str],
-        uploads: Sequence[Dataset] = (),
+        uploads: Sequence[PathOrArray] = (),
         options: Mapping[str, Any] | None = None,
     ) -> None:
         """Before the `uploads` are sent, since the result may replace one of them."""
@@ -37,7 +37,7 @@ class ResultFile:
     def save(self, job: Mapping[str, Any], chunks: Iterable[bytes]) -> None:
         options, input_format = job["spec"], job["input"]["format"]
         spec = parse_spec({name: options[name] for name in ("output", "delimiter")})
-        check_result_name(self._destination.name, input_format, spec, self._input_name(options))
+        check_result_name(self._destination.name, input_format, spec, self._input_name(job))
         written = result_format(spec, input_format)
         with open_draft(self._destination, written, self._sources) as draft:
             with draft.next_file() as output:
@@ -54,12 +54,12 @@ class ResultFile:
             return  # the service has the last word on the options and the data
         check_result_name(self._destination.name, input_format, spec, self._sources[0].name)
 
-    def _input_name(self, options: Mapping[str, Any]) -> str:
+    def _input_name(self, job: Mapping[str, Any]) -> str:
         if self._sources:
             return self._sources[0].name
-        if options["source"]:
-            return str(options["source"][0])
-        # A job does not tell its uploads' names. Text that needed `format` may have had this one.
+        if name := job["input"].get("name"):
+            return str(name)
+        # The upload had no name. Text that needed `format` may have had this one.
         name = self._destination.name
-        is_text = options["format"] in TEXT_FORMATS and format_by_suffix(name) in TEXT_FORMATS
+        is_text = job["spec"]["format"] in TEXT_FORMATS and format_by_suffix(name) in TEXT_FORMATS
         return name if is_text else ""

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from typing import Any
 
 import httpx
@@ -13,6 +14,8 @@ import httpx
 from gpusort.errors import OptionError, ServiceError
 
 log = logging.getLogger(__name__)
+
+SYNCING_TIMEOUT = httpx.Timeout(60, connect=10, read=900)  # an upload is synced before its answer
 
 _PASSING_STATUSES = (408, 429, 502, 503, 504)
 _UNREACHED = (httpx.ConnectError, httpx.ConnectTimeout)
@@ -41,6 +44,17 @@ class Session:
                     return answer.json()
                 except ValueError:
                     raise self._foreign(answer) from None
+
+    def delete(self, path: str) -> None:
+        retries = Retries(self)
+        try:
+            while True:
+                with retries.attempt(), self.stream("DELETE", path):
+                    return
+        except ServiceError as error:
+            # After a try whose answer was lost, it is our own doing that nothing is there.
+            if not (error.status == HTTPStatus.NOT_FOUND and retries.has_repeated):
+                raise
 
     @contextmanager
     def stream(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:

@@ -12,7 +12,7 @@ from gpusort.errors import ServiceError
 
 # Small parts lose little when a connection breaks, and large ones need few requests.
 _LEAST_PART_BYTES, _USUAL_MOST_PART_BYTES = 16 << 20, 64 << 20
-_USUAL_PARTS, _MOST_PARTS = 64, 4096
+_USUAL_PARTS, _MOST_PARTS = 40, 4096
 
 
 class Dataset(BaseModel):
@@ -54,7 +54,7 @@ def choose_part_bytes(size: int) -> int:
     share no page, since hosts on a network file system write whole pages."""
     if size <= _LEAST_PART_BYTES:
         return _LEAST_PART_BYTES
-    wanted = min(max(size // _USUAL_PARTS, _LEAST_PART_BYTES), _USUAL_MOST_PART_BYTES)
+    wanted = min(max(-(-size // _USUAL_PARTS), _LEAST_PART_BYTES), _USUAL_MOST_PART_BYTES)
     count = min(-(-size // wanted), _MOST_PARTS)
     return -(-size // (count * mmap.PAGESIZE)) * mmap.PAGESIZE
 

@@ -126,11 +126,12 @@ def test_bad_data_raises_the_services_message(client, stock, tmp_path, name):
         ("k", {}, 200, ServiceError, "over this service's limit"),
     ],
 )
-def test_a_refusal_ends_the_upload(idle_service, api_key, options, size, error, cause):
+@pytest.mark.parametrize("key", [None, "mine"], ids=["as a dataset", "in one request"])
+def test_a_refusal_ends_the_upload(idle_service, key, api_key, options, size, error, cause):
     sent, data = {}, np.broadcast_to(0, size << 17)
     client = gpusort.Client(str(idle_service.base_url), api_key)
     with client, pytest.raises(error, match=cause):
-        client.submit(data, progress=sent.__setitem__, **options)
+        client.submit(data, idempotency_key=key, progress=sent.__setitem__, **options)
     assert sent.get("upload", 0) < 0.5
 
 

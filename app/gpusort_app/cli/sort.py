@@ -87,8 +87,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _ends(arguments: argparse.Namespace, spec: SortSpec) -> tuple[Sequence[str], str | None]:
     """What this process reads and writes. Without a service, that is the sources too."""
     inputs, out = arguments.inputs, arguments.out
-    if bool(inputs) == bool(spec.source):
-        raise OptionError("Name the input, either as IN or with --source.")
+    if bool(inputs) == spec.names_its_input:
+        raise OptionError("Name the input, either as IN or with --source or --dataset.")
     if (out is None) == (spec.destination is None):
         raise OptionError("Name the output, either with -o or with --destination.")
     if out == STANDARD and spec.part_rows:
