@@ -3,16 +3,21 @@
 from abc import ABC, abstractmethod
 
 from gpusort.batches import Batch, Lane
+from gpusort.devices.base import Reader
 from gpusort.devices.buffers import Buffer
 from gpusort.text.dialect import Dialect
 from gpusort.text.plain import Evidence
 
 
 class TextPrimitives(ABC):
-    """Call them while the device is `working`."""
+    """Call them while the device is `working`, except for `count_bytes`."""
 
     # Whether it parses many blocks of text in one go, rather than one after another.
     joins_blocks = False
+
+    @abstractmethod
+    def count_bytes(self, size: int, read: Reader, wanted: bytes) -> dict[int, int]:
+        """How often each is in a text of the host's. Many threads may ask at once."""
 
     @abstractmethod
     def parse(self, text: Buffer, dialect: Dialect) -> Batch[Buffer] | None:

@@ -13,9 +13,9 @@ from gpusort.errors import InputError
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
 from gpusort.formats.base import Job
-from gpusort.formats.text.blocks import Cutter
 from gpusort.formats.text.cutting import cut_texts
 from gpusort.formats.text.files import TextFile, open_texts
+from gpusort.formats.text.stretches import Scanner
 from gpusort.keys import Array
 from gpusort.limits import Limits
 from gpusort.memory.store import Store
@@ -64,8 +64,8 @@ def _read_top(
             body = body._replace(stop=body.start + ends[-1])
         if isinstance(dialect, Csv):
             size = max(1, body.stop)
-            cutter = partial(Cutter, job=job, block_bytes=size, safe_bytes=size)
-            dialect, _ = cut_texts(dialect, [body], job, cutter)
+            scanner = partial(Scanner, job=job, block_bytes=size, safe_bytes=size)
+            dialect, _ = cut_texts(dialect, [body], job, scanner)
         ends, data = _record_ends(dialect, body), body.read(body.start, body.stop)
     if len(ends) > _JUDGED_ROWS or not head.is_whole:
         if not ends:

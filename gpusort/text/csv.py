@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -20,13 +20,11 @@ from gpusort.text.csv_repeats import Repeats
 from gpusort.text.csv_scan import Quotes, Scan
 from gpusort.text.csv_surplus import may_have_surplus, surplus_digests
 from gpusort.text.csv_survey import Clue, Surveyor
-from gpusort.text.csv_syntax import QUOTE, Quoting, Syntax
+from gpusort.text.csv_syntax import BACKSLASH, QUOTE, SPACE, TAB, Quoting, Syntax
 from gpusort.text.csv_top import Top
-from gpusort.text.dialect import Dialect, Parsed, State
+from gpusort.text.dialect import TAIL_BYTES, Dialect, Parsed, State, Step
 from gpusort.text.search import holds
-from gpusort.text.source import Excerpt, Text
-
-_TAIL_BYTES = 2**12  # of a block, which mostly tell the state at its end
+from gpusort.text.source import CR, LF, Excerpt, Text
 
 
 class Csv(Dialect):
@@ -121,6 +119,16 @@ class Csv(Dialect):
 
     # Cutting a file between its records
 
+    @property
+    def suspects(self) -> bytes:
+        syntax = self.syntax
+        if syntax.delimiter == SPACE or self.compares_spellings:
+            return bytes([self.newline])  # which every stretch has
+        found = [BACKSLASH, LF if self.newline == CR else CR, *self._repeats.suspects]
+        if syntax.delimiter == TAB or not syntax.quotes_span:
+            found.append(QUOTE)
+        return bytes(found)
+
     def find_clues(self, data: Array) -> int:
         lines = self._whole_lines(data)
         clues = csv_survey.padding_clues(lines, self.syntax)
@@ -156,15 +164,26 @@ class Csv(Dialect):
         unescaped = re.search(rb"[^\\](?:\\\\)*+\x%02x" % self.newline, window)
         return unescaped.end() if unescaped else 0
 
-    def scan(self, data: Array) -> Callable[[State], State]:
-        # Most quotes that close a cell leave us outside whatever came before, so the tail tells.
+    def scan(self, data: Array) -> Step:
         data = self._whole_lines(self.syntax.without_escapes(data))
-        tail = data[-_TAIL_BYTES:]
-        quotes = Quotes(tail[super().next_break(tail.tobytes()) :], self.syntax)
-        if quotes.ends_inside(False) != quotes.ends_inside(True):
-            quotes = Quotes(data, self.syntax)
+        if step := self._step_by_tail(data[-TAIL_BYTES:]):
+            return step
+        quotes = Quotes(data, self.syntax)
         ends_inside = quotes.ends_inside(False), quotes.ends_inside(True)
         return lambda state: State(ends_inside[state.is_quoted])
+
+    def scan_tail(self, tail: Array, counts: Mapping[int, int]) -> Step | None:
+        if not counts[QUOTE]:
+            return lambda state: state
+        return self._step_by_tail(self._whole_lines(tail))
+
+    def _step_by_tail(self, tail: Array) -> Step | None:
+        """Most quotes that close a cell leave us outside, whatever came before."""
+        quotes = Quotes(tail[super().next_break(tail.tobytes()) :], self.syntax)
+        is_inside = quotes.ends_inside(False)
+        if is_inside != quotes.ends_inside(True):
+            return None
+        return lambda state: State(is_inside)
 
     def record_ends(self, data: Array, state: State) -> Array:
         data = self.syntax.without_escapes(data)

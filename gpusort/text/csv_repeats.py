@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,11 @@ class Repeats:
             own.split(bytes([self._newline]))[0].rstrip(b"\r") for own in self._records
         }
         self._words = {_telling_word(line, top.syntax.delimiter) for line in lines}
+        # A text that lacks one byte of a word lacks the word, so a byte is chosen that rows lack.
+        usual = Counter("".join(cell for row in top.rows for cell in row).encode(errors="replace"))
+        self.suspects = bytes(
+            min(word, key=usual.__getitem__, default=self._newline) for word in self._words
+        )
 
     def drop_from(self, scan: Scan) -> None:
         scan.drop(_are_among(self._records, scan.data, scan.starts, scan.ends))

@@ -1,8 +1,8 @@
 """What the formats of text differ in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +40,11 @@ class Parsed(NamedTuple):
     cells: Callable[[int], pa.Array]  # of a key, by its number; a large_binary array
     names: Sequence[str] = ()  # of the columns, where only the records tell
     surplus: Array | None = None  # a digest of each row's cells beyond the last column
+
+
+Step: TypeAlias = Callable[[State], State]
+
+TAIL_BYTES = 2**12  # of a stretch, which mostly tell the state at its end
 
 
 class Dialect(ABC):
@@ -92,8 +97,17 @@ class Dialect(ABC):
         """The first place after its start where a scan may begin, or else 0."""
         return window.find(self.newline) + 1
 
-    def scan(self, data: Array) -> Callable[[State], State]:
+    @property
+    def suspects(self) -> bytes:
+        """Without one of these, `find_clues`, `count_other_ends` and `needs_host` find nothing."""
+        return b""
+
+    def scan(self, data: Array) -> Step:
         """What the bytes between two breaks make of any state."""
+        return lambda state: state
+
+    def scan_tail(self, tail: Array, counts: Mapping[int, int]) -> Step | None:
+        """The same for bytes without suspects, if their tail and the counts of marks tell it."""
         return lambda state: state
 
     def find_clues(self, data: Array) -> int:

@@ -1,6 +1,6 @@
 """JSON Lines, and one JSON array, which is read as the lines that its elements would make."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from gpusort.keys.columns import stretches, string_parts
 from gpusort.spec import SortSpec
 from gpusort.text import json_array, json_scan
 from gpusort.text.cells import Cells, trimmed
-from gpusort.text.dialect import Dialect, Frame, Parsed, State
+from gpusort.text.dialect import Dialect, Frame, Parsed, State, Step
 from gpusort.text.json_members import Members
 from gpusort.text.json_strings import unquoted
 from gpusort.text.keys import Reading, choose_reading, follows, wanted_type
@@ -121,7 +121,10 @@ class JsonArray(Json):
         rest = window.lstrip(b"\\")
         return len(window) - len(rest) + 1 if rest else 0
 
-    def scan(self, data: Array) -> Callable[[State], State]:
+    def scan_tail(self, tail: Array, counts: Mapping[int, int]) -> None:
+        """The depth depends on every bracket."""
+
+    def scan(self, data: Array) -> Step:
         flips, depth_changes = json_array.depth_changes(data)
         return lambda state: State(
             state.is_quoted != flips, state.depth + depth_changes[state.is_quoted]

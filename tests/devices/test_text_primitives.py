@@ -10,6 +10,7 @@ import pytest
 
 from gpusort.batches import Batch
 from gpusort.batches.lane import ragged_lane
+from gpusort.devices.base import reader_of
 from gpusort.formats.text.keys import as_cells
 from gpusort.keys.columns import string_parts
 from gpusort.spec import parse_spec
@@ -37,6 +38,14 @@ def parse(device, kind, text, by):
     return [
         as_cells(Batch(batch.rows, lanes[i : i + 2])).to_pylist() for i in range(0, len(lanes), 2)
     ]
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 4_099, 2**20 + 5])
+def test_bytes_are_counted(lone, size):
+    text = np.random.default_rng(size).choice(np.array(list(b"\0,,,a\n\xff"), np.uint8), size)
+    wanted = b"\0,\n\xff#"
+    found = lone.devices[0].text.count_bytes(size, reader_of(text), wanted)
+    assert found == {byte: text.tobytes().count(byte) for byte in wanted}
 
 
 def lane_of(device, cells):

@@ -102,3 +102,22 @@ def test_usual_texts_need_no_host(lone, tmp_path, monkeypatch, suffix, text, by,
     monkeypatch.delattr(Parser, "_on_host")
     monkeypatch.delattr(keys, "_Choice")
     assert Sorter(lone, tmp_path).order(suffix, text, by=by) == order
+
+
+@pytest.mark.parametrize(
+    ("odd", "kept"),
+    [
+        ('5,"two\nlines"\n', True),
+        ('5,"a \\" within"\n', True),
+        ("5,ends in a bare CR\r", False),
+        ("key_number,remark\n", False),
+    ],
+    ids=["line end", "escape", "mixed line ends", "repeated header"],
+)
+def test_one_odd_row_among_stretches_that_a_device_counts(lone, tmp_path, odd, kept):
+    sort, header = Sorter(lone, tmp_path), "key_number,remark\n"
+    sort.block_bytes = 2**20
+    rows = [f'{number},"{"x" * 500}"\n' for number in range(9_000, 10, -1)]
+    result = sort("csv", header + "".join([*rows[:7_000], odd, *rows[7_000:]]), by="key_number")
+    expected = odd if kept else odd.replace("\r", "\n").removeprefix(header)
+    assert result.replace("\r", "\n") == header + expected + "".join(rows[::-1])

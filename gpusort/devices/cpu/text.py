@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import fixed_lane, ragged_lane
+from gpusort.devices.base import Reader
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cpu.device import CpuDevice
 from gpusort.devices.text import TextPrimitives
@@ -14,6 +15,7 @@ from gpusort.keys.columns import from_parts, string_parts
 from gpusort.text.dialect import Dialect
 from gpusort.text.json_strings import unquoted
 from gpusort.text.plain import Evidence, Token, read_plain
+from gpusort.text.search import count_bytes
 from gpusort.text.source import Excerpt
 
 _TOKENS = {b'"': Token.STRING} | dict.fromkeys((b"t", b"f"), Token.BOOLEAN)
@@ -23,6 +25,10 @@ _TOKENS |= dict.fromkeys((b"[", b"{"), Token.NESTED)
 class CpuText(TextPrimitives):
     def __init__(self, device: CpuDevice) -> None:
         self._device = device
+
+    def count_bytes(self, size: int, read: Reader, wanted: bytes) -> dict[int, int]:
+        read(0, text := np.empty(size, np.uint8))
+        return count_bytes(text, wanted)
 
     def parse(self, text: Buffer, dialect: Dialect) -> Batch[Buffer] | None:
         excerpt = Excerpt(self._device.view(text), "", bytes([dialect.newline]), 1)

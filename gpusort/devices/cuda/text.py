@@ -6,6 +6,7 @@ import numpy as np
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX
+from gpusort.devices.base import Reader
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cuda import arrays
 from gpusort.devices.cuda.arrays import Spans
@@ -39,6 +40,11 @@ class CudaText(TextPrimitives):
 
     def __init__(self, gpu: CudaContext) -> None:
         self._gpu = gpu
+
+    def count_bytes(self, size: int, read: Reader, wanted: bytes) -> dict[int, int]:
+        with self._gpu.working(None):
+            counts = self._histogram(self._gpu.upload(size, BYTE, read))
+        return {byte: int(counts[byte]) for byte in wanted}
 
     def parse(self, text: Buffer, dialect: Dialect) -> Batch[Buffer] | None:
         try:
@@ -96,7 +102,8 @@ class CudaText(TextPrimitives):
                 cells = cells._replace(data=self._new_like(text))
                 self._check(CSV, "find_cells", *search, cells.data)
             values = cells.as_lane()
-            if dialect.syntax.quoting == Quoting.BACKSLASH and self._holds(values, _BACKSLASH):
+            has_escapes = dialect.syntax.quoting == Quoting.BACKSLASH
+            if has_escapes and self._histogram(values.data)[_BACKSLASH]:
                 raise _IrregularError  # csv.cu undoes only doubled quotes
             lanes += nulls, values
         gpu.ledger.moved((1 + len(dialect.columns)) * text.size)
@@ -151,10 +158,11 @@ class CudaText(TextPrimitives):
         records = lines.take(chosen)
         return records, records.as_lane()
 
-    def _holds(self, lane: Lane[Buffer], byte: int) -> bool:
-        if not lane.data.size:
-            return False
-        return find_borders(lane.data, self._gpu.post(_line_steps(byte))).size > 1
+    def _histogram(self, text: Buffer) -> Array:
+        gpu, counts = self._gpu, self._gpu.allocate(256, INDEX)
+        gpu.clear(counts)
+        gpu.sweep(CELLS, "count_bytes", -(-text.size // 8), text, text.size, counts)
+        return gpu.to_host(counts)
 
     def _are_filled(self, spans: Spans, *, trims: bool) -> Buffer:
         is_filled = arrays.new_counts(self._gpu, spans.size)

@@ -9,6 +9,7 @@ from gpusort.formats.base import Job
 from gpusort.formats.text.blocks import Block, Cutter
 from gpusort.formats.text.files import TextFile
 from gpusort.formats.text.parser import excerpt_of
+from gpusort.formats.text.stretches import Scanner
 from gpusort.parallel import Task, within
 from gpusort.text.csv import Csv
 from gpusort.text.csv_survey import Clue, Survey
@@ -17,7 +18,7 @@ from gpusort.text.dialect import Dialect
 
 
 def cut_texts(
-    dialect: Dialect, files: Sequence[TextFile], job: Job, cutter: Callable[[Dialect], Cutter]
+    dialect: Dialect, files: Sequence[TextFile], job: Job, scanner: Callable[[Dialect], Scanner]
 ) -> tuple[Dialect, list[Block]]:
     """Only a delimited text that might be read in two ways takes further passes."""
 
@@ -25,11 +26,11 @@ def cut_texts(
         job.meter.report(phase, 0)  # which is also how a job is stopped
 
     def cut(own: Dialect) -> list[Block]:
-        found = stretches if own is dialect else cutter(own).scan(files, check_in)
-        return cutter(own).blocks(found)
+        found = stretches if own is dialect else scanner(own).scan(files, check_in)
+        return Cutter(scanner(own)).blocks(found)
 
     size = sum(max(0, file.stop - file.start) for file in files)
-    stretches = cutter(dialect).scan(files, job.meter.counter(size))
+    stretches = scanner(dialect).scan(files, job.meter.counter(size))
     if not isinstance(dialect, Csv):
         return dialect, cut(dialect)
 

@@ -63,8 +63,10 @@ class Parser:
         """Each JSON array stays apart, since its brackets are its own."""
 
         def kind(block: Block) -> object:
-            if not device.text.joins_blocks or self._is_for_host(block):
+            if not device.text.joins_blocks:
                 return block
+            if self._is_for_host(block):
+                return "host"  # whose threads then take one each
             return block.file if self._is_array else None
 
         return (list(group) for _, group in groupby(blocks, kind))

@@ -16,7 +16,7 @@ from gpusort.devices import Buffer
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Reader, Share
 from gpusort.formats.input import Input
-from gpusort.formats.text.blocks import Block, Cutter
+from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.cutting import cut_texts
 from gpusort.formats.text.files import open_texts
 from gpusort.formats.text.json_frame import array_frame, without_outer_spaces
@@ -25,6 +25,7 @@ from gpusort.formats.text.keys import KeyLanes, TextKey, in_chunks, key_lanes
 from gpusort.formats.text.parser import ParsedBlocks, Parser, excerpt_of
 from gpusort.formats.text.spellings import with_spellings
 from gpusort.formats.text.stored_cells import stored_cells
+from gpusort.formats.text.stretches import Scanner
 from gpusort.formats.text.writer import TextWriter
 from gpusort.keys import Array
 from gpusort.keys.fields import BytesField
@@ -51,8 +52,8 @@ class TextReader(Reader):
         self.least_size = sum(max(0, file.stop - file.start) for file in files)
         safe_bytes = max(1, job.store.least_capacity // _DENSEST)
         block_bytes = self._block_bytes(safe_bytes)
-        cutter = partial(Cutter, job=job, block_bytes=block_bytes, safe_bytes=safe_bytes)
-        dialect, self._blocks = cut_texts(dialect, files, job, cutter)
+        scanner = partial(Scanner, job=job, block_bytes=block_bytes, safe_bytes=safe_bytes)
+        dialect, self._blocks = cut_texts(dialect, files, job, scanner)
         self._dialect = dialect
         if is_array:
             dialect.frame = array_frame(dialect, given, self._blocks)

@@ -123,3 +123,21 @@ extern "C" __global__ void read_cells(Lane cells, Index size, u8* nulls, Index* 
   for (int kind = 0; kind <= UNSURE; kind++) atomicAdd(report + kind, counts[kind]);
   atomicOr(report + UNSURE + 1, marks), atomicMax(report + UNSURE + 2, places);
 }
+
+// How often each byte occurs in a text, which is aligned and has room for a whole last word.
+extern "C" __global__ void count_bytes(const u64* text, Index size, u64* totals) {
+  constexpr int WARPS = STREAM_THREADS / WARP;
+  static_assert(STREAM_THREADS == 256, "each thread adds up the counts of one byte");
+  __shared__ u32 counts[WARPS][256];  // apart for each warp, since few bytes make most of a text
+  for (int warp = 0; warp < WARPS; warp++) counts[warp][threadIdx.x] = 0;
+  __syncthreads();
+  u32* own = counts[threadIdx.x / WARP];
+  stream<4>((size + 7) / 8, [=](Index i) { return text[i]; }, [=](Index i, u64 bytes) {
+    for (int q = 0; q < 8; q++)
+      if (8 * i + q < size) atomicAdd(&own[u8(bytes >> 8 * q)], 1u);
+  });
+  __syncthreads();
+  u64 total = 0;
+  for (int warp = 0; warp < WARPS; warp++) total += counts[warp][threadIdx.x];
+  if (total) atomicAdd(&totals[threadIdx.x], total);
+}
