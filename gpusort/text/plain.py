@@ -34,12 +34,6 @@ _DATE = (
     r":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.(?P<fraction>\d{1,9}))?)?"
     r"(?:(?-i:Z)|(?P<east>[-+])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?)?)?"
 )
-# How the runs of letters begin in English dates and in numbers.
-_BEGINNINGS = (
-    "e|t|z|am|pm|st|nd|rd|utc|gmt|inf|nan|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-    "|mon|wed|fri|sat|sun"
-)
-_MAYBE_TYPED = rf"[^a-z]*(?:(?:{_BEGINNINGS})[a-z]*(?:[^a-z]+|$))*"
 
 
 class Mark(enum.IntFlag):
@@ -64,7 +58,6 @@ class Evidence(NamedTuple):
     nulls: int = 0
     numbers: int = 0
     dates: int = 0
-    texts: int = 0  # which have other letters, though they may be amounts
     others: int = 0
     marks: int = 0  # the Marks of all numbers and dates
     places: int = 0  # the most digits in a fraction
@@ -72,14 +65,13 @@ class Evidence(NamedTuple):
 
     @property
     def present(self) -> int:
-        return self.numbers + self.dates + self.texts + self.others
+        return self.numbers + self.dates + self.others
 
     def joined(self, other: "Evidence") -> "Evidence":
         return Evidence(
             self.nulls + other.nulls,
             self.numbers + other.numbers,
             self.dates + other.dates,
-            self.texts + other.texts,
             self.others + other.others,
             self.marks | other.marks,
             max(self.places, other.places),
@@ -138,8 +130,8 @@ def _numbers(cells: pa.Array) -> tuple[Array, Evidence]:
 
 
 def _dates_or_others(cells: pa.Array) -> tuple[Array, Evidence]:
-    is_text = misfitting(cells, _MAYBE_TYPED)
-    coded = cells.filter(~is_text).dictionary_encode()  # dates repeat themselves a lot
+    is_other = misfitting(cells, _DATE)
+    coded = cells.filter(~is_other).dictionary_encode()  # dates repeat themselves a lot
     parts, codes = groups_of(coded.dictionary, _DATE), to_numpy(coded.indices)
     number = {name: integers(digits) for name, digits in parts.items() if name != "east"}
     days, is_date = days_since_1970(number["year"], number["month"], number["day"])
@@ -150,12 +142,11 @@ def _dates_or_others(cells: pa.Array) -> tuple[Array, Evidence]:
         [days * DAY + 60 * minutes + number["second"], _fractions(parts["fraction"])]
     )
     values = np.zeros((2, len(cells)), np.int64)
-    values[:, ~is_text] = (instants * is_date)[:, codes]
+    values[:, ~is_other] = (instants * is_date)[:, codes]
     dates = int(is_date[codes].sum())
     return values, Evidence(
         dates=dates,
-        texts=int(is_text.sum()),
-        others=codes.size - dates,
+        others=len(cells) - dates,
         marks=int(Mark.TIME) if lengths(parts["hour"])[is_date].any() else 0,
         places=int(lengths(parts["fraction"])[is_date].max(initial=0)),
     )

@@ -136,7 +136,7 @@ DATES = [
         (["1.500"], Fraction, Evidence(numbers=1, marks=Mark.POINT, places=3)),
         (DATES, instant, Evidence(dates=5, marks=Mark.TIME, places=2)),
         (["", " NA", "n/a", "Null"], lambda _: 0, Evidence(nulls=4)),
-        (["apple", "3 kg", "a0b1", "e x"], lambda _: 0, Evidence(texts=4)),
+        (["apple", "3 kg", "a0b1", "e x"], lambda _: 0, Evidence(others=4)),
         (
             [
                 "1e3",

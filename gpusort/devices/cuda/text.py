@@ -74,7 +74,7 @@ class CudaText(TextPrimitives):
         lanes = [Lane(gpu.allocate(rows * width, BYTE), width) for width in (1, 8, 8)]
         targets = [lane.data for lane in lanes]
         gpu.sweep(CELLS, "read_cells", rows, source, rows, *targets, gpu.new_report())
-        return Batch(rows, lanes), Evidence(*gpu.read_report(7))
+        return Batch(rows, lanes), Evidence(*gpu.read_report(6))
 
     def _lines(self, text: Buffer, dialect: Dialect) -> Lanes:
         borders = find_borders(text, self._gpu.post(_line_steps(dialect.newline)))

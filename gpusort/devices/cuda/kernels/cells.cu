@@ -5,7 +5,7 @@
 constexpr int PLACES = 18;
 constexpr Index ONE = 1'000'000'000'000'000'000, DAY = 86'400;
 
-enum Kind { NOTHING, NUMBER, DATE, TEXT, UNSURE };
+enum Kind { NOTHING, NUMBER, DATE, OTHER };
 enum Mark { POINT = 1, COMMA = 2, NO_THOUSANDS = 4, TIME = 8 };
 
 struct Value {
@@ -79,23 +79,6 @@ __device__ bool read_date(Cursor cell, Value& value) {
   return cell.is_done();
 }
 
-// How the runs of letters begin, in every spelling of a number or a date that the host knows.
-__device__ const char BEGINNINGS[][4] = {
-    "e",   "t",   "z",   "am",  "pm",  "st",  "nd",  "rd",  "utc", "gmt", "inf",
-    "nan", "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
-    "nov", "dec", "mon", "wed", "fri", "sat", "sun"};
-
-__device__ bool is_surely_text(Cursor cell) {
-  auto is_letter = [](u8 c) { return u8((c | 32) - 'a') < 26; };
-  while (cell.skip([=](u8 c) { return !is_letter(c); }), !cell.is_done()) {
-    bool is_known = false;
-    for (auto& beginning : BEGINNINGS) is_known = is_known || cell.take(beginning, 32);
-    if (!is_known) return true;
-    cell.skip(is_letter);
-  }
-  return false;
-}
-
 __device__ Kind read_cell(Cursor cell, Value& value) {
   cell.trim([](u8 c) { return is_ascii_space(c); });
   Cursor word = cell;
@@ -104,13 +87,13 @@ __device__ Kind read_cell(Cursor cell, Value& value) {
   if (read_number(cell, value)) return NUMBER;
   if (read_date(cell, value = {})) return DATE;
   value = {};
-  return is_surely_text(cell) ? TEXT : UNSURE;
+  return OTHER;
 }
 
 // Reports how many cells are of each Kind, their Marks, and the most places in a fraction.
 extern "C" __global__ void read_cells(Lane cells, Index size, u8* nulls, Index* wholes,
                                       Index* fractions, u64* report) {
-  u64 counts[UNSURE + 1] = {}, marks = 0, places = 0;
+  u64 counts[OTHER + 1] = {}, marks = 0, places = 0;
   for (Index i = thread_id(); i < size; i += Index(gridDim.x) * blockDim.x) {
     Value value = {};
     Kind kind = read_cell(Cursor(cells[i].at, cells[i].size), value);
@@ -120,8 +103,8 @@ extern "C" __global__ void read_cells(Lane cells, Index size, u8* nulls, Index* 
   for (u64& count : counts) count = team_reduce(count, Plus{});
   marks = team_reduce(marks, Union{}), places = team_reduce(places, Greater{});
   if (lane_id()) return;
-  for (int kind = 0; kind <= UNSURE; kind++) atomicAdd(report + kind, counts[kind]);
-  atomicOr(report + UNSURE + 1, marks), atomicMax(report + UNSURE + 2, places);
+  for (int kind = 0; kind <= OTHER; kind++) atomicAdd(report + kind, counts[kind]);
+  atomicOr(report + OTHER + 1, marks), atomicMax(report + OTHER + 2, places);
 }
 
 // How often each byte occurs in a text, which is aligned and has room for a whole last word.
