@@ -1,4 +1,4 @@
-"""Send mixed jobs from many clients, while workers, the API and Redis are killed at random.
+"""Send mixed jobs under several API keys, while workers, the API and Redis are killed at random.
 
 python scripts/soak [--jobs 2000] [--clients 32] [--kills 60] [--workers 2] [--devices cpu:2]
 
@@ -13,14 +13,15 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from clients import Client
-from parts import Levels, Service
+from parts import KEYS, Levels, Service
 from work import make_case
 
 CALM_JOBS = 300  # before each look at the levels
+KEY_WEIGHTS = (7, 1, 1, 1)  # so that one key always has a backlog
 MOST_GROWTH = Levels(memory=1.15, descriptors=1.15, redis_keys=1, files=1)
 
 
@@ -28,18 +29,23 @@ class Load:
     """Some jobs, which the clients send and see through."""
 
     def __init__(self, service: Service, numbers: range, options: argparse.Namespace) -> None:
-        self._client, self._seed = Client(service.url), options.seed
-        self._clients = ThreadPoolExecutor(options.clients)
-        self._jobs = [self._clients.submit(self._run, number) for number in numbers]
+        self._clients, self._seed = [Client(service.url, key) for key in KEYS], options.seed
+        self._threads = ThreadPoolExecutor(options.clients)
+        self._jobs = [self._threads.submit(self._run, number) for number in numbers]
 
     def _run(self, number: int) -> str:
-        return self._client.run(f"job-{number}", make_case(random.Random(f"{self._seed} {number}")))
+        rng = random.Random(f"{self._seed} {number}")
+        (client,) = rng.choices(self._clients, KEY_WEIGHTS)
+        return client.run(f"job-{number}", make_case(rng))
 
     def finished(self) -> int:
         return sum(job.done() for job in self._jobs)
 
     def outcomes(self) -> Counter[str]:
-        with closing(self._client), self._clients:
+        with ExitStack() as stack:
+            for client in self._clients:
+                stack.enter_context(closing(client))
+            stack.enter_context(self._threads)
             return Counter(job.result() for job in self._jobs)
 
 

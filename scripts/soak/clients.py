@@ -11,8 +11,9 @@ PATIENCE_SECONDS = 300
 
 
 class Client(httpx.Client):
-    def __init__(self, url: str) -> None:
-        super().__init__(base_url=url, timeout=60, trust_env=False)
+    def __init__(self, url: str, api_key: str) -> None:
+        headers = {"Authorization": f"Bearer {api_key}"}
+        super().__init__(base_url=url, headers=headers, timeout=60, trust_env=False)
 
     def run(self, key: str, case: Case) -> str:
         """What became of the job. Anything that breaks a promise is a FAULT."""
@@ -36,6 +37,9 @@ class Client(httpx.Client):
     def _judge(self, job: dict[str, Any], case: Case, is_canceled: bool) -> str:
         status, error = job["status"], job["error"] or {}
         retried = f", at attempt {job['attempts']}" * (job["attempts"] > 1)
+        outcomes = [attempt["outcome"] for attempt in job["history"]]
+        if job["name"] != case.name or len(outcomes) != job["attempts"] or None in outcomes:
+            return f"FAULT: wrongly described, as {job}"
         if is_canceled or status == "canceled":
             return "canceled" if is_canceled and status == "canceled" else f"FAULT: {job}"
         if status == "succeeded":

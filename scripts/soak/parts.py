@@ -15,6 +15,7 @@ import redis
 from gpusort.jobs.housekeeping import ABANDONED_SECONDS
 
 RETENTION_SECONDS = 120  # which is also how long the orphans of a killed API stay
+KEYS = ("busy", "second", "third", "fourth")
 
 
 class Levels(NamedTuple):
@@ -44,6 +45,7 @@ class Service:
         gpusort = sys.executable, "-m", "gpusort_app"
         shared = "--redis-url", f"redis://127.0.0.1:{redis_port}", "--data-dir", folder
         api = "serve", "--workers", 0, "--port", api_port, "--retention", RETENTION_SECONDS
+        api += "--keys-file", _write_keys_file(folder)
         self.parts = [
             Part("Redis", "redis-server", "--bind", "127.0.0.1", "--port", redis_port, *durable),
             Part("API", *gpusort, *api, *shared),
@@ -98,6 +100,14 @@ class Service:
         for part in self.parts:
             part.kill()
         self._log.close()
+
+
+def _write_keys_file(folder: Path) -> Path:
+    """With quotas, so that their accounts are kept through the kills too."""
+    tables = (f'[[keys]]\nname = "{key}"\nkey = "{key}"\nmax_stored = "10GiB"\n' for key in KEYS)
+    path = folder / "keys.toml"
+    path.write_text("\n".join(tables))
+    return path
 
 
 def _unused_port() -> int:

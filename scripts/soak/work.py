@@ -21,7 +21,9 @@ class Case(NamedTuple):
 
 def make_case(rng: random.Random) -> Case:
     maker = rng.choices([_array, _csv, _lines, _json_lines, _parquet, _bad], [6, 3, 3, 2, 3, 2])[0]
-    return maker(rng, rng.choice([0, 10, 1_000, 5_000]))._replace(cancels=rng.random() < 0.05)
+    case = maker(rng, rng.choice([0, 10, 1_000, 5_000]))
+    options = case.options | {"priority": rng.choice(["low", "normal", "high"])}
+    return case._replace(options=options, cancels=rng.random() < 0.05)
 
 
 def _array(rng: random.Random, rows: int) -> Case:
