@@ -15,7 +15,8 @@ from redis.client import Pipeline
 from gpusort.errors import ServiceError
 from gpusort.jobs import quota
 from gpusort.jobs.dataset import Dataset, DatasetRecord, already_used, lacks_parts, no_dataset
-from gpusort.jobs.record import JobRecord, now
+from gpusort.jobs.job import now
+from gpusort.jobs.record import JobRecord
 
 T = TypeVar("T")
 

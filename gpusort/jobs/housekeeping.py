@@ -10,9 +10,10 @@ from pathlib import Path
 
 from gpusort.jobs.allowed import AllowedPlaces, ForbiddenError
 from gpusort.jobs.data_dir import DataDir, remove, untouched
+from gpusort.jobs.job import now
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.periodic import every
-from gpusort.jobs.record import JobRecord, now
+from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import REVIEW_DELAY, JobStore
 from gpusort.storage.drafts.on_disk import remove_drafts
 

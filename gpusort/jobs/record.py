@@ -1,24 +1,29 @@
-"""A job, as clients see it and as it is stored.
+"""A job as it is stored, and the steps of its life.
 
-Stored records outlive releases. A field added here, or to the report types within, needs a
-default, so that older records still load.
+Stored records outlive releases. A field added here needs a default, so that older ones still load.
 """
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import PurePosixPath
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, model_validator
 from pydantic_core import to_json
 
 from gpusort.jobs.allowed import PathRules
+from gpusort.jobs.job import (
+    NOT_STARTED,
+    AttemptOutcome,
+    Job,
+    JobAttempt,
+    JobInput,
+    JobProgress,
+    JobResult,
+    now,
+)
 from gpusort.jobs.problem import Problem, shortened
-from gpusort.report import FileReport, KeyInfo, Metrics, WorkerShare
-from gpusort.spec import FormatName, SortSpec
-
-Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "canceled"]
-AttemptOutcome: TypeAlias = Literal["succeeded", "failed", "canceled", "lost", "stopped"]
+from gpusort.report import FileReport, KeyInfo, WorkerShare
 
 JOB_ID = re.compile("[0-9a-f]{32}")
 ANONYMOUS = "anonymous"  # the owner of jobs where there are no API keys
@@ -27,112 +32,6 @@ MOST_LOSSES = 3
 
 _LONGEST_NAME = 1000
 _MOST_KEY_BYTES = 16_000
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
-
-
-class JobProgress(BaseModel):
-    """How far a job has come."""
-
-    phase: str
-    fraction: float = Field(description="Of the whole job, from 0 to 1.")
-
-
-_QUEUED = JobProgress(phase="queued", fraction=0)
-
-
-class JobInput(BaseModel):
-    """The dataset. Its rows and keys are known once the job has succeeded."""
-
-    name: str | None = Field(
-        default=None, description="That of its first file, without folders, if it has one."
-    )
-    format: FormatName
-    bytes: int
-    rows: int | None = None
-    keys: list[KeyInfo] = []
-
-
-class JobResult(BaseModel):
-    """The sorted file."""
-
-    url: str | None = Field(description="To download it. None if it went to a destination.")
-    bytes: int
-    rows: int
-    verified: bool = Field(
-        description="The rows handed to the writer were in order, and each was one whole row of "
-        "the input. None was lost or repeated."
-    )
-
-
-class JobAttempt(BaseModel):
-    """One worker's try at a job."""
-
-    worker: str
-    started_at: datetime
-    finished_at: datetime | None = Field(
-        default=None, description="For a lost attempt, when the loss was noticed."
-    )
-    outcome: AttemptOutcome | None = Field(
-        default=None,
-        description="None while it runs. `stopped`: its worker was told to stop, and handed the "
-        "job back.",
-    )
-    cause: str | None = Field(default=None, description="Why it was lost.")
-
-
-class Job(BaseModel):
-    """One sort, from its upload to its result."""
-
-    id: str
-    name: str | None = Field(default=None, description="The option `name`, or else the input's.")
-    status: Status = "queued"
-    queue_position: int | None = Field(
-        default=None,
-        description="The jobs that start before it, as things stand. None unless it is queued.",
-    )
-    attempts: int = Field(default=0, description="How many times a worker has started it.")
-    worker: str | None = Field(default=None, description="The worker that took it.")
-    history: list[JobAttempt] = Field(default=[], description="Its attempts, oldest first.")
-    spec: SortSpec
-    error: Problem | None = None
-    progress: JobProgress = _QUEUED
-    created_at: datetime = Field(default_factory=now)
-    started_at: datetime | None = None
-    finished_at: datetime | None = None
-    expires_at: datetime | None = Field(
-        default=None, description="When its result is removed. It is set when the job ends."
-    )
-    input: JobInput
-    result: JobResult | None = None
-    metrics: Metrics | None = None
-
-    @property
-    def ended(self) -> bool:
-        return self.finished_at is not None
-
-    @property
-    def is_expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= now()
-
-    @property
-    def seconds_in_queue(self) -> float:
-        """So far, of a job that is queued. The time of its earlier attempts does not count."""
-        waited = now() - self.created_at
-        for attempt in self.history:
-            if attempt.finished_at:
-                waited -= attempt.finished_at - attempt.started_at
-        return max(waited.total_seconds(), 0)
-
-    def without_timeline(self) -> Self:
-        """For lists, in which hundreds of spans would outweigh all else."""
-        if self.metrics is None:
-            return self
-        metrics = self.metrics.copy()
-        metrics.pop("timeline", None)
-        return self.model_copy(update={"metrics": metrics})
 
 
 class StoredInput(BaseModel):
@@ -161,7 +60,8 @@ class JobRecord(Job):
 
     @model_validator(mode="after")
     def _fill_in(self) -> Self:
-        """Records from before names and histories get what their other fields tell of them."""
+        """Sets `name`. A record from before inputs had names, or jobs had histories, gets what its
+        other fields tell of them."""
         if "name" not in self.input.model_fields_set:
             names = self.spec.source or [stored.name for stored in self.inputs]
             self.input.name = input_name(names[0]) if names else None
@@ -206,7 +106,7 @@ class JobRecord(Job):
     def handed_back(self) -> Self:
         history = self._history_after("stopped", now())
         return self._with(
-            status="queued", worker=None, started_at=None, progress=_QUEUED, history=history
+            status="queued", worker=None, started_at=None, progress=NOT_STARTED, history=history
         )
 
     def lost(self, cause: str) -> Self:
@@ -275,7 +175,10 @@ def id_in(index_entry: bytes) -> str:
 
 def input_name(path: str) -> str | None:
     """The last step of a file's name, path or URL. None for an upload that came without one."""
-    return None if path == UNNAMED_UPLOAD else PurePosixPath(path).name or None
+    if path == UNNAMED_UPLOAD:
+        return None
+    # A name on a disk need not be UTF-8, but a record is JSON.
+    return PurePosixPath(path).name.encode(errors="replace").decode() or None
 
 
 def _keys_to_store(keys: list[KeyInfo]) -> list[KeyInfo]:

@@ -15,10 +15,11 @@ from redis.client import Pipeline
 
 from gpusort.jobs import quota
 from gpusort.jobs.dataset_store import DatasetStore, hold_datasets, watch_datasets
+from gpusort.jobs.job import Status, now
 from gpusort.jobs.lines import Lines
 from gpusort.jobs.metrics.jobs import count_change, count_submission
 from gpusort.jobs.queue import SortQueue
-from gpusort.jobs.record import JobRecord, Status, id_in, now
+from gpusort.jobs.record import JobRecord, id_in
 
 T = TypeVar("T")
 

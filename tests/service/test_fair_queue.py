@@ -7,7 +7,8 @@ import pytest
 from processes import detail_of, to_npy
 
 from gpusort.jobs.connection import connect
-from gpusort.jobs.record import JobInput, JobRecord
+from gpusort.jobs.job import JobInput
+from gpusort.jobs.record import JobRecord
 from gpusort.jobs.recovery import STILL_LOOKS, Recovery
 from gpusort.jobs.store import JobStore
 from gpusort.spec import SortSpec

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gpusort.jobs import record
+from gpusort.jobs.job import JobInput
 from gpusort.jobs.problem import Problem
-from gpusort.jobs.record import JobInput, JobRecord
+from gpusort.jobs.record import JobRecord
 from gpusort.spec import SortSpec
 
 MIDNIGHT = datetime(2026, 1, 1, tzinfo=UTC)
@@ -49,7 +49,8 @@ def test_the_loss_that_fails_a_job_is_a_loss_too(job):
 
 def test_a_lost_attempt_is_not_time_in_the_queue(job, monkeypatch):
     def at(seconds):
-        monkeypatch.setattr(record, "now", lambda: MIDNIGHT + timedelta(seconds=seconds))
+        for name in ("gpusort.jobs.job.now", "gpusort.jobs.record.now"):
+            monkeypatch.setattr(name, lambda: MIDNIGHT + timedelta(seconds=seconds))
 
     at(2)
     job = job.started("a")

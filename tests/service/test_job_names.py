@@ -1,7 +1,10 @@
 """Jobs say what they are."""
 
+import gzip
+import os
 import unicodedata
 
+import dataset_calls
 import pytest
 from processes import detail_of, gpusort
 
@@ -42,6 +45,21 @@ def test_a_download_keeps_letters_beyond_ascii(service):
     assert service.get(job["result"]["url"]).headers["Content-Disposition"] == (
         "attachment; filename=\"M_rz 5_-sorted.csv\"; filename*=UTF-8''M%C3%A4rz%205%25-sorted.csv"
     )
+
+
+def test_a_dataset_gives_its_name(service):
+    dataset = dataset_calls.upload(service, "stock.csv.gz", gzip.compress(ROWS))
+    answer = dataset_calls.sort(service, dataset)
+    assert answer.headers["Content-Disposition"] == 'attachment; filename="stock-sorted.csv"'
+    assert service.job(answer.headers["Gpusort-Job"])["name"] == "stock.csv.gz"
+
+
+def test_a_folder_gives_that_of_its_first_file_in_any_encoding(processes, tmp_path):
+    (lake := tmp_path / "lake").mkdir()
+    for name in (b"m\xe4rz.csv", b"november.csv"):
+        (lake / os.fsdecode(name)).write_bytes(ROWS)
+    api = processes.api_only("--allow-path", lake)
+    assert api.job(api.submit(b"", source=str(lake)))["name"] == "m?rz.csv"
 
 
 @pytest.mark.parametrize("name", ["", "n" * 256])

@@ -16,10 +16,11 @@ from processes import eventually, program, to_npy
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from gpusort.errors import InputError
+from gpusort.jobs.job import Job, JobInput
 from gpusort.jobs.metrics import jobs, totals
 from gpusort.jobs.metrics.requests import RequestTally
 from gpusort.jobs.problem import Problem
-from gpusort.jobs.record import MOST_LOSSES, Job, JobInput, JobRecord
+from gpusort.jobs.record import MOST_LOSSES, JobRecord
 from gpusort.jobs.store import JobStore
 from gpusort.spec import SortSpec
 from gpusort.words.verify import failure

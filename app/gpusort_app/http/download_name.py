@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from gpusort.formats import compression
-from gpusort.jobs.record import Job
+from gpusort.jobs.job import Job
 
 _MOST_STEM_BYTES = 200  # of the 255 that file systems allow
 _NOT_IN_FILE_NAMES = '/\\:*?"<>|'

@@ -8,7 +8,8 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from gpusort.errors import OptionError
-from gpusort.jobs.record import Job, JobRecord, Status
+from gpusort.jobs.job import Job, Status
+from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import CURSOR_PATTERN
 from gpusort_app.http import openapi
 from gpusort_app.http.access import TICKET_SECONDS

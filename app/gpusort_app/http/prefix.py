@@ -6,7 +6,7 @@ from fastapi import Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from gpusort.jobs.record import Job
+from gpusort.jobs.job import Job
 
 # Only a path, so that the header cannot make a link lead to another host.
 _PREFIX = re.compile(r"(/[\w.~%@:+=-]+)+", re.ASCII)

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 
 from gpusort.jobs.connection import REDIS_AWAY
-from gpusort.jobs.record import Job, JobRecord
+from gpusort.jobs.job import Job
+from gpusort.jobs.record import JobRecord
 from gpusort_app.http import openapi
 from gpusort_app.http.backend import Backend, Owner, UsingBackend
 from gpusort_app.http.download import send_result

@@ -13,8 +13,9 @@ from gpusort.formats.input import Input
 from gpusort.formats.result_names import check_result_name
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.dataset import lacks_parts
+from gpusort.jobs.job import JobInput
 from gpusort.jobs.logs import about_job
-from gpusort.jobs.record import JobInput, JobRecord, input_name
+from gpusort.jobs.record import JobRecord, input_name
 from gpusort.jobs.store import QueueFullError
 from gpusort.spec import REPEATABLE, SortSpec, parse_spec
 from gpusort.storage.sources import Source
