@@ -1,6 +1,6 @@
 // Builds elements, and updates the page from them. A string is only ever text.
 
-const EVENTS = ["onclick", "onchange", "onkeydown"];
+const EVENTS = ["onclick", "onchange", "oninput", "onkeydown"];
 
 /** `h("a.button", {href}, "text")`. Attributes and children that are null or false are left out. */
 export function h(selector, ...children) {

@@ -4,7 +4,8 @@
 // asleep, or is closed and then restored with its key.
 
 import { apiKey } from "./api.js";
-import { forgetAllNames } from "./jobs/names.js";
+import { removeAll } from "./sort/datasets.js";
+import { THEME } from "./theme.js";
 
 const MARK = "gpusort.forgotten";
 
@@ -12,8 +13,11 @@ const markIn = (storage) => storage.getItem(MARK) ?? "";
 const markAtLoad = markIn(localStorage);
 
 export function forgetEverywhere() {
+  removeAll();
   apiKey.forget();
-  forgetAllNames();
+  for (const name of Object.keys(localStorage)) {
+    if (name.startsWith("gpusort.") && name !== THEME && name !== MARK) localStorage.removeItem(name);
+  }
   localStorage.setItem(MARK, `${Date.now()}`);
   reloadIfForgotten();
 }
@@ -23,6 +27,7 @@ function reloadIfForgotten() {
   if (markIn(localStorage) === markAtLoad) return;
   dispatchEvent(new Event("forget"));
   document.body.replaceChildren(); // at once, however long the service takes to answer
+  history.replaceState(null, "", "#/"); // the address may hold a search
   location.reload();
 }
 

@@ -4,6 +4,8 @@ import { Problem } from "./api.js";
 import { h, update } from "./dom.js";
 
 const RETRY_SECONDS = 2;
+const SLOW_SECONDS = 4;
+const SLOW = "The service has not answered for a while, so what you see may be out of date.";
 
 /**
  * Calls `refresh` until `signal` is aborted. It returns the seconds until its next call.
@@ -33,6 +35,9 @@ export function keepFresh(signal, refresh) {
 }
 
 async function attempt(signal, refresh) {
+  // A service that hangs gives no error.
+  const warn = () => signal.aborted || showOutage(`${SLOW} This page keeps trying.`);
+  const watchdog = setTimeout(warn, SLOW_SECONDS * 1000);
   try {
     const seconds = await refresh();
     showOutage(null);
@@ -43,6 +48,8 @@ async function attempt(signal, refresh) {
     if (error.status === 401) dispatchEvent(new Event("keyneeded"));
     else showOutage(`${error.message} This page keeps trying.`);
     return RETRY_SECONDS;
+  } finally {
+    clearTimeout(watchdog);
   }
 }
 

@@ -14,7 +14,8 @@ import { workersPage } from "./workers-page.js";
 
 const ROUTES = [
   { pattern: /^(?:#\/?)?$/, tab: "#/", page: sortPage },
-  { pattern: /^#\/jobs\/?$/, tab: "#/jobs", page: listPage },
+  { pattern: /^#\/jobs\/?(?:\?(.*))?$/, tab: "#/jobs", page: listPage },
+  { pattern: /^#\/jobs\/([\w-]+)\/correct$/, tab: "#/", page: sortPage },
   { pattern: /^#\/jobs\/([\w-]+)$/, tab: "#/jobs", page: jobPage },
   { pattern: /^#\/workers$/, tab: "#/workers", page: workersPage },
   { pattern: /^/, page: missingPage },
@@ -69,6 +70,7 @@ addEventListener("drop", (event) => {
   document.body.classList.remove("dragging");
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
+  if (main.querySelector(".key-form")) return complain("Give your key first, and then drop the file.");
   location.hash = "#/";
   takeFiles([...event.dataTransfer.files]);
 });

@@ -6,6 +6,12 @@ export function notice(tone, title, ...text) {
   return h("div.notice", { class: tone }, h("strong", title), h("p", text));
 }
 
+/** An error that can take the focus. */
+export function faultNotice({ title, text }, id) {
+  const attributes = { id, "data-key": "fault", role: "alert", tabindex: -1 };
+  return h("div.notice.bad", attributes, h("strong", title), h("p", text));
+}
+
 export function empty(title, ...text) {
   return h("div.card.empty", h("h2", title), h("p", text));
 }

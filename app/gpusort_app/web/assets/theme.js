@@ -1,11 +1,11 @@
 // The theme is the system's, unless the user has switched to the other one.
 
-const CHOICE = "gpusort.theme";
+export const THEME = "gpusort.theme";
 const system = matchMedia("(prefers-color-scheme: dark)");
 const button = document.getElementById("theme");
 
 const systemTheme = () => (system.matches ? "dark" : "light");
-const theme = () => localStorage.getItem(CHOICE) ?? systemTheme();
+const theme = () => localStorage.getItem(THEME) ?? systemTheme();
 
 function apply() {
   document.documentElement.style.colorScheme = theme();
@@ -14,8 +14,8 @@ function apply() {
 
 button.onclick = () => {
   const other = theme() === "dark" ? "light" : "dark";
-  if (other === systemTheme()) localStorage.removeItem(CHOICE);
-  else localStorage.setItem(CHOICE, other);
+  if (other === systemTheme()) localStorage.removeItem(THEME);
+  else localStorage.setItem(THEME, other);
   apply();
 };
 system.onchange = apply;

@@ -1,5 +1,7 @@
 // Figures as people read them.
 
+import { serviceTime } from "./clock.js";
+
 const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 const RELATIVE = new Intl.RelativeTimeFormat("en");
@@ -36,7 +38,7 @@ export function secondsBetween(start, stop) {
 }
 
 export function ago(time) {
-  const seconds = secondsBetween(time, Date.now());
+  const seconds = secondsBetween(time, serviceTime());
   for (const [unit, length] of Object.entries({ day: 86400, hour: 3600, minute: 60 })) {
     if (seconds >= length) return RELATIVE.format(-Math.floor(seconds / length), unit);
   }

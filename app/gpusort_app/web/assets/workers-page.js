@@ -1,21 +1,26 @@
 // The live workers, and their devices.
 
 import { call } from "./api.js";
+import { serviceTime } from "./clock.js";
 import { h, update } from "./dom.js";
 import { keepFresh } from "./live.js";
-import { empty, table } from "./parts.js";
-import { ago, counted, memory } from "./units.js";
+import { empty, notice, table } from "./parts.js";
+import { ago, counted, memory, moment } from "./units.js";
 
 const KINDS = { gpu: "GPU", slice: "Slice of a GPU", cpu: "CPU" };
 
 export function workersPage(root, signal) {
   document.title = "Workers · gpusort";
+  const seen = new Map(); // by name, so that a worker that goes leaves a trace
   keepFresh(signal, async () => {
     const { workers } = await call("GET", "/workers", { signal });
+    for (const worker of workers) seen.set(worker.name, { ...worker, seenAt: serviceTime() });
+    const gone = [...seen.values()].filter(({ name }) => !workers.some((live) => live.name === name));
     update(root,
       h("header.title",
         h("div", h("h1", "Workers"), workers.length > 0 && h("p.muted", capacity(workers))),
       ),
+      gone.map(loss),
       workers.length ? workers.map(card) : empty("No worker is ready", noWorkerCure()),
     );
     return 2;
@@ -29,6 +34,13 @@ export function capacity(workers) {
 
 export function noWorkerCure() {
   return ["Jobs wait until one has warmed up. To start one, run ", h("code", "gpusort worker"), "."];
+}
+
+function loss({ name, job, seenAt }) {
+  return notice("warn", `The worker ${name} has gone`,
+    `It was last seen at ${moment(seenAt)}. `,
+    job && h("a", { href: `#/jobs/${job}` }, "See the job that it was running."),
+  );
 }
 
 function card({ name, host, pid, ready_at, devices, job }) {

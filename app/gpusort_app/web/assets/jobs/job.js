@@ -4,7 +4,7 @@ import { address, call } from "../api.js";
 import { h } from "../dom.js";
 import { complain, confirmed } from "../parts.js";
 import { bytes, counted } from "../units.js";
-import { forgetName, nameOf } from "./names.js";
+import { checkResult, lossOfResult } from "./results.js";
 
 export const STATUSES = {
   queued: "Queued",
@@ -15,10 +15,22 @@ export const STATUSES = {
 };
 
 export const hasEnded = (job) => job.finished_at !== null;
-export const hasExpired = (job) => hasEnded(job) && new Date(job.expires_at) <= Date.now();
+export const nameOf = (job) => job.name ?? `Job ${job.id.slice(0, 8)}`;
 
-export function badge({ status }) {
-  return h("span.badge", { class: status }, STATUSES[status] ?? status);
+/** Whether the form can take it back, without a new upload. */
+export const canBeCorrected = ({ error, spec }) => Boolean(error && spec.dataset && !spec.destination);
+
+export function statusOf(job) {
+  return lossOfResult(job)?.label ?? STATUSES[job.status] ?? job.status;
+}
+
+export function badge(job) {
+  return h("span.badge", { class: !lossOfResult(job) && job.status }, statusOf(job));
+}
+
+export function placeInQueue({ queue_position: ahead }) {
+  if (ahead === null) return null;
+  return ahead === 0 ? "next" : `${counted(ahead, "job")} ahead`;
 }
 
 export function summary({ input, spec }) {
@@ -29,6 +41,7 @@ export function summary({ input, spec }) {
     input.format,
     bytes(input.bytes),
     input.rows !== null && counted(input.rows, "row"),
+    spec.priority && spec.priority !== "normal" && `${spec.priority} priority`,
     keys ? `by ${keys.join(", ")}` : spec.descending && "descending",
   ].filter(Boolean).join(" · ");
 }
@@ -46,17 +59,19 @@ export function actions(job, { isListed, onChange, onDelete = onChange }) {
   }
 
   const cancel = () => call("POST", `/jobs/${job.id}/cancel`).finally(onChange);
+  const correct = async () => location.assign(`#/jobs/${job.id}/correct`);
 
   async function remove() {
     const consequence = "Its result and its record are removed for good.";
     if (!(await confirmed(`Delete ${nameOf(job)}?`, consequence, "Delete"))) return;
     await call("DELETE", `/jobs/${job.id}`);
-    forgetName(job);
     onDelete();
   }
 
+  const hasResult = Boolean(job.result?.url) && !lossOfResult(job);
   return h("div.actions",
-    job.result?.url && !hasExpired(job) ? button("Download", "primary", () => download(job)) : null,
+    hasResult && button("Download", "primary", () => download(job).finally(onChange)),
+    canBeCorrected(job) && button(isListed ? "Correct" : "Correct and sort again", "primary", correct),
     !hasEnded(job) && button("Cancel", "", cancel),
     button("Delete", "", remove),
   );
@@ -64,6 +79,9 @@ export function actions(job, { isListed, onChange, onDelete = onChange }) {
 
 /** The browser itself saves the file, so none of it is in the page's memory. */
 async function download(job) {
+  // A browser would hide why a download failed.
+  await checkResult(job);
+  if (lossOfResult(job)) throw new Error(lossOfResult(job).text);
   const { url } = await call("POST", `/jobs/${job.id}/ticket`);
   // Only the ticket is taken from the link: a proxy may have a prefix of which the service is not told.
   const { search } = new URL(url, location.href);

@@ -1,29 +1,30 @@
 // From chosen files to a job.
 
-import { upload } from "../api.js";
-import { FORMATS, peek } from "../columns/peek.js";
+import { call } from "../api.js";
 import { h, update } from "../dom.js";
-import { rememberName } from "../jobs/names.js";
-import { complain, notice, progressBar } from "../parts.js";
-import { bytes, counted, percent } from "../units.js";
-import { Keys } from "./keys.js";
-import { Options } from "./options.js";
-import { SortRequest } from "./request.js";
+import { complain, faultNotice } from "../parts.js";
+import { persistently } from "../tasks.js";
+import { Choices } from "./choices.js";
+import { curlCommand } from "./curl.js";
+import { noteJob, removeAll, tidy } from "./datasets.js";
+import { chosenFiles, command, handoverNote, invitation, submitRow, uploadState } from "./form-parts.js";
+import { Upload } from "./upload.js";
 
 export class SortForm {
-  #files = [];
-  #found = null; // what `peek` makes of the first file
-  #looking = null; // the latest peek
-  #upload = null; // while one is under way: {controller, fraction}
-  #fault = null;
+  #upload = null;
+  #submission = null; // from the click on Sort until there is a job: {controller, isSent, trouble}
+  #fault = null; // why the last click gave no result: {title, text, option}
+  #awaitedJobId = null; // the last job that was sent, until its failure has been shown
 
-  #keys = new Keys(() => this.draw());
-  #options = new Options(() => this.#look());
+  #choices = new Choices((changedOption) => {
+    if (this.#fault?.isMistake && this.#fault.option === changedOption) this.#fault = null;
+    this.draw();
+  });
   #picker = h("input", { type: "file", multiple: true, hidden: true });
   #source = h("div.source");
-  #choices = h("fieldset", this.#keys.element, this.#options.element);
+  #status = h("div.slot.status");
   #footer = h("footer");
-  element = h("form.card.flush.sort", this.#picker, this.#source, this.#choices, this.#footer);
+  element = h("form.card.flush.sort", this.#picker, this.#source, this.#status, this.#choices.element, this.#footer);
 
   constructor() {
     this.#picker.onchange = () => {
@@ -32,146 +33,156 @@ export class SortForm {
     };
     this.element.onsubmit = (event) => {
       event.preventDefault();
-      if (!this.#upload) this.#submit();
+      if (!this.#submission) this.#submit();
     };
-    addEventListener("forget", () => this.#upload?.controller.abort());
+    addEventListener("forget", () => {
+      this.#submission?.controller.abort();
+      this.#upload?.cancel();
+      removeAll(this.#upload?.ids ?? []); // since this tab may have a key of its own
+      this.#upload = this.#submission = null;
+    });
     addEventListener("beforeunload", (event) => {
-      if (this.#upload && !this.#upload.controller.signal.aborted) event.preventDefault();
+      if (this.#upload?.isUnderWay || this.#submission) event.preventDefault();
     });
   }
 
   take(files) {
-    if (this.#upload) return complain("An upload is under way. Wait for it, or cancel it.");
-    if (!files.length) return;
-    this.#files = files;
-    this.#options.clear();
-    this.#look();
+    if (files.length && !this.#refuseIfBusy()) this.#turnTo(new Upload(files, this.#onProgress));
   }
 
-  async #look() {
-    const looking = (this.#looking = peek(this.#files[0], this.#options.values()));
-    const found = await looking.catch(() => null);
-    if (looking !== this.#looking) return;
-    this.#found = found;
-    this.#fault = null;
-    if (found) {
-      this.#keys.adapt(found);
-      this.#options.adapt(found);
-    } else {
-      complain(unreadable(this.#files[0]));
-    }
+  /** Brings back a failed job's upload and choices, with its error beside what would cure it. */
+  async reopen(job, datasets) {
+    if (this.#refuseIfBusy()) return;
+    const isCurrent = this.#upload?.ids.join() === job.spec.dataset.join();
+    const upload = isCurrent ? this.#upload : Upload.of(datasets, this.#onProgress);
+    this.#turnTo(upload, job.spec);
+    await this.#choices.settled();
+    if (upload !== this.#upload) return;
+    this.#showFailure(job);
+    this.#focusFault();
+  }
+
+  /** The user may come back to the form by any way. */
+  noteJobs(jobs) {
+    const job = jobs.find(({ id, error }) => id === this.#awaitedJobId && error);
+    if (job) this.#showFailure(job);
+  }
+
+  #showFailure({ error, spec }) {
+    this.#awaitedJobId = null;
+    this.#fault = this.#choices.explain("The job failed", error.detail, spec.by ?? []);
     this.draw();
   }
 
-  #request() {
-    const { format, implied } = this.#found;
-    const options = { ...implied, ...this.#keys.options, ...this.#options.values(format ?? "unknown") };
-    return new SortRequest(this.#files, format, this.#keys.by, options);
+  #refuseIfBusy() {
+    if (this.#submission) complain("A job is waiting to be sent. Wait for it, or cancel its upload.");
+    return this.#submission !== null;
+  }
+
+  #onProgress = () => {
+    this.#choices.followUpload();
+    this.draw();
+  };
+
+  #turnTo(upload, spec) {
+    const left = this.#upload;
+    if (left !== upload) left?.cancel();
+    this.#upload = upload;
+    this.#fault = this.#awaitedJobId = null;
+    this.#choices.turnTo(upload, spec);
+    // The new files may need the room that the old ones take.
+    const tidying = tidy(left?.ids ?? [], upload);
+    upload?.begin(tidying);
+    this.#onProgress();
   }
 
   async #submit() {
-    const own = (this.#upload = { controller: new AbortController(), fraction: 0 });
-    const { signal } = own.controller;
-    const onProgress = (fraction) => {
-      own.fraction = fraction;
-      this.draw();
-    };
-    this.#fault = null;
+    this.#awaitedJobId = null;
+    const mistake = this.#choices.mistake();
+    this.#fault = mistake && { ...mistake, isMistake: true };
+    if (!mistake) await this.#sendJob();
+    this.draw();
+    this.#focusFault();
+  }
+
+  async #sendJob() {
+    const submission = (this.#submission = { controller: new AbortController() });
+    const { signal } = submission.controller;
     this.draw();
     try {
-      await this.#looking.catch(() => {}); // the options may just have changed
-      await Promise.all(this.#files.map(checkReadable));
+      const isUploaded = await this.#upload.finish();
+      await this.#choices.settled(); // an option may just have changed
       signal.throwIfAborted();
-      const request = this.#request();
-      const job = await upload(request.path(), request.form(), { signal, onProgress });
-      rememberName(job, this.#name);
+      if (!isUploaded) throw new Error(this.#upload.fault);
+      const job = await this.#post(submission);
+      noteJob(job);
+      this.#awaitedJobId = job.id;
       if (this.element.isConnected) location.hash = `#/jobs/${job.id}`;
     } catch (error) {
-      if (!signal.aborted) this.#fault = error.message;
-      if (this.#fault && !this.element.isConnected) complain(this.#fault);
+      if (signal.aborted) return;
+      this.#fault = this.#choices.explain("No job was made", error.message);
+      if (!this.element.isConnected) complain(`No job was made. ${this.#fault.text}`);
     }
-    this.#upload = null;
+    this.#submission = null;
+  }
+
+  /** Under one idempotency key, a request whose answer was lost finds its job again. */
+  #post(submission) {
+    const { signal } = submission.controller;
+    const { by, options } = this.#choices;
+    const json = { dataset: this.#upload.ids, ...(by.length && { by }), ...options };
+    const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    const onTrouble = (problem) => {
+      submission.trouble = problem?.message;
+      this.draw();
+    };
+    submission.isSent = true;
+    return persistently(() => call("POST", "/sort", { json, headers, signal }), { signal, onTrouble });
+  }
+
+  #withdraw() {
+    this.#submission?.controller.abort();
+    this.#submission = null;
     this.draw();
   }
 
-  get #name() {
-    const [first, ...others] = this.#files;
-    return others.length ? `${first.name} and ${counted(others.length, "more file")}` : first.name;
-  }
-
-  get #size() {
-    return this.#files.reduce((sum, file) => sum + file.size, 0);
+  #focusFault() {
+    if (!this.#fault) return;
+    if (this.#fault.option && this.#fault.option !== "by") this.#choices.revealOptions();
+    const message = this.element.querySelector("[role=alert]:not(.status *)");
+    const control = this.element.querySelector("[aria-invalid]");
+    (control ?? message).focus({ preventScroll: true });
+    message.scrollIntoView({ block: "center" });
+    control?.scrollIntoView({ block: "nearest" });
   }
 
   draw() {
-    const isChosen = this.#found !== null;
-    this.element.classList.toggle("chosen", isChosen);
-    this.#choices.hidden = this.#footer.hidden = !isChosen;
-    this.#choices.disabled = this.#upload !== null;
-    const choose = {
-      type: "button",
-      class: !isChosen && "primary",
-      disabled: this.#upload !== null,
-      onclick: () => this.#picker.click(),
+    const [upload, choices] = [this.#upload, this.#choices];
+    this.element.classList.toggle("chosen", upload !== null);
+    choices.element.hidden = this.#footer.hidden = !choices.isReady;
+    choices.element.disabled = this.#submission !== null;
+    const onChoose = () => this.#picker.click();
+    if (!upload) {
+      update(this.#source, invitation(onChoose));
+      update(this.#status);
+      return;
+    }
+
+    const onCancel = () => {
+      this.#withdraw();
+      this.#turnTo(null);
     };
-    update(this.#source,
-      isChosen ? this.#chosenFiles() : invitation(),
-      h("button", choose, isChosen ? "Change" : "Choose files"),
+    const fault = this.#fault ?? choices.fault;
+    choices.showFault(fault);
+    update(this.#source, chosenFiles(upload, choices.format, { isBusy: this.#submission !== null, onChoose }));
+    update(this.#status,
+      uploadState(upload, choices.isReady, { onCancel, onRetry: () => upload.finish() }),
+      choices.handover && handoverNote(choices.handover, () => choices.clear()),
     );
-    if (!isChosen) return;
     update(this.#footer,
-      h("div.slot", { role: "alert" }, this.#fault && notice("bad", "No job was made", this.#fault)),
-      this.#submission(),
-      command(this.#request().curl()),
+      fault && !fault.option && faultNotice(fault),
+      submitRow(this.#submission, upload, () => this.#withdraw()),
+      command(curlCommand(upload.files, choices.format, choices.by, choices.options)),
     );
   }
-
-  #chosenFiles() {
-    const format = FORMATS[this.#found.format]?.label ?? "Unknown format: choose it below";
-    return h("div", h("h2", this.#name), h("p.muted", `${format} · ${bytes(this.#size)}`));
-  }
-
-  #submission() {
-    if (!this.#upload) return h("div.submission", h("button.primary", "Upload and sort"));
-    const { controller, fraction } = this.#upload;
-    const sent = `${bytes(fraction * this.#size)} of ${bytes(this.#size)} · ${percent(fraction)}`;
-    const onclick = (event) => {
-      event.preventDefault(); // by the time that the click ends, this is the submit button again
-      controller.abort();
-    };
-    return h("div.submission",
-      h("button", { type: "button", onclick }, "Cancel upload"),
-      h("div.progress", h("div", h("b", "Uploading"), h("span", sent)), progressBar("Upload", fraction)),
-    );
-  }
-}
-
-function invitation() {
-  return h("div",
-    h("h2", "Drop a file here"),
-    h("p.muted", "CSV, TSV, JSON, Parquet, Arrow, NumPy or lines of text. Several sort as one."),
-  );
-}
-
-function command(text) {
-  function onclick({ target }) {
-    getSelection().selectAllChildren(target.closest("section").querySelector("code"));
-    // Over plain HTTP to another host, a page has no `navigator.clipboard`.
-    if (document.execCommand("copy")) target.textContent = "Copied";
-  }
-  return h("section.command", { "aria-label": "The same with curl" },
-    h("header", h("h3", "The same with curl"), h("button.quiet", { type: "button", onclick }, "Copy")),
-    h("pre", h("code", text)),
-  );
-}
-
-/** Otherwise its upload would fail just as if the service were away. */
-async function checkReadable(file) {
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error(unreadable(file));
-  });
-}
-
-function unreadable({ name }) {
-  return `Cannot read ${name}: it is a folder, or it has changed or moved. Choose the file again.`;
 }

@@ -1,28 +1,25 @@
 // Picks the columns to sort by, and how each compares.
 
-import { FORMATS } from "../columns/peek.js";
 import { h, update } from "../dom.js";
-import { select } from "../parts.js";
+import { faultNotice, select } from "../parts.js";
 import { counted } from "../units.js";
+import { inFormWords } from "./advice.js";
+import { addressed, MOST_COLUMNS, previewTable } from "./columns.js";
+import { COMPARISONS, comparisonChoices, usualOrder } from "./comparisons.js";
+import { FORMATS } from "./formats.js";
 
-const MOST_SHOWN = 60;
 const DIRECTIONS = { "": "↑ Ascending", desc: "↓ Descending" };
 const NULLS = { "": "Nulls last", "nulls-first": "Nulls first" };
-const TEXT_TYPES = { text: "As text", number: "As numbers", date: "As dates" };
-const COLLATIONS = {
-  nocase: "Ignoring case",
-  natural: "Natural: 2 before 10",
-  "natural:nocase": "Natural, ignoring case",
-  size: "As sizes: 900K before 10M",
-};
 
 export class Keys {
   element = h("section.keys", { "aria-label": "Sort by" });
   #onChange;
-  #columns = []; // null if they could not be read
-  #isText = false;
+  #columns = [];
+  #rows = [];
+  #isText = true;
   #picked = [];
   #direction = ""; // of all columns, while none is picked
+  #fault = null;
 
   constructor(onChange) {
     this.#onChange = onChange;
@@ -39,122 +36,148 @@ export class Keys {
     return this.#direction && !this.#picked.length ? { descending: true } : {};
   }
 
-  /** What was picked stays, as long as the file has the same columns. */
-  adapt({ format, columns }) {
-    const outline = (own, isText) => JSON.stringify([own?.map(({ name }) => name), isText]);
-    const isText = FORMATS[format]?.isText ?? false;
-    if (outline(columns, isText) !== outline(this.#columns, this.#isText)) this.#picked = [];
-    this.#columns = columns && addressed(columns);
-    this.#isText = isText;
+  /** Takes a job's `spec`, or `{}` to clear all. */
+  set({ by, descending }) {
+    this.#direction = descending ? "desc" : "";
+    this.#picked = (by ?? []).map(({ column, modifiers }) => {
+      const collation = ["natural", "nocase"].filter((word) => modifiers.includes(word)).join(":");
+      const isDescending = modifiers.includes("desc") || (descending && !modifiers.includes("asc"));
+      return {
+        column,
+        direction: isDescending ? "desc" : "",
+        comparison: collation || (modifiers.find((word) => word in COMPARISONS) ?? ""),
+        nulls: modifiers.includes("nulls-first") ? "nulls-first" : "",
+      };
+    });
     this.#draw();
   }
 
-  #change(act) {
-    return (event) => {
-      act(event.target.value);
-      this.#draw();
-      this.#onChange();
-    };
+  /** Shows a preview, or none. What is picked stays. */
+  show(preview) {
+    const columns = addressed(preview?.columns ?? []);
+    if (columns.length === this.#columns.length) this.#followRenaming(columns);
+    this.#columns = columns;
+    this.#rows = preview?.rows ?? [];
+    this.#isText = !preview || Boolean(FORMATS[preview.format].isText);
+    this.#draw();
   }
 
-  #toggle({ column, label }) {
-    const others = this.#picked.filter((key) => key.column !== column);
-    const added = { column, label, direction: this.#direction, comparison: "", nulls: "" };
-    this.#picked = others.length < this.#picked.length ? others : [...others, added];
+  showFault(fault) {
+    if (JSON.stringify(fault) === JSON.stringify(this.#fault)) return;
+    this.#fault = fault;
+    this.#draw();
+  }
+
+  /** Another encoding, or another first row, gives the same columns other names. */
+  #followRenaming(columns) {
+    for (const key of this.#picked) {
+      const position = this.#columns.findIndex(({ column }) => column === key.column);
+      const isGone = !columns.some(({ column }) => column === key.column);
+      const isFree = position >= 0 && !this.#isPicked(columns[position]);
+      if (isGone && isFree) key.column = columns[position].column;
+    }
+  }
+
+  #isPicked({ column }) {
+    return this.#picked.some((key) => key.column === column);
+  }
+
+  #change(act) {
+    act();
+    this.#draw();
+    this.#onChange();
+  }
+
+  #toggle({ column }) {
+    this.#change(() => {
+      if (this.#isPicked({ column })) this.#picked = this.#picked.filter((key) => key.column !== column);
+      else this.#picked.push({ column, direction: this.#direction, comparison: "", nulls: "" });
+    });
   }
 
   #draw() {
-    const columns = this.#columns;
-    const isTable = columns?.length !== 0;
-    const unshown = (columns?.length ?? 0) - MOST_SHOWN;
-    const hint = columns
+    const hasColumns = this.#columns.length > 0;
+    const picking = { isPicked: (own) => this.#isPicked(own), onPick: (own) => this.#toggle(own) };
+    const hint = hasColumns
       ? "Pick columns, the most important first."
-      : "The columns cannot be read in the browser. Give each by its name, or its position from 0.";
+      : "Give each column by its name, or its position from 0.";
     update(this.element,
-      h("header", h("h2", isTable ? "Sort by" : "Order"), isTable && h("p.muted", hint)),
-      isTable && h("div.chips", { "data-key": "chips", role: "group", "aria-label": "Columns" },
-        columns?.slice(0, MOST_SHOWN).map((column) => this.#chip(column)),
-        this.#otherColumn(unshown > 0 ? `${counted(unshown, "more column")}…` : "Other column…"),
-      ),
-      h("ol",
-        this.#picked.length ? this.#picked.map((key, i) => this.#row(key, i)) : this.#defaultRow(isTable),
-      ),
+      h("header", h("div", h("h2", "Sort by"), h("p.muted", hint)), this.#otherColumn()),
+      hasColumns && previewTable(this.#columns, this.#rows, picking),
+      h("ol", this.#picked.length ? this.#picked.map((key, i) => this.#row(key, i)) : this.#defaultRow()),
+      this.#fault && faultNotice(this.#fault),
     );
   }
 
-  #chip(own) {
-    const isPicked = this.#picked.some((key) => key.column === own.column);
-    const attributes = {
-      type: "button",
-      "aria-label": own.label,
-      "aria-pressed": `${isPicked}`,
-      onclick: this.#change(() => this.#toggle(own)),
-    };
-    const sample = own.sample?.slice(0, 60);
-    return h("button.chip", attributes, h("b", own.label), sample ? h("span", sample) : null);
-  }
-
-  #otherColumn(placeholder) {
-    const add = (event) => {
-      const column = event.target.value;
-      if (!column) return;
-      event.target.value = "";
-      if (this.#picked.some((key) => key.column === column)) return;
-      this.#change(() => this.#toggle({ column, label: column }))(event);
+  #otherColumn() {
+    const add = ({ target }) => {
+      const column = target.value;
+      target.value = "";
+      if (column && !this.#isPicked({ column })) this.#toggle({ column });
     };
     const onkeydown = (event) => {
       if (event.key !== "Enter") return;
       event.preventDefault(); // or it would submit the form
       add(event);
     };
-    return h("input", { type: "text", "aria-label": "Other column", placeholder, onkeydown, onchange: add });
+    const unshown = this.#columns.slice(MOST_COLUMNS);
+    const placeholder = unshown.length ? `${counted(unshown.length, "more column")}…` : "Other column…";
+    return [
+      h("input", { type: "text", list: "more-columns", "aria-label": "Other column", placeholder, onkeydown, onchange: add }),
+      h("datalist", { id: "more-columns" }, unshown.map(({ column }) => h("option", { value: column }))),
+    ];
   }
 
-  #defaultRow(isTable) {
-    const onchange = this.#change((value) => (this.#direction = value));
+  #defaultRow() {
+    const onchange = ({ target }) => this.#change(() => (this.#direction = target.value));
+    const order = this.#columns.length === 1
+      ? `All values, ${usualOrder(this.#columns[0].type)}`
+      : "Every column, from left to right";
     return h("li",
-      h("span.column.muted", isTable ? "Every column, from left to right" : "All values"),
+      h("span.column.muted", order),
       select({ "aria-label": "Direction", onchange }, DIRECTIONS, this.#direction),
+      this.#warning(this.#columns.find(({ problem }) => problem)?.problem),
     );
   }
 
   #row(key, index) {
-    const choice = (label, field, choices) => {
-      const onchange = this.#change((value) => (key[field] = value));
-      return select({ "aria-label": `${label} of ${key.label}`, onchange }, choices, key[field]);
+    const known = this.#columns.find(({ column }) => column === key.column);
+    const label = known?.label ?? key.column;
+    const choice = (name, field, choices) => {
+      const onchange = ({ target }) => this.#change(() => (key[field] = target.value));
+      return select({ "aria-label": `${name} of ${label}`, onchange }, choices, key[field]);
     };
-    const tool = (symbol, label, disabled, act) => {
-      const onclick = (event) => {
-        this.#change(act)(event);
+    const tool = (symbol, name, disabled, act) => {
+      const onclick = () => {
+        act();
         // The button may be gone, or disabled.
         this.element.querySelectorAll("li select:first-of-type")[Math.max(0, index - 1)].focus();
       };
-      return h("button.quiet.icon", { type: "button", "aria-label": label, title: label, disabled, onclick }, symbol);
+      return h("button.quiet.icon", { type: "button", "aria-label": name, title: name, disabled, onclick }, symbol);
     };
-    const raise = () => this.#picked.splice(index - 1, 2, key, this.#picked[index - 1]);
+    const raise = () => this.#change(() => this.#picked.splice(index - 1, 2, key, this.#picked[index - 1]));
+    // A comparison that was chosen under another format stays in view, for the user to change.
+    const comparisons = comparisonChoices(known?.type, this.#isText);
+    comparisons[key.comparison] ??= COMPARISONS[key.comparison];
     return h("li", { "data-key": key.column },
-      h("span.column", h("span.rank", index + 1), key.label),
+      h("span.column",
+        h("span.rank", index + 1),
+        label,
+        !known && this.#columns.length > 0 && h("span.tag", "not in the preview"),
+      ),
       choice("Direction", "direction", DIRECTIONS),
-      choice("Comparison", "comparison", { "": "By its type", ...(this.#isText && TEXT_TYPES), ...COLLATIONS }),
+      choice("Comparison", "comparison", comparisons),
       choice("Nulls", "nulls", NULLS),
       h("span.actions",
-        tool("↑", `Move ${key.label} up`, index === 0, raise),
-        tool("×", `Remove ${key.label}`, false, () => this.#toggle(key)),
+        tool("↑", `Move ${label} up`, index === 0, raise),
+        tool("×", `Remove ${label}`, false, () => this.#toggle(key)),
       ),
+      !key.comparison && this.#warning(known?.problem),
     );
   }
-}
 
-/** Gives each column the `column` by which the service finds it: its name, if that will do. */
-function addressed(columns) {
-  const uses = new Map();
-  for (const { name } of columns) uses.set(name, (uses.get(name) ?? 0) + 1);
-  const trimmed = new Set(columns.map(({ name }) => name.trim()));
-  return columns.map(({ name, sample }, position) => {
-    const isSound = name.trim() && name.isWellFormed() && !name.includes("\ufffd");
-    if (isSound && uses.get(name) === 1) return { name, column: name, label: name, sample };
-    let column = `${position}`;
-    while (trimmed.has(column)) column = `0${column}`; // a name would win over the position
-    return { name, column, label: `${name} (column ${position})`.trim(), sample };
-  });
+  /** Why a job would fail, as far as the top rows tell. */
+  #warning(problem) {
+    return Boolean(problem) && h("p.warning", inFormWords(problem).text);
+  }
 }

@@ -1,92 +1,123 @@
-// The job's options other than its keys. Each shows only for the formats that take it.
+// "More options": a control for each field.
 
-import { FORMATS } from "../columns/peek.js";
-import { h } from "../dom.js";
-import { select } from "../parts.js";
+import { h, update } from "../dom.js";
+import { faultNotice, select } from "../parts.js";
+import { FIELDS, GROUPS, isReading, valueLabel } from "./fields.js";
 
-const TEXT = Object.keys(FORMATS).filter((name) => FORMATS[name].isText);
-const DELIMITED = ["csv", "tsv"];
-const QUOTES = { "": "Automatic", double: "Doubled", backslash: "After a backslash", none: "Ordinary characters" };
-const FORMAT_LABELS = Object.entries(FORMATS).map(([name, { label }]) => [name, label]);
-
-// A field has `choices`, or a `least` number, or is a checkbox that is `on` or else text.
-const FIELDS = {
-  format: { label: "Format", choices: { "": "Automatic", ...Object.fromEntries(FORMAT_LABELS) } },
-  dtype: { label: "Type of the values", hint: "uint64", formats: ["raw"] },
-  record_size: { label: "Record size", hint: 100, least: 1, formats: ["records"] },
-  key_offset: { label: "Key offset", hint: 0, least: 0, formats: ["records"] },
-  key_size: { label: "Key size", hint: 10, least: 1, formats: ["records"] },
-  delimiter: { label: "Delimiter", hint: "Automatic", formats: DELIMITED },
-  quote: { label: "Quotes in cells", choices: QUOTES, formats: DELIMITED },
-  header: { label: "First row", choices: { "": "Automatic", true: "A header", false: "Data" }, formats: DELIMITED },
-  skip_rows: { label: "Lines to skip", hint: 0, least: 0, formats: [...DELIMITED, "lines", "jsonl"] },
-  encoding: { label: "Encoding", hint: "utf-8", formats: TEXT },
-  decimal: { label: "Decimal mark", choices: { "": "Automatic", ".": "Point", ",": "Comma" }, formats: TEXT },
-  date_format: { label: "Date format", hint: "%d/%m/%Y", formats: TEXT },
-  first_year: { label: "Two-digit years from", hint: 1969, least: 1000, formats: TEXT },
-  limit: { label: "Rows to keep", hint: "All", least: 0 },
-  device_count: { label: "Devices", hint: "As many as pay off", least: 1 },
-  output: { label: "Result", choices: { "": "The sorted data", indices: "The indices, as .npy" } },
-  unique: { label: "Keep only the first row of each key", on: true },
-  baseline: { label: "Measure scaling, by sorting twice", on: true },
-};
+const FAULT_ID = "option-fault";
 
 export class Options {
-  #controls = new Map(Object.entries(FIELDS).map(([name, field]) => [name, control(field)]));
+  #controls = new Map(Object.entries(FIELDS).map(([name, field]) => [name, control(name, field)]));
+  #summary = h("summary");
+  #format = null; // the file's, if it is known
+  #fault = null; // the message that is shown, and its element
 
+  /** `onChange` gets the option's name. */
   constructor(onChange) {
-    const labelled = ([name, input]) =>
-      input.type === "checkbox"
-        ? h("label.check", input, FIELDS[name].label)
-        : h("label.field", FIELDS[name].label, input);
-    const labels = [...this.#controls].map(labelled);
-    this.element = h("details.options", { oninput: onChange },
-      h("summary", "More options"),
-      h("div.fields", labels.filter((label) => label.matches(".field"))),
-      h("div.checks", labels.filter((label) => label.matches(".check"))),
-    );
+    const labelled = (name) => {
+      const [{ label, isSwitch }, input] = [FIELDS[name], this.#controls.get(name)];
+      return isSwitch ? h("label.check", input, label) : h("label.field", label, input);
+    };
+    const group = ([title, fields]) =>
+      h("div.group", { role: "group", "aria-label": title },
+        h("h3", title),
+        h("div.fields", Object.keys(fields).map(labelled)),
+      );
+    const oninput = ({ target }) => {
+      this.#draw();
+      onChange(target.dataset.option);
+    };
+    this.element = h("details.options", { oninput }, this.#summary, Object.entries(GROUPS).map(group));
   }
 
-  /** Those that are set, and that fit the format. With no format, all that are set. */
-  values(format) {
+  /** Those that are set, and that fit the format. */
+  get values() {
     const values = {};
     for (const [name, input] of this.#controls) {
-      if (format && !fits(name, format)) continue;
-      if (input.type === "checkbox") {
-        if (input.checked) values[name] = FIELDS[name].on;
-      } else if (input.value) {
-        values[name] = input.type === "number" ? input.valueAsNumber : input.value;
-      }
+      if (!this.#fits(name)) continue;
+      // A space may be a delimiter, but means nothing round a number.
+      const text = "least" in FIELDS[name] ? input.value.trim() : input.value;
+      const value = FIELDS[name].isSwitch ? input.checked : text;
+      if (value) values[name] = value;
     }
     return values;
   }
 
-  /** Shows the format's fields, with what was found in the file as their defaults. */
-  adapt({ format, implied }) {
+  get readingValues() {
+    return Object.fromEntries(Object.entries(this.values).filter(([name]) => isReading(name)));
+  }
+
+  /** Takes a job's `spec`, or `{}` to clear all. */
+  set(spec) {
     for (const [name, input] of this.#controls) {
-      input.parentElement.hidden = input.disabled = !fits(name, format);
-      if ("hint" in FIELDS[name]) {
-        input.placeholder = `${implied[name] ?? FIELDS[name].hint}`.replace("\t", "tab");
-      }
+      const { isSwitch, choices } = FIELDS[name];
+      const value = spec[name] ?? "";
+      if (isSwitch) input.checked = Boolean(value);
+      else if (choices) input.value = value in choices ? value : ""; // which stands for the default
+      else input.value = value === "\t" ? "tab" : value;
     }
-    if (!format) this.element.open = true;
+    this.#draw();
   }
 
-  clear() {
-    for (const input of this.#controls.values()) {
-      if (input.type === "checkbox") input.checked = false;
-      else input.value = "";
+  /** Shows the format's fields, with what the service found in the file as their defaults. */
+  adapt(format, found = {}) {
+    this.#format = format;
+    for (const [name, input] of this.#controls) {
+      if ("hint" in FIELDS[name]) input.placeholder = valueLabel(name, found[name] ?? FIELDS[name].hint);
     }
+    this.#draw();
+  }
+
+  /** The first number that is none. A browser's own number field would take 1.000 for 1. */
+  mistake() {
+    for (const [option, value] of Object.entries(this.values)) {
+      const { label, least } = FIELDS[option];
+      if (least === undefined || (/^\d+$/.test(value) && Number(value) >= least)) continue;
+      const bound = least > 0 ? ` of at least ${least}` : "";
+      return { option, text: `“${label}” takes a whole number${bound}, in digits alone, and not “${value}”.` };
+    }
+    return null;
+  }
+
+  isShown(name) {
+    return this.#controls.has(name) && this.#fits(name);
+  }
+
+  /** Puts a `{title, text, option}` beside its option. Null takes it away. */
+  showFault(fault) {
+    const identity = JSON.stringify(fault);
+    if (identity === this.#fault?.identity) return;
+    this.#fault?.element?.remove();
+    for (const [name, input] of this.#controls) {
+      input.ariaInvalid = name === fault?.option ? "true" : null;
+      if (name === fault?.option) input.setAttribute("aria-describedby", FAULT_ID);
+      else input.removeAttribute("aria-describedby");
+    }
+    this.#fault = { identity, element: fault && faultNotice(fault, FAULT_ID) };
+    if (!fault) return;
+    this.#controls.get(fault.option).parentElement.after(this.#fault.element);
+    this.element.open = true;
+  }
+
+  /** While the format is not known, all that may tell how to read text is offered. */
+  #fits(name) {
+    const format = this.#controls.get("format").value || this.#format || "csv";
+    return FIELDS[name].formats?.includes(format) ?? true;
+  }
+
+  #draw() {
+    for (const [name, input] of this.#controls) input.parentElement.hidden = !this.#fits(name);
+    // What is set shows even while the options are closed.
+    const tag = ([name, value]) =>
+      h("span.tag", FIELDS[name].label, value !== true && `: ${valueLabel(name, value)}`);
+    update(this.#summary, "More options", Object.entries(this.values).map(tag));
   }
 }
 
-function fits(name, format) {
-  return FIELDS[name].formats?.includes(format) ?? true;
-}
-
-function control(field) {
-  if (field.choices) return select({}, field.choices);
-  if ("on" in field) return h("input", { type: "checkbox" });
-  if ("least" in field) return h("input", { type: "number", min: field.least });
-  return h("input", { type: "text", spellcheck: "false", autocapitalize: "off" });
+function control(name, field) {
+  const attributes = { "data-option": name, "aria-label": field.label };
+  if (field.choices) return select(attributes, field.choices, "");
+  if (field.isSwitch) return h("input", { ...attributes, type: "checkbox" });
+  const inputmode = "least" in field && "numeric";
+  return h("input", { ...attributes, type: "text", inputmode, spellcheck: "false", autocapitalize: "off" });
 }
