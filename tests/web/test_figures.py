@@ -34,7 +34,9 @@ def test_a_jobs_figures_and_timeline(visit, service, options, explanation):
     metrics, page = job["metrics"], visit(service, f"#/jobs/{job['id']}").page
     whole = metrics["whole_job"]
 
-    expect(page.locator("main h2")).to_have_text(["Whole job", "While sorting", "Timeline"])
+    expect(page.locator("main h2")).to_have_text(
+        ["Whole job", "While sorting", "Timeline", "History"]
+    )
     expect(figure(page, "Whole job", "Speed")).to_contain_text(re.compile("bound by.*B/s.*rows/s"))
     busy = round(100 * whole["device_busy_fraction"])
     expect(figure(page, "Whole job", "Devices busy")).to_contain_text(f"{busy or '<1'}% of")
@@ -103,6 +105,6 @@ def test_a_job_that_an_earlier_version_stored(visit, processes):
     key = {"Authorization": "Bearer sample-key"}
     page = visit(api, f"#/jobs/{job['id']}", extra_http_headers=key).page
 
-    expect(page.locator("main h2")).to_have_text(["While sorting", "Timeline"])
+    expect(page.locator("main h2")).to_have_text(["While sorting", "Timeline", "History"])
     expect(figure(page, "While sorting", "Scaling efficiency")).to_contain_text("5% on 2 devices")
     assert listed_phases(page) == [phase["name"] for phase in job["metrics"]["phases"]]

@@ -11,6 +11,7 @@ class Visitor:
     def __init__(self, context, origin, address):
         self.page, self.faults, self._origin = context.new_page(), [], origin.rstrip("/")
         self.page.set_default_timeout(60_000)
+        self.requests = []  # each as its method and its path
         self.page.on("pageerror", self.faults.append)
         self.page.on("console", self._check_message)
         self.page.on("request", self._check_request)
@@ -29,6 +30,7 @@ class Visitor:
         expect(self.page.locator("body")).to_contain_text(text)
 
     def drop(self, name, data):
+        """And waits for the service's preview."""
         transfer = self.page.evaluate_handle(
             """([name, bytes]) => {
                 const transfer = new DataTransfer();
@@ -39,13 +41,31 @@ class Visitor:
         )
         self.page.dispatch_event("body", "drop", {"dataTransfer": transfer})
         expect(self.page.locator("form h2").first).to_have_text(name)
+        expect(self.button("Sort")).to_be_visible()
+
+    def choose(self, *paths):
+        self.page.locator("input[type=file]").set_input_files(paths)
+
+    def toggle_options(self):
+        self.page.get_by_text("More options").click()
 
     def columns(self):
-        return self.page.get_by_role("group", name="Columns").locator("b").all_text_contents()
+        return self.page.get_by_role("table", name="Preview").locator("th b")
+
+    def message_beside(self, label):
+        """The field must be marked, and be described by the message."""
+        expect(self.field(label)).to_have_attribute("aria-invalid", "true")
+        return self.page.locator(f"#{self.field(label).get_attribute('aria-describedby')}")
+
+    def sent(self, method):
+        return [path for own, path in self.requests if own == method]
+
+    def submit(self):
+        self.button("Sort").click()
+        self.page.wait_for_url("**/#/jobs/*")
 
     def sort(self):
-        self.button("Upload and sort").click()
-        self.page.wait_for_url("**/#/jobs/*")
+        self.submit()
         return self.download()
 
     def download(self):
@@ -54,11 +74,14 @@ class Visitor:
         return Path(saving.value.path()).read_bytes()
 
     def run_curl(self, folder, **variables):
-        """The one file that the shown command makes."""
         command = self.page.get_by_role("region", name="curl").locator("code").text_content()
+        words, variables = [program("sh"), "-c", command], environment(NO_PROXY="*", **variables)
+        return subprocess.run(words, cwd=folder, env=variables, capture_output=True, text=True)
+
+    def result_of_curl(self, folder, **variables):
+        """The one file that the shown command makes."""
         before = set(folder.iterdir())
-        words = [program("sh"), "-c", command]
-        subprocess.run(words, cwd=folder, env=environment(NO_PROXY="*", **variables), check=True)
+        self.run_curl(folder, **variables).check_returncode()
         (made,) = set(folder.iterdir()) - before
         return made.read_bytes()
 
@@ -67,5 +90,6 @@ class Visitor:
             self.faults.append(message.text)
 
     def _check_request(self, request):
+        self.requests.append((request.method, request.url.removeprefix(self._origin)))
         if not request.url.startswith(f"{self._origin}/"):
             self.faults.append(request.url)

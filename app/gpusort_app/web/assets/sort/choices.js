@@ -1,8 +1,7 @@
 // What the user chooses for a file, its keys and options, and the preview that goes with them.
 
-import { call } from "../api.js";
 import { h } from "../dom.js";
-import { pause, persistently } from "../tasks.js";
+import { pause } from "../tasks.js";
 import { inFormWords } from "./advice.js";
 import { isReading } from "./fields.js";
 import { splitName } from "./formats.js";
@@ -137,9 +136,8 @@ export class Choices {
       return;
     }
     const query = new URLSearchParams(this.#options.readingValues);
-    const request = () => call("GET", `/datasets/${this.#upload.ids[0]}/preview?${query}`, { signal });
     try {
-      this.#preview = await persistently(request, { signal, onTrouble() {} });
+      this.#preview = await this.#upload.preview(query, signal);
       this.#previewFault = null;
       this.#options.adapt(this.#preview.format, this.#preview.options);
     } catch (error) {

@@ -54,6 +54,9 @@ export class SortForm {
   async reopen(job, datasets) {
     if (this.#refuseIfBusy()) return;
     const isCurrent = this.#upload?.ids.join() === job.spec.dataset.join();
+    if (!isCurrent && datasets.includes(null)) {
+      return complain("The service no longer has that job's upload. Drop the file again.");
+    }
     const upload = isCurrent ? this.#upload : Upload.of(datasets, this.#onProgress);
     this.#turnTo(upload, job.spec);
     await this.#choices.settled();

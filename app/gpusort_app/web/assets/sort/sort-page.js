@@ -49,6 +49,5 @@ async function reopen(jobId, signal) {
   history.replaceState(null, "", "#/"); // so that Back does not undo the corrections
   if (!canBeCorrected(job)) return;
   const datasets = await Promise.all(job.spec.dataset.map((id) => find(`/datasets/${id}`, { signal })));
-  if (datasets.includes(null)) throw new Error("The service no longer has that job's upload. Drop the file again.");
   await form.reopen(job, datasets);
 }

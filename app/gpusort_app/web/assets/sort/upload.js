@@ -1,6 +1,6 @@
 // Sends files to the service, each to a dataset, in parts.
 
-import { find, put } from "../api.js";
+import { call, find, put } from "../api.js";
 import { inParallel, persistently } from "../tasks.js";
 import { datasetFor } from "./datasets.js";
 
@@ -70,6 +70,19 @@ export class Upload {
   finish() {
     this.#running ??= this.#run().finally(() => (this.#running = null));
     return this.#running;
+  }
+
+  /** Of the first file, read with the options in `query`. */
+  async preview(query, signal) {
+    const request = () => call("GET", `/datasets/${this.ids[0]}/preview?${query}`, { signal });
+    const answer = () => persistently(request, { signal, onTrouble() {} });
+    try {
+      return await answer();
+    } catch (error) {
+      // The dataset may have expired while the form stood open.
+      if (error.status === 404 && (await this.finish())) return answer();
+      throw error;
+    }
   }
 
   cancel() {
