@@ -36,7 +36,7 @@ def test_an_upload_resumes_after_a_break_and_after_a_reload(visit, service, larg
     visitor.choose(large_file)
     expect(visitor.columns()).to_have_text(["0"])  # which needs only the ends
     assert sorted(part_numbers(visitor)[:3]) == [0, 1, 3]
-    visitor.sees("35.2 MB of 52 MB · 68%")
+    visitor.sees("39 MB of 52 MB · 75%")
     visitor.sees("Waiting to resume")
 
     page.reload()

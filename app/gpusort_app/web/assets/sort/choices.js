@@ -55,7 +55,10 @@ export class Choices {
   /** A message of the service, with the `option` beside which it belongs, if the form shows one. */
   explain(title, message, keys = this.by) {
     const { text, options } = inFormWords(message, keys);
-    return { title, text, option: options.find((name) => name === "by" || this.#options.isShown(name)) };
+    const shown = options.filter((name) => name === "by" || this.#options.isShown(name));
+    // A format that is set is named as the cause, and what it needs as the cure.
+    const cure = shown.find((name) => name !== "format" || !this.#options.values.format);
+    return { title, text, option: cure ?? shown[0] };
   }
 
   mistake() {
