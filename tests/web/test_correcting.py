@@ -15,7 +15,7 @@ def test_a_failed_job_returns_to_the_form_without_a_new_upload(visit, service):
     visitor.sees("Say which with “Date format”")
 
     visitor.page.reload()  # after which the browser no longer has the file
-    visitor.button("Correct and sort again").click()
+    visitor.button("Edit and sort again").click()
     message = visitor.message_beside("Date format")
     expect(message).to_contain_text("reads two ways")
     expect(message).to_be_in_viewport()

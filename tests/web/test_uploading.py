@@ -113,10 +113,19 @@ def test_two_quick_clicks_and_a_lost_answer_make_one_job(visit, service):
     assert visitor.sent("POST").count("/sort") == 2
 
 
-def test_a_file_over_the_limit_is_refused_before_it_is_sent(visit, processes, large_file):
-    visitor = visit(processes.api_only("--max-upload", "1MB"))
+def test_uploads_that_were_left_behind_make_room(visit, processes):
+    keys = processes.folder / "keys.toml"
+    keys.write_text('[[keys]]\nname = "team"\nkey = "secret"\nmax_stored = "30kB"\n')
+    api = processes.api_only("--keys-file", keys)
+    visitor = visit(api, extra_http_headers={"Authorization": "Bearer secret"})
     visitor.sees("No worker is ready")
-    visitor.choose(large_file)
+    for name in ("first.txt", "second.txt"):
+        (processes.folder / name).write_bytes(b"line\n" * 4000)
+    visitor.choose(processes.folder / "first.txt")
+    visitor.sees("uploaded")
+
+    visitor.page.reload()
+    visitor.choose(processes.folder / "second.txt")
     visitor.sees("The upload has stopped")
-    visitor.sees("--max-upload")
-    assert not visitor.sent("PUT")
+    visitor.button("Delete earlier uploads").click()
+    visitor.sees("Lines of text · 20 kB · uploaded")

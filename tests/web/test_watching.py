@@ -51,9 +51,12 @@ def test_finding_a_job_and_coming_back_to_the_same_place(visit, processes):
     for number in range(50):
         api.submit(to_npy([1]), name=f"Day {number}")
     api.submit(to_npy([1]), name="Other")
-    visitor = visit(api, "#/jobs", viewport={"width": 1000, "height": 500})
+    visitor = visit(api, "#/jobs")
     page, names = visitor.page, visitor.page.locator("tbody a")
     expect(page.get_by_role("row").filter(has_text="Day 49")).to_contain_text("49 jobs ahead")
+
+    page.set_viewport_size({"width": 320, "height": 500})
+    assert page.evaluate("() => document.documentElement.scrollWidth") <= 320
 
     visitor.field("Search").fill("nothing")
     visitor.sees("No job has “nothing” in its name")

@@ -4,7 +4,7 @@
 // asleep, or is closed and then restored with its key.
 
 import { apiKey } from "./api.js";
-import { removeAll } from "./sort/datasets.js";
+import { rememberedIds, remove } from "./sort/datasets.js";
 import { THEME } from "./theme.js";
 
 const MARK = "gpusort.forgotten";
@@ -13,7 +13,7 @@ const markIn = (storage) => storage.getItem(MARK) ?? "";
 const markAtLoad = markIn(localStorage);
 
 export function forgetEverywhere() {
-  removeAll();
+  remove(rememberedIds());
   apiKey.forget();
   for (const name of Object.keys(localStorage)) {
     if (name.startsWith("gpusort.") && name !== THEME && name !== MARK) localStorage.removeItem(name);

@@ -45,7 +45,7 @@ export function attempts({ history }) {
       finished_at && duration(secondsBetween(started_at, finished_at)),
     ],
   });
-  return history.length > 0 && h("section.card.flush", { "data-key": "history" },
+  return history.length > 0 && h("section.card.flush.history", { "data-key": "history" },
     h("header", h("h2", "History")),
     table("History", { Worker: "", Started: "wide", Outcome: "", Took: "number" }, history.map(row)),
   );

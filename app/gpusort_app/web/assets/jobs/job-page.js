@@ -98,7 +98,6 @@ function details(job) {
     Submitted: moment(job.created_at),
     "Time in the queue": job.history.length > 0 && duration(secondsInQueue(job)),
     "Kept until": result?.url && !lossOfResult(job) && moment(job.expires_at),
-    Worker: job.worker,
     Id: h("code", job.id),
   };
   const fact = ([name, value]) => h("div", { "data-key": name }, h("dt", name), h("dd", value));

@@ -36,7 +36,7 @@ export function placeInQueue({ queue_position: ahead }) {
 export function summary({ input, spec }) {
   const isDescending = ({ modifiers }) =>
     modifiers.includes("desc") || (spec.descending && !modifiers.includes("asc"));
-  const keys = spec.by?.map((key) => `${key.column} ${isDescending(key) ? "↓" : "↑"}`);
+  const keys = spec.by?.map((key) => `${key.column}\u00a0${isDescending(key) ? "↓" : "↑"}`);
   return [
     input.format,
     bytes(input.bytes),
@@ -71,7 +71,7 @@ export function actions(job, { isListed, onChange, onDelete = onChange }) {
   const hasResult = Boolean(job.result?.url) && !lossOfResult(job);
   return h("div.actions",
     hasResult && button("Download", "primary", () => download(job).finally(onChange)),
-    canBeCorrected(job) && button(isListed ? "Correct" : "Correct and sort again", "primary", correct),
+    canBeCorrected(job) && button(isListed ? "Edit" : "Edit and sort again", "primary", correct),
     !hasEnded(job) && button("Cancel", "", cancel),
     button("Delete", "", remove),
   );

@@ -67,7 +67,7 @@ export class Choices {
   }
 
   showFault(fault) {
-    this.#keys.showFault(fault?.option === "by" ? fault : null);
+    this.#keys.showFault(fault);
     this.#options.showFault(fault?.option && fault.option !== "by" ? fault : null);
   }
 

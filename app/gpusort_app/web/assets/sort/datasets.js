@@ -9,6 +9,7 @@ const MOST_REMEMBERED = 1000;
 const SAMPLE_BYTES = 1 << 16;
 
 const remembered = () => Object.entries(JSON.parse(localStorage.getItem(DATASETS)) ?? {});
+export const rememberedIds = () => remembered().map(([id]) => id);
 
 function store(entries) {
   localStorage.setItem(DATASETS, JSON.stringify(Object.fromEntries(entries.slice(-MOST_REMEMBERED))));
@@ -40,9 +41,7 @@ export async function tidy(left, next) {
   await inParallel(remembered(), async ([id, { fingerprint, job }]) => {
     if (next?.ids.includes(id) || fingerprints.includes(fingerprint)) return;
     const hasServed = job ? await isSettled(job) : left.includes(id);
-    if (!hasServed) return;
-    store(remembered().filter(([other]) => other !== id));
-    await remove(id);
+    if (hasServed) await remove([id]);
   }).catch(() => {}); // what stays is tried again next time, or expires
 }
 
@@ -52,12 +51,12 @@ async function isSettled(jobId) {
 }
 
 /** The requests are under way when this returns, so the key may then be forgotten. */
-export function removeAll(ids = remembered().map(([id]) => id)) {
-  for (const id of ids) remove(id);
-}
-
-async function remove(id) {
-  await call("DELETE", `/datasets/${id}`, { keepalive: true }).catch(() => {}); // then it expires
+export function remove(ids) {
+  const others = remembered().filter(([id]) => !ids.includes(id));
+  if (others.length) store(others);
+  else localStorage.removeItem(DATASETS);
+  // One that cannot be deleted now expires by itself.
+  return Promise.allSettled(ids.map((id) => call("DELETE", `/datasets/${id}`, { keepalive: true })));
 }
 
 /** The size and the time tell a file that has changed. The checksum tells its namesakes apart. */

@@ -30,11 +30,11 @@ export function chosenFiles({ files, size, isDone }, format, { isBusy, onChoose 
   ];
 }
 
-export function uploadState(upload, hasPreview, { onCancel, onRetry }) {
+export function uploadState(upload, hasPreview, { onCancel, onRetry, onMakeRoom }) {
   if (upload.fault) {
     return h("div.notice.bad.with-action", { "data-key": "fault", role: "alert" },
-      h("div", h("strong", "The upload has stopped"), h("p", upload.fault)),
-      button("Try again", false, onRetry),
+      h("div", h("strong", "The upload has stopped"), h("p", upload.fault.message)),
+      h("div.actions", onMakeRoom && button("Delete earlier uploads", false, onMakeRoom), button("Try again", false, onRetry)),
     );
   }
   if (upload.isDone) return !hasPreview && h("p.muted", { role: "status" }, "Reading the columns…");

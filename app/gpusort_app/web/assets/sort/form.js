@@ -6,7 +6,7 @@ import { complain, faultNotice } from "../parts.js";
 import { persistently } from "../tasks.js";
 import { Choices } from "./choices.js";
 import { curlCommand } from "./curl.js";
-import { noteJob, removeAll, tidy } from "./datasets.js";
+import { noteJob, rememberedIds, remove, tidy } from "./datasets.js";
 import { chosenFiles, command, handoverNote, invitation, submitRow, uploadState } from "./form-parts.js";
 import { Upload } from "./upload.js";
 
@@ -17,7 +17,9 @@ export class SortForm {
   #awaitedJobId = null; // the last job that was sent, until its failure has been shown
 
   #choices = new Choices((changedOption) => {
-    if (this.#fault?.isMistake && this.#fault.option === changedOption) this.#fault = null;
+    // The service's advice stays in view while it is followed, until there is a newer fault.
+    const isMended = this.#fault?.isMistake && this.#fault.option === changedOption;
+    if (isMended || this.#choices.fault) this.#fault = null;
     this.draw();
   });
   #picker = h("input", { type: "file", multiple: true, hidden: true });
@@ -38,7 +40,7 @@ export class SortForm {
     addEventListener("forget", () => {
       this.#submission?.controller.abort();
       this.#upload?.cancel();
-      removeAll(this.#upload?.ids ?? []); // since this tab may have a key of its own
+      remove(this.#upload?.ids ?? []); // since this tab may have a key of its own
       this.#upload = this.#submission = null;
     });
     addEventListener("beforeunload", (event) => {
@@ -116,7 +118,7 @@ export class SortForm {
       const isUploaded = await this.#upload.finish();
       await this.#choices.settled(); // an option may just have changed
       signal.throwIfAborted();
-      if (!isUploaded) throw new Error(this.#upload.fault);
+      if (!isUploaded) throw this.#upload.fault;
       const job = await this.#post(submission);
       noteJob(job);
       this.#awaitedJobId = job.id;
@@ -175,11 +177,18 @@ export class SortForm {
       this.#withdraw();
       this.#turnTo(null);
     };
+    const onRetry = () => {
+      upload.finish();
+      this.draw();
+    };
+    // Uploads that were left in closed tabs may be what fills the key's room.
+    const others = upload.lacksRoom ? rememberedIds().filter((id) => !upload.ids.includes(id)) : [];
+    const onMakeRoom = others.length > 0 && (() => remove(others).then(onRetry));
     const fault = this.#fault ?? choices.fault;
     choices.showFault(fault);
     update(this.#source, chosenFiles(upload, choices.format, { isBusy: this.#submission !== null, onChoose }));
     update(this.#status,
-      uploadState(upload, choices.isReady, { onCancel, onRetry: () => upload.finish() }),
+      uploadState(upload, choices.isReady, { onCancel, onRetry, onMakeRoom }),
       choices.handover && handoverNote(choices.handover, () => choices.clear()),
     );
     update(this.#footer,

@@ -62,6 +62,7 @@ export class Keys {
     this.#draw();
   }
 
+  /** Takes the form's fault, wherever that shows, so as not to warn of the same again. */
   showFault(fault) {
     if (JSON.stringify(fault) === JSON.stringify(this.#fault)) return;
     this.#fault = fault;
@@ -105,7 +106,7 @@ export class Keys {
       h("header", h("div", h("h2", "Sort by"), h("p.muted", hint)), this.#otherColumn()),
       hasColumns && previewTable(this.#columns, this.#rows, picking),
       h("ol", this.#picked.length ? this.#picked.map((key, i) => this.#row(key, i)) : this.#defaultRow()),
-      this.#fault && faultNotice(this.#fault),
+      this.#fault?.option === "by" && faultNotice(this.#fault),
     );
   }
 
@@ -178,6 +179,7 @@ export class Keys {
 
   /** Why a job would fail, as far as the top rows tell. */
   #warning(problem) {
-    return Boolean(problem) && h("p.warning", inFormWords(problem).text);
+    const text = problem && inFormWords(problem).text;
+    return Boolean(text) && text !== this.#fault?.text && h("p.warning", text);
   }
 }

@@ -9,7 +9,7 @@ export class Upload {
   files;
   datasets = []; // for each file, once it has one
   trouble = null; // why it stalls, while it keeps trying
-  fault = null; // why it has stopped
+  fault = null; // the error that has stopped it
 
   #onChange;
   #controller = new AbortController();
@@ -49,6 +49,10 @@ export class Upload {
 
   get isUnderWay() {
     return !this.isDone && !this.#controller.signal.aborted;
+  }
+
+  get lacksRoom() {
+    return [413, 507].includes(this.fault?.status);
   }
 
   /** Whether the service has enough of the first file for a preview. */
@@ -98,7 +102,7 @@ export class Upload {
       await inParallel([...this.files.keys()], (index) => this.#open(index, signal));
       await inParallel(this.#missingParts(), (part) => this.#send(part, signal));
     } catch (error) {
-      if (!signal.aborted) this.fault = error.message;
+      if (!signal.aborted) this.fault = error;
       controller.abort(); // which stops the other parts
     }
     this.trouble = null;
