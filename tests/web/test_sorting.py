@@ -25,7 +25,7 @@ def test_a_table_by_two_columns(visit, service, tmp_path):
 def test_options_for_the_first_row_and_the_quotes(visit, service):
     visitor = visit(service)
     visitor.drop("bare.csv", b'a,2\n"b,1\n')
-    visitor.toggle_options()
+    expect(visitor.message_beside("Quotes in cells")).to_contain_text("Ordinary characters")
     visitor.field("First row").select_option("false")
     visitor.page.get_by_label("Quotes in cells").select_option("none")
     visitor.button("1").click()

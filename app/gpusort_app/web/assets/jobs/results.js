@@ -9,10 +9,12 @@ const RECHECK_MS = 60_000;
 
 const checks = new Map(); // for each job's id, the `time` of the last, and the `problem` that it found
 
+const hasExpired = (job) => new Date(job.expires_at) <= serviceTime();
+
 /** Null, or the `label` and `text` that say what became of the result. */
 export function lossOfResult(job) {
   if (!job.result?.url) return null;
-  if (new Date(job.expires_at) <= serviceTime()) {
+  if (hasExpired(job)) {
     return { label: "Result expired", text: `The result expired on ${moment(job.expires_at)}. Sort the file again.` };
   }
   const problem = checks.get(job.id)?.problem;
@@ -33,7 +35,7 @@ export async function checkResult(job, signal) {
 
 export async function checkResults(jobs, signal) {
   const isDue = (job) => performance.now() - (checks.get(job.id)?.time ?? -Infinity) > RECHECK_MS;
-  const due = jobs.filter((job) => job.result?.url && !lossOfResult(job) && isDue(job));
+  const due = jobs.filter((job) => job.result?.url && !hasExpired(job) && isDue(job));
   // One result that cannot be checked must not hide the jobs. Download checks it again, and tells.
   await inParallel(due, (job) => checkResult(job, signal).catch(() => signal.throwIfAborted()));
 }

@@ -42,10 +42,8 @@ export class Choices {
     return this.#keys.by;
   }
 
-  /** With those under which a job reads the file as its preview did. */
   get options() {
-    const found = this.#previewFault ? {} : this.#preview?.options;
-    return { ...found, ...this.#keys.options, ...this.#options.values };
+    return { ...this.#keys.options, ...this.#options.values };
   }
 
   get fault() {
@@ -77,7 +75,7 @@ export class Choices {
 
   /** Turns to another upload, or to none. With a job's `spec`, its choices replace the present ones. */
   turnTo(upload, spec) {
-    const hasChoices = this.by.length || Object.keys({ ...this.#keys.options, ...this.#options.values }).length;
+    const hasChoices = this.by.length || Object.keys(this.options).length;
     if (this.isReady) this.#previous = hasChoices ? { name: this.#upload.files[0].name, preview: this.#preview } : null;
     this.#looking.controller.abort();
     this.#looking.done = null;
@@ -142,7 +140,7 @@ export class Choices {
     try {
       this.#preview = await this.#upload.preview(query, signal);
       this.#previewFault = null;
-      this.#options.adapt(this.#preview.format, this.#preview.options);
+      this.#options.adapt(this.#preview.format);
     } catch (error) {
       signal.throwIfAborted();
       if (!this.#preview) this.#options.adapt(null);

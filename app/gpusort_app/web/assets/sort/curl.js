@@ -16,10 +16,10 @@ export function curlCommand(files, format, keys, options) {
     !isPlain && `--form-string ${quoted(`spec=${JSON.stringify({ by: keys })}`)}`,
     ...files.map(({ name }) => `-F ${quoted(`file=@${formPath(name)}`)}`),
   ];
-  const suffix = options.output === "indices" ? "npy" : (FORMATS[format]?.suffix ?? "bin");
+  const ending = options.output === "indices" ? "indices.npy" : `sorted.${FORMATS[format]?.suffix ?? "bin"}`;
   // curl writes an error where it would write the result, so that gets its name only at the end.
   return [
-    `out=${quoted(undashed(`${splitName(files[0].name).stem}-sorted.${suffix}`))}`,
+    `out=${quoted(undashed(`${splitName(files[0].name).stem}-${ending}`))}`,
     `if ${words.filter(Boolean).join(" \\\n  ")} -o "$out.part"`,
     'then mv "$out.part" "$out"',
     `else [ $? = ${HTTP_ERROR} ] && cat "$out.part" >&2; rm -f "$out.part"; false; fi`,

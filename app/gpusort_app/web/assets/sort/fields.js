@@ -48,5 +48,5 @@ export const isReading = (name) => name in READING;
 
 /** A value as the form shows it. */
 export function valueLabel(name, value) {
-  return FIELDS[name].choices?.[value] ?? `${value}`.replace("\t", "tab");
+  return FIELDS[name].choices?.[value] ?? value;
 }

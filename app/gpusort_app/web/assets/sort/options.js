@@ -59,12 +59,9 @@ export class Options {
     this.#draw();
   }
 
-  /** Shows the format's fields, with what the service found in the file as their defaults. */
-  adapt(format, found = {}) {
+  /** Shows the fields of the format that the service has found. */
+  adapt(format) {
     this.#format = format;
-    for (const [name, input] of this.#controls) {
-      if ("hint" in FIELDS[name]) input.placeholder = valueLabel(name, found[name] ?? FIELDS[name].hint);
-    }
     this.#draw();
   }
 
@@ -119,5 +116,5 @@ function control(name, field) {
   if (field.choices) return select(attributes, field.choices, "");
   if (field.isSwitch) return h("input", { ...attributes, type: "checkbox" });
   const inputmode = "least" in field && "numeric";
-  return h("input", { ...attributes, type: "text", inputmode, spellcheck: "false", autocapitalize: "off" });
+  return h("input", { ...attributes, type: "text", inputmode, placeholder: field.hint, spellcheck: "false", autocapitalize: "off" });
 }
