@@ -12,7 +12,8 @@ const PIECES = new RegExp(
     `(?<![\\w'"])(?:'(?:[^'\\\\]|\\\\.)*'|"(?:[^"\\\\]|\\\\.)*")`,
     `\\bby=(?<by>.*?:(?:${TYPE})\\b.*?)(?=\\.$|\\. [A-Z]| or by=| if |, )`,
     `the modifier (?<modifier>${TYPE})(?: on that key in by)?`,
-    `(?<byWord>unless by says)`,
+    "(?<bySays>unless by says)",
+    "(?<byAlone>`by`)",
     `(?<= ):(?<bareModifier>${TYPE})\\b`,
     `\\b(?<set>${OPTION})=(?<value>'[^']*'|\\S+?(?=[.,:;]?(?: |$)))`,
     // Alone, a name such as header or limit may be a plain word.
@@ -28,14 +29,15 @@ const PIECES = new RegExp(
 export function inFormWords(message, keys = []) {
   const options = [];
   const text = message.replace(PIECES, (whole, ...rest) => {
-    const { refused, by, modifier, byWord, bareModifier, set, value, named } = rest.at(-1);
+    const { refused, by, modifier, bySays, byAlone, bareModifier, set, value, named } = rest.at(-1);
     const option = refused ?? set ?? named;
     if (option) options.push(option);
-    if (by ?? modifier) options.push("by");
+    if (by ?? modifier ?? byAlone) options.push("by");
 
     if (by) return advisedComparison(by, keys) ?? whole;
     if (modifier) return `the comparison “${COMPARISONS[modifier]}”`;
-    if (byWord) return "unless their comparison is";
+    if (bySays) return "unless their comparison is";
+    if (byAlone) return "“Sort by”";
     if (bareModifier) return `“${COMPARISONS[bareModifier]}”`;
     if (set) return `“${FIELDS[set].label}: ${valueLabel(set, value.replace(/^'(.*)'$/, "$1"))}”`;
     return option ? `“${FIELDS[option].label}”` : whole;
