@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 from typing import Literal, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 from pydantic_core import to_json
 
 from gpusort.jobs.allowed import PathRules
@@ -54,7 +54,8 @@ class JobRecord(Job):
     path_rules: PathRules | None = None  # of its key, where keys have their own
     result_path: str | None = None
     has_claimed_destination: bool = False  # so it may have changed that, and cannot be canceled
-    result_stamps: list[str] = []  # of the results that its attempts set out to publish there
+    # Of the results that its attempts set out to publish there.
+    result_stamps: list[str] = Field(default_factory=list)
     heartbeats: int = 0
     losses: int = 0  # attempts that ended with their worker
 
