@@ -11,7 +11,7 @@ import pyarrow as pa
 from gpusort.batches import Batch
 from gpusort.devices import Buffer, Device
 from gpusort.formats import table
-from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, open_reader
+from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, record_batches, schema_of
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share, Writer
 from gpusort.formats.input import Input
 from gpusort.formats.output import Output
@@ -134,7 +134,7 @@ class _File:
         self._is_mapped = not job.store.hold_input(size)
         self.data = _mapped(source) if self._is_mapped else _read_whole(source, size)
         with reading(source, "an Arrow"):
-            self.schema = open_reader(self.data).schema
+            self.schema = schema_of(self.data)
             self.is_file, self.codec = is_file(self.data), codec_of(self.data)
         if self.codec:
             self._decompress(job)
@@ -142,10 +142,7 @@ class _File:
     def batches(self) -> Iterator[pa.RecordBatch]:
         self.source.check_unchanged()
         with reading(self.source, "an Arrow"):
-            batches = reader = open_reader(self.data)
-            if is_file(self.data):
-                batches = map(reader.get_batch, range(reader.num_record_batches))
-            for batch in batches:
+            for batch in record_batches(self.data):
                 batch.validate()
                 yield batch
                 del batch

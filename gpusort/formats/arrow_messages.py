@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Iterator
-from typing import Any
+from itertools import islice
 
 import pyarrow as pa
 
 _FILE_MAGIC = b"ARROW1\0\0"
+_PADDING_BYTES = 8
 _HEADER, _BUFFERS, _COMPRESSION, _CODEC = 2, 2, 3, 0  # fields of the flatbuffers
 
 
@@ -14,8 +15,21 @@ def is_file(data: pa.Buffer) -> bool:
     return bool(data[: len(_FILE_MAGIC)].to_pybytes() == _FILE_MAGIC)
 
 
-def open_reader(data: pa.Buffer) -> Any:
-    return pa.ipc.open_file(data) if is_file(data) else pa.ipc.open_stream(data)
+def schema_of(data: pa.Buffer) -> pa.Schema:
+    return (pa.ipc.open_file if is_file(data) else pa.ipc.open_stream)(data).schema
+
+
+def record_batches(data: pa.Buffer) -> Iterator[pa.RecordBatch]:
+    if is_file(data):
+        file = pa.ipc.open_file(data)
+        yield from map(file.get_batch, range(file.num_record_batches))
+        return
+    schema = schema_of(data)
+    for source in _streams(data):
+        stream = pa.ipc.open_stream(source)
+        if not stream.schema.equals(schema):
+            raise pa.ArrowInvalid("it holds several streams, whose schemas differ")
+        yield from stream
 
 
 def codec_of(data: pa.Buffer) -> str | None:
@@ -44,16 +58,27 @@ def batch_sizes(data: pa.Buffer) -> Iterator[tuple[int, int]]:
 
 
 def _batch_messages(data: pa.Buffer) -> Iterator[pa.Message]:
-    start, left = 0, float("inf")
-    if is_file(data):  # the stream within follows the magic and its padding, and may have no end
-        start, left = len(_FILE_MAGIC), open_reader(data).num_record_batches
-        while data[start : start + 8].to_pybytes() == bytes(8):
-            start += 8
-    messages = pa.ipc.MessageReader.open_stream(data[start:])
-    while left and (message := next(messages, None)) is not None:
-        if message.type == "record batch":
-            left -= 1
-            yield message
+    if not is_file(data):
+        for source in _streams(data):
+            yield from _of_batches(source)
+        return
+    # The stream within a file follows the magic and its padding, and may have no end.
+    source = next(_streams(data[len(_FILE_MAGIC) :]))
+    yield from islice(_of_batches(source), pa.ipc.open_file(data).num_record_batches)
+
+
+def _of_batches(source: pa.BufferReader) -> Iterator[pa.Message]:
+    return (own for own in pa.ipc.MessageReader.open_stream(source) if own.type == "record batch")
+
+
+def _streams(data: pa.Buffer) -> Iterator[pa.BufferReader]:
+    """One reader, each time at the start of a stream, which must be read to its end. A program
+    that appends to a file leaves several, and pyarrow alone would stop after the first."""
+    source = pa.BufferReader(data)
+    while (start := source.tell()) < data.size:
+        if any(source.read(_PADDING_BYTES)):
+            source.seek(start)
+            yield source
 
 
 def _batch_table(flat: bytes) -> int:

@@ -270,6 +270,32 @@ def test_damaged_files(sort, paths, write, damage):
     assert not paths[1].exists()
 
 
+def test_a_page_that_fails_its_checksum(sort, paths):
+    table = pa.table({"k": [2, 1], "amount": ["12 francs", "7 francs"]})
+    pq.write_table(table, paths[0], compression="none", write_page_checksum=True)
+    paths[0].write_bytes(paths[0].read_bytes().replace(b"12 francs", b"92 francs", 1))
+    with pytest.raises(gpusort.InputError, match="CRC checksum"):
+        sort(paths, by="k")
+
+
+@pytest.mark.parametrize("codec", [None, "zstd"])
+def test_streams_that_were_appended_to_one_file(sort, paths, codec):
+    def append(**columns):
+        table, options = pa.table(columns), pa.ipc.IpcWriteOptions(compression=codec)
+        with paths[0].open("ab") as file:
+            with pa.ipc.new_stream(file, table.schema, options=options) as stream:
+                stream.write_table(table)
+            file.write(bytes(16))
+
+    for keys in (["d", "a"], ["c"], ["b", "e"]):
+        append(k=pa.array(keys).dictionary_encode())
+    sort(paths, by="k")
+    assert pa.ipc.open_stream(paths[1]).read_all()["k"].to_pylist() == list("abcde")
+    append(other=[1])
+    with pytest.raises(gpusort.InputError, match="several streams, whose schemas differ"):
+        sort(paths, by="k")
+
+
 def test_schemas_that_differ(sort, tmp_path):
     sources = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
     for path, values in zip(sources, ([1], ["1"]), strict=True):

@@ -124,6 +124,7 @@ class ParquetInput:
                 read_dictionary=coded,
                 coerce_int96_timestamp_unit=unit,
                 pre_buffer=False,
+                page_checksum_verification=True,
                 buffer_size=buffer_size,
             )
 
