@@ -17,8 +17,7 @@ from gpusort.errors import ServiceError
 from gpusort.jobs.record import JobRecord
 
 RENEW_SECONDS = 5
-
-_LEASE_SECONDS = 60  # after which the upload of a killed API no longer counts
+LEASE_SECONDS = 60  # after which the upload of a killed API no longer counts
 
 
 class Quotas:
@@ -66,7 +65,7 @@ class Quotas:
             raise _refusal(job.max_stored, others, "so there is no room for another result")
 
     def _write_lease(self, owner: str, name: str, size: int) -> None:
-        enter(self._redis, owner, _lease_field(name), size, time.time() + _LEASE_SECONDS)
+        enter(self._redis, owner, _lease_field(name), size, time.time() + LEASE_SECONDS)
 
     def _stored(self, owner: str, *, but_for: str) -> int:
         entries = cast(dict[bytes, bytes], self._redis.hgetall(_ledger(owner)))

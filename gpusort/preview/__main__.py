@@ -33,7 +33,6 @@ def cap_memory() -> None:
     cap = psutil.Process().memory_info().vms + MEMORY_BYTES
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])  # for each core has a thread
 
 
 def main() -> int:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from gpusort.preview import PreviewRequest
 
 MOST_READ_BYTES = 64 << 20
 
+_MOST_READING_SECONDS = 10  # for a wide table in S3, whose columns each take some requests
 _MOST_PACKED_BYTES = 8 << 20  # which any first part has
 _UNPACKED_AT_ONCE = 1 << 16
 
@@ -35,6 +37,7 @@ class Peek(io.RawIOBase):
         self._source, self._gaps = request.source, request.gaps
         self.name, self.size = request.source.name, request.source.size
         self._position, self._allowance = 0, MOST_READ_BYTES
+        self._give_up = time.monotonic() + _MOST_READING_SECONDS
         magic = self._read(0, formats.HEAD_BYTES)
         self.compression = formats.compression_of(request.spec, magic, self.name)
 
@@ -57,7 +60,7 @@ class Peek(io.RawIOBase):
 
     def read_at(self, start: int, stop: int) -> bytes:
         stop = min(stop, self.size)
-        if self._reach(start, stop) < stop:
+        if self._reach(start, stop) < stop or time.monotonic() > self._give_up:
             raise OutOfReachError
         return self._read(start, stop)
 

@@ -1,13 +1,13 @@
 """The preview of text. The job's own reader takes the top of the file for the whole."""
 
 import codecs
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from gpusort.by import SortKey, advised_by
+from gpusort.by import SortKey
 from gpusort.devices import open_devices
 from gpusort.errors import InputError
 from gpusort.figures.progress import Meter
@@ -19,23 +19,20 @@ from gpusort.formats.text.stretches import Scanner
 from gpusort.keys import Array
 from gpusort.limits import Limits
 from gpusort.memory.store import Store
-from gpusort.preview import ROWS, Preview, PreviewColumn, shown_cell
+from gpusort.preview import ROWS, Preview, shown_cell
 from gpusort.preview.peek import Head, Peek, in_memory
+from gpusort.preview.text_types import NESTED, ColumnTypes
 from gpusort.spec import FormatName, SortSpec
-from gpusort.text.cells import Cells, Column, trimmed
 from gpusort.text.csv import Csv
-from gpusort.text.dates import may_be_dates
 from gpusort.text.dialect import Dialect, State
 from gpusort.text.encoding import exact_codec
 from gpusort.text.json import Json, JsonArray
 from gpusort.text.json_strings import unquoted
-from gpusort.text.numbers import may_be_numbers
 from gpusort.text.source import Excerpt
 
 _HEAD_SIZES = 1 << 20, 8 << 20  # the second is for a file whose first record is very long
 _MEMORY_BYTES = 256 << 20
 _JUDGED_ROWS = 1000  # from which the columns get their types
-_NESTED = {b"[": "[…]", b"{": "{…}"}  # the reader has only a value's first token
 
 
 def preview_text(format_name: FormatName, file: Peek, spec: SortSpec) -> Preview:
@@ -45,7 +42,7 @@ def preview_text(format_name: FormatName, file: Peek, spec: SortSpec) -> Preview
             with Store(group, timeline := Timeline()) as store:
                 job = Job(spec, group, store, timeline, Meter.of(None))
                 if found := _read_top(format_name, file.head(size), file.name, job):
-                    return _preview(format_name, *found)
+                    return _preview(format_name, *found, job)
     raise InputError(
         f"There is no preview of {file.name!r}: no row ends in its first {size >> 20} MiB. "
         "Check the format, the line ends and the quotes."
@@ -73,7 +70,7 @@ def _read_top(
         data = data[: ends[:_JUDGED_ROWS][-1]]
         if isinstance(dialect, JsonArray):
             data[-1] = ord("]")  # in place of the comma
-    is_empty = not data.tobytes().strip()
+    is_empty = not (data.tobytes().strip() if isinstance(dialect, Json) else data.size)
     return dialect, None if is_empty else Excerpt(data, name, body.line_end, body.first_line)
 
 
@@ -93,14 +90,15 @@ def _record_ends(dialect: Dialect, body: TextFile) -> list[int]:
     return dialect.record_ends(data, State()).tolist() if data.size else []
 
 
-def _preview(format_name: FormatName, dialect: Dialect, text: Excerpt | None) -> Preview:
+def _preview(format_name: FormatName, dialect: Dialect, text: Excerpt | None, job: Job) -> Preview:
     starts, named = _columns_of(dialect, text)
 
     def place(row: int) -> str:
         assert text is not None
         return text.place(starts[row])
 
-    columns = [_column(dialect, name, cells, place) for name, cells in named]
+    types = ColumnTypes(dialect, job, place)
+    columns = [types.column(name, cells) for name, cells in named]
     shown = [_shown(dialect, cells[:ROWS]) for _, cells in named]
     rows = [list(row) for row in zip(*shown, strict=True)]
     return Preview(format=format_name, columns=columns, rows=rows)
@@ -128,35 +126,11 @@ def _cells_at(rows: Sequence[Sequence[bytes]], index: int) -> pa.Array:
     return pa.array(cells, pa.large_binary())
 
 
-def _column(
-    dialect: Dialect, name: str, cells: pa.Array, place: Callable[[int], str]
-) -> PreviewColumn:
-    key = SortKey(column=name)
-    if cells.null_count == len(cells):
-        return PreviewColumn(name=name, type="text")
-    column = Column(name, place, partial(advised_by, [key], [key], 0))
-    try:
-        return PreviewColumn(name=name, type=dialect.reading(Cells(column, [cells]), key).type)
-    except InputError as error:
-        if isinstance(dialect, Json) and not _NESTED.keys().isdisjoint(cells.to_pylist()):
-            return PreviewColumn(name=name, type="nested", sortable=False, problem=str(error))
-        return PreviewColumn(name=name, type=_likely_type(cells), problem=str(error))
-
-
-def _likely_type(cells: pa.Array) -> str:
-    """Of a column that needs an option, or that has stray cells."""
-    values = trimmed(cells).drop_null()
-    for kind, may_be in (("number", may_be_numbers), ("date", may_be_dates)):
-        if 2 * may_be(values).sum() > len(values):
-            return kind
-    return "text"
-
-
 def _shown(dialect: Dialect, cells: pa.Array) -> list[str | None]:
     tokens = values = cells.to_pylist()
     if isinstance(dialect, Json):
         pairs = zip(tokens, unquoted(cells).to_pylist(), strict=True)
-        values = [_NESTED.get(token, value) for token, value in pairs]
+        values = [NESTED.get(token, value) for token, value in pairs]
     elif not isinstance(dialect, Csv):
         values = [line.removesuffix(b"\r") for line in tokens]
     return list(map(shown_cell, values))

@@ -1,5 +1,6 @@
 """What the tops of all of a job's delimited files say."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -7,11 +8,14 @@ import pyarrow as pa
 from gpusort.by import SortKey, find_columns
 from gpusort.errors import InputError
 from gpusort.spec import SortSpec
-from gpusort.text.cells import Cells, Column
+from gpusort.text.cells import Cells, Column, matching, trimmed
 from gpusort.text.csv_header import same_names
 from gpusort.text.csv_top import DELIMITERS, Top, read_top
+from gpusort.text.date_patterns import pattern_of
+from gpusort.text.dates import may_be_dates
 from gpusort.text.dialect import Frame
 from gpusort.text.keys import choose_reading
+from gpusort.text.numbers import may_be_numbers
 from gpusort.text.source import File, Text
 
 _CELLS_COMPARED = 5
@@ -85,9 +89,11 @@ def check_header_is_no_row(
         return
     if any(key.matches(header) for key in spec.by or ()):
         return
-    for column, _ in columns:
-        cell = header[column] if column < len(header) else ""
-        if not any(map(str.isdigit, cell)) or (kind := _type_of(cell, spec)) == "text":
+    named = [column for column, _ in columns if column < len(header)]
+    suspects = [column for column in named if any(map(str.isdigit, header[column]))]
+    for column in compress(suspects, _may_have_types([header[own] for own in suspects], spec)):
+        cell = header[column]
+        if (kind := _type_of(cell, spec)) == "text":
             continue
         below = [row[column] for row in top.rows if column < len(row)]
         below = [own for own in below if any(map(str.isdigit, own))][:_CELLS_COMPARED]
@@ -97,6 +103,17 @@ def check_header_is_no_row(
                 "like the cells below it. Set header=false to sort that row too, or header=true "
                 "to keep it on top."
             )
+
+
+def _may_have_types(cells: list[str], spec: SortSpec) -> list[bool]:
+    """All at once, since `_type_of` would take minutes over thousands of names such as c17."""
+    if not cells:
+        return []
+    values = trimmed(pa.array([cell.encode() for cell in cells], pa.large_binary()))
+    may_have = may_be_numbers(values) | may_be_dates(values)
+    if spec.date_format:
+        may_have |= matching(values, pattern_of(spec.date_format))
+    return list(may_have)
 
 
 def _type_of(cell: str, spec: SortSpec) -> str:

@@ -3,7 +3,7 @@
 python scripts/soak [--jobs 2000] [--clients 32] [--kills 60] [--workers 2] [--devices cpu:2]
 
 It needs redis-server and httpx, and starts all that it kills. It fails if a job is lost or wrong,
-if a good one fails without having lost three workers, or if anything has grown afterwards.
+if a good one fails without having lost three workers, or if anything has grown or stayed behind.
 """
 
 import argparse
@@ -17,8 +17,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from clients import Client
-from parts import KEYS, Levels, Service
+from parts import KEYS, MAX_STORED, Levels, Service
 from work import make_case
+
+from gpusort.jobs.quota import LEASE_SECONDS
 
 CALM_JOBS = 300  # before each look at the levels
 KEY_WEIGHTS = (7, 1, 1, 1)  # so that one key always has a backlog
@@ -67,6 +69,18 @@ def kill_now_and_then(service: Service, load: Load, options: argparse.Namespace)
     return kills
 
 
+def gets_its_room_back(service: Service, key: str) -> bool:
+    """What a killed API was receiving counts for a while longer."""
+    give_up = time.monotonic() + LEASE_SECONDS
+    with Client(service.url, key) as client:
+        while not client.has_room_for(MAX_STORED):
+            if time.monotonic() > give_up:
+                print(f"The key {key} has stored nothing, and yet lacks some of its room.")
+                return False
+            time.sleep(1)
+    return True
+
+
 def soak(service: Service, options: argparse.Namespace) -> bool:
     began, load = time.monotonic(), Load(service, range(options.jobs), options)
     kills, outcomes = kill_now_and_then(service, load, options), load.outcomes()
@@ -81,7 +95,8 @@ def soak(service: Service, options: argparse.Namespace) -> bool:
         levels.append(service.settled_levels())
         print(f"after {CALM_JOBS} more jobs and no kills: {levels[-1]}")
     is_level = all(b <= a * most for a, b, most in zip(*levels, MOST_GROWTH, strict=True))
-    return is_level and not levels[-1].files and not any("FAULT" in own for own in outcomes)
+    is_empty = not levels[-1].files and all(gets_its_room_back(service, key) for key in KEYS)
+    return is_level and is_empty and not any("FAULT" in own for own in outcomes)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A client that does what the manual says: it retries on a 503 or a broken connection."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -17,8 +18,12 @@ class Client(httpx.Client):
 
     def run(self, key: str, case: Case) -> str:
         """What became of the job. Anything that breaks a promise is a FAULT."""
-        files, headers = {"file": (case.name, case.data)}, {"Idempotency-Key": key}
-        answer = self._insist("POST", "/sort", files=files, params=case.options, headers=headers)
+        headers = {"Idempotency-Key": key}
+        if case.is_dataset:
+            answer = self._submit_dataset(case, headers)
+        else:
+            request = {"files": {"file": (case.name, case.data)}, "params": case.options}
+            answer = self._insist("POST", "/sort", headers=headers, **request)
         if answer.status_code != 202:
             return f"FAULT: refused with {answer.text}"
         url = answer.headers["Location"]
@@ -33,6 +38,30 @@ class Client(httpx.Client):
         outcome = self._judge(job, case, is_canceled)
         self._insist("DELETE", url)
         return outcome
+
+    def has_room_for(self, size: int) -> bool:
+        answer = self._insist("POST", "/datasets", json={"name": "room", "bytes": size})
+        return answer.is_success and self._insist("DELETE", answer.headers["Location"]).is_success
+
+    def _submit_dataset(self, case: Case, headers: dict[str, str]) -> httpx.Response:
+        """No part is sent again once it was accepted, so the job is refused if one is lost."""
+        new = {"name": case.name, "bytes": len(case.data)}
+        answer = self._insist("POST", "/datasets", json=new, headers=headers)
+        if answer.is_error:
+            return answer
+        url, dataset = answer.headers["Location"], answer.json()
+
+        def send(number: int) -> None:
+            start = number * dataset["part_bytes"]
+            part = case.data[start : start + dataset["part_bytes"]]
+            self._insist("PUT", f"{url}/parts/{number}", content=part)
+
+        with ThreadPoolExecutor() as senders:
+            list(senders.map(send, dataset["missing"]))
+        options = case.options | {"dataset": dataset["id"]}
+        answer = self._insist("POST", "/sort", json=options, headers=headers)
+        self._insist("DELETE", url)  # while the job still needs it
+        return answer
 
     def _judge(self, job: dict[str, Any], case: Case, is_canceled: bool) -> str:
         status, error = job["status"], job["error"] or {}

@@ -16,13 +16,14 @@ from gpusort.jobs.housekeeping import ABANDONED_SECONDS
 
 RETENTION_SECONDS = 120  # which is also how long the orphans of a killed API stay
 KEYS = ("busy", "second", "third", "fourth")
+MAX_STORED = 10 << 30  # of each key
 
 
 class Levels(NamedTuple):
     memory: float  # resident MB, of all processes
     descriptors: float
     redis_keys: float  # but for RQ's notes on dead workers, which expire
-    files: float  # and folders, of uploads and jobs
+    files: float  # and folders, of uploads, datasets and jobs
 
 
 class Part:
@@ -104,7 +105,9 @@ class Service:
 
 def _write_keys_file(folder: Path) -> Path:
     """With quotas, so that their accounts are kept through the kills too."""
-    tables = (f'[[keys]]\nname = "{key}"\nkey = "{key}"\nmax_stored = "10GiB"\n' for key in KEYS)
+    tables = (
+        f'[[keys]]\nname = "{key}"\nkey = "{key}"\nmax_stored = {MAX_STORED}\n' for key in KEYS
+    )
     path = folder / "keys.toml"
     path.write_text("\n".join(tables))
     return path

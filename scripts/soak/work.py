@@ -17,13 +17,16 @@ class Case(NamedTuple):
     options: dict[str, str]
     is_right: Callable[[bytes], bool] | None  # None for bad input
     cancels: bool = False
+    is_dataset: bool = False
 
 
 def make_case(rng: random.Random) -> Case:
     maker = rng.choices([_array, _csv, _lines, _json_lines, _parquet, _bad], [6, 3, 3, 2, 3, 2])[0]
     case = maker(rng, rng.choice([0, 10, 1_000, 5_000]))
+    if (is_dataset := rng.random() < 0.25) and rng.random() < 0.1:
+        case = _array(rng, 25_000)  # which takes two parts
     options = case.options | {"priority": rng.choice(["low", "normal", "high"])}
-    return case._replace(options=options, cancels=rng.random() < 0.05)
+    return case._replace(options=options, cancels=rng.random() < 0.05, is_dataset=is_dataset)
 
 
 def _array(rng: random.Random, rows: int) -> Case:
