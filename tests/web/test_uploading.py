@@ -47,8 +47,11 @@ def test_an_upload_resumes_after_a_break_and_after_a_reload(visit, service, larg
     visitor.field("Result").select_option("indices")
     visitor.button("Sort").dblclick()
     visitor.sees("The job is sent when the upload is done")
+    visitor.button("Change my choices").click()
+    visitor.field("Rows to keep").fill("2")
+    visitor.button("Sort").click()
     page.unroute("**/parts/2")
-    assert from_npy(visitor.download()).tolist() == [len(VALUES) - n for n in (1, 2, 3)]
+    assert from_npy(visitor.download()).tolist() == [len(VALUES) - n for n in (1, 2)]
     assert set(part_numbers(visitor)) == {2}
     assert len(jobs_named(service, "large.npy")) == 1
 

@@ -21,7 +21,7 @@ export class Choices {
   #preview = null; // the last that could be had
   #previewFault = null; // why the present options give none
   #previous = null; // the file that the choices were made for, until the new one's preview is there
-  #looking = { controller: new AbortController(), done: null };
+  #looking = { controller: new AbortController(), done: null }; // the latest request for a preview
 
   #keys = new Keys(() => this.#onChange());
   #options = new Options((name) => {
@@ -75,10 +75,10 @@ export class Choices {
 
   /** Turns to another upload, or to none. With a job's `spec`, its choices replace the present ones. */
   turnTo(upload, spec) {
-    const hasChoices = this.by.length || Object.keys(this.options).length;
-    if (this.isReady) this.#previous = hasChoices ? { name: this.#upload.files[0].name, preview: this.#preview } : null;
+    const hasChoices = this.by.length > 0 || Object.keys(this.options).length > 0;
+    if (this.isReady && hasChoices) this.#previous = { name: this.#upload.files[0].name, preview: this.#preview };
     this.#looking.controller.abort();
-    this.#looking.done = null;
+    this.#looking = { controller: new AbortController(), done: null };
     this.#upload = upload;
     this.#preview = this.#previewFault = this.handover = null;
     this.isReady = false;
@@ -107,7 +107,9 @@ export class Choices {
 
   /** Resolves once the preview is that of the present options. */
   async settled() {
-    for (let awaited; awaited !== this.#looking.done; ) await (awaited = this.#looking.done);
+    const looking = this.#looking;
+    await looking.done;
+    if (looking !== this.#looking) await this.settled();
   }
 
   look(delaySeconds = 0) {

@@ -70,7 +70,7 @@ export function submitRow(submission, upload, onWithdraw) {
   return h("div.submission", { "data-key": "submission" },
     h("button.primary", { "aria-disabled": submission && "true" }, "Sort"),
     h("p.muted", { role: "status" }, state),
-    isWaiting && button("Change my choices", "quiet", onWithdraw),
+    isWaiting && button("Change my choices", false, onWithdraw),
   );
 }
 

@@ -162,17 +162,34 @@ export class SortForm {
   }
 
   draw() {
-    const [upload, choices] = [this.#upload, this.#choices];
+    const upload = this.#upload;
+    const choices = this.#choices;
+    const isBusy = this.#submission !== null;
+    const onChoose = () => this.#picker.click();
     this.element.classList.toggle("chosen", upload !== null);
     choices.element.hidden = this.#footer.hidden = !choices.isReady;
-    choices.element.disabled = this.#submission !== null;
-    const onChoose = () => this.#picker.click();
+    choices.element.disabled = isBusy;
     if (!upload) {
       update(this.#source, invitation(onChoose));
       update(this.#status);
       return;
     }
 
+    const fault = this.#fault ?? choices.fault;
+    choices.showFault(fault);
+    update(this.#source, chosenFiles(upload, choices.format, { isBusy, onChoose }));
+    update(this.#status,
+      uploadState(upload, choices.isReady, this.#uploadActions(upload)),
+      choices.handover && handoverNote(choices.handover, () => choices.clear()),
+    );
+    update(this.#footer,
+      fault && !fault.option && faultNotice(fault),
+      submitRow(this.#submission, upload, () => this.#withdraw()),
+      command(curlCommand(upload.files, choices.format, choices.by, choices.options)),
+    );
+  }
+
+  #uploadActions(upload) {
     const onCancel = () => {
       this.#withdraw();
       this.#turnTo(null);
@@ -183,18 +200,6 @@ export class SortForm {
     };
     // Uploads that were left in closed tabs may be what fills the key's room.
     const others = upload.lacksRoom ? rememberedIds().filter((id) => !upload.ids.includes(id)) : [];
-    const onMakeRoom = others.length > 0 && (() => remove(others).then(onRetry));
-    const fault = this.#fault ?? choices.fault;
-    choices.showFault(fault);
-    update(this.#source, chosenFiles(upload, choices.format, { isBusy: this.#submission !== null, onChoose }));
-    update(this.#status,
-      uploadState(upload, choices.isReady, { onCancel, onRetry, onMakeRoom }),
-      choices.handover && handoverNote(choices.handover, () => choices.clear()),
-    );
-    update(this.#footer,
-      fault && !fault.option && faultNotice(fault),
-      submitRow(this.#submission, upload, () => this.#withdraw()),
-      command(curlCommand(upload.files, choices.format, choices.by, choices.options)),
-    );
+    return { onCancel, onRetry, onMakeRoom: others.length > 0 && (() => remove(others).then(onRetry)) };
   }
 }

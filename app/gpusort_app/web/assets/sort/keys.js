@@ -99,9 +99,8 @@ export class Keys {
   #draw() {
     const hasColumns = this.#columns.length > 0;
     const picking = { isPicked: (own) => this.#isPicked(own), onPick: (own) => this.#toggle(own) };
-    const hint = hasColumns
-      ? "Pick columns, the most important first."
-      : "Give each column by its name, or its position from 0.";
+    let hint = "Pick columns, the most important first.";
+    if (!hasColumns) hint = this.#fault ? "There is no preview. The message below says why." : "The file has no columns.";
     update(this.element,
       h("header", h("div", h("h2", "Sort by"), h("p.muted", hint)), this.#otherColumn()),
       hasColumns && previewTable(this.#columns, this.#rows, picking),

@@ -10,12 +10,13 @@ export class Options {
   #controls = new Map(Object.entries(FIELDS).map(([name, field]) => [name, control(name, field)]));
   #summary = h("summary");
   #format = null; // the file's, if it is known
-  #fault = null; // the message that is shown, and its element
+  #fault = null; // the `identity` and the `element` of the message that is shown
 
   /** `onChange` gets the option's name. */
   constructor(onChange) {
     const labelled = (name) => {
-      const [{ label, isSwitch }, input] = [FIELDS[name], this.#controls.get(name)];
+      const { label, isSwitch } = FIELDS[name];
+      const input = this.#controls.get(name);
       return isSwitch ? h("label.check", input, label) : h("label.field", label, input);
     };
     const group = ([title, fields]) =>
