@@ -15,6 +15,13 @@ _LEAST_PART_BYTES, _USUAL_MOST_PART_BYTES = 16 << 20, 64 << 20
 _USUAL_PARTS, _MOST_PARTS = 40, 4096
 
 
+class NewDataset(BaseModel, extra="forbid"):
+    """The file that is to be uploaded."""
+
+    name: str = Field(min_length=1, max_length=255, description="Its suffix may tell its format.")
+    bytes: int = Field(ge=0)
+
+
 class Dataset(BaseModel):
     """A file that is uploaded in parts."""
 

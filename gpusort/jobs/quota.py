@@ -65,7 +65,8 @@ class Quotas:
             raise _refusal(job.max_stored, others, "so there is no room for another result")
 
     def _write_lease(self, owner: str, name: str, size: int) -> None:
-        enter(self._redis, owner, _lease_field(name), size, time.time() + LEASE_SECONDS)
+        entry = f"{size} {time.time() + LEASE_SECONDS}"
+        self._redis.hset(_ledger(owner), _lease_field(name), entry)
 
     def _stored(self, owner: str, *, but_for: str) -> int:
         entries = cast(dict[bytes, bytes], self._redis.hgetall(_ledger(owner)))
@@ -92,7 +93,9 @@ def check_result_size(job: JobRecord, size: int) -> None:
 
 
 def enter(redis: Redis, owner: str, name: str, size: int, until: float = math.inf) -> None:
+    """In place of any lease under that name."""
     redis.hset(_ledger(owner), name, f"{size} {until}")
+    redis.hdel(_ledger(owner), _lease_field(name))
 
 
 def strike(redis: Redis, owner: str, name: str) -> None:
@@ -103,7 +106,6 @@ def count_job(transaction: Pipeline, job: JobRecord) -> None:
     """Its uploads count until it ends, and then its result until that expires."""
     if job.inputs:
         enter(transaction, job.owner, job.id, job.input.bytes)
-        strike(transaction, job.owner, _lease_field(job.id))
     elif job.result_path and job.result and job.expires_at:
         enter(transaction, job.owner, job.id, job.result.bytes, job.expires_at.timestamp())
     else:

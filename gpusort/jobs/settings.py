@@ -189,7 +189,8 @@ class ServeSettings(_Settings):
         default=None, description="Keys, as A,B. Requests need one, and see only its jobs."
     )
     retention: _Duration = Field(
-        default=86_400, description="How long results are kept, such as 7d. Default: 24h."
+        default=86_400,
+        description="How long results and datasets are kept, such as 7d. Default: 24h.",
     )
     max_upload: ByteSize = Field(
         default=ByteSize(100 << 30), gt=0, description="The largest upload. Default: 100GiB."

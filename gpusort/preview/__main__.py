@@ -4,6 +4,7 @@ import os
 import pickle
 import resource
 import sys
+from contextlib import suppress
 
 import psutil
 
@@ -17,6 +18,8 @@ from gpusort.spec import TEXT_FORMATS, FormatName
 
 MEMORY_BYTES = 512 << 20  # beyond what the libraries take
 
+_CPU_SECONDS = 60  # in case the API that would stop us is killed
+
 
 def preview(format_name: FormatName, request: PreviewRequest) -> Preview:
     file = Peek(request)
@@ -29,20 +32,27 @@ def preview(format_name: FormatName, request: PreviewRequest) -> Preview:
     return preview_array(format_name, file, request.spec)
 
 
-def cap_memory() -> None:
-    cap = psutil.Process().memory_info().vms + MEMORY_BYTES
-    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+def cap_resources() -> None:
+    caps = {
+        resource.RLIMIT_AS: psutil.Process().memory_info().vms + MEMORY_BYTES,
+        resource.RLIMIT_CPU: _CPU_SECONDS,
+        resource.RLIMIT_CORE: 0,
+    }
+    for kind, cap in caps.items():
+        with suppress(ValueError):  # the operator has set a lower one
+            resource.setrlimit(kind, (cap, cap))
 
 
 def main() -> int:
     request: PreviewRequest = pickle.load(sys.stdin.buffer)
     try:
         format_name = request.source.format(request.spec)  # which also loads any client of S3
-        cap_memory()
+        cap_resources()
         output, status = preview(format_name, request).model_dump_json(), 0
     except GpusortError as error:
         output, status = str(error), REFUSED
+    except FileNotFoundError:
+        output, status = f"{request.source.name!r} has just been deleted. Upload it again.", REFUSED
     except MemoryError:
         output, status = (
             f"There is no preview of {request.source.name!r}: its first rows need over "

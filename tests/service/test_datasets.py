@@ -115,6 +115,7 @@ def test_a_repeat_under_an_idempotency_key_gives_the_same_dataset(service):
 def test_bad_requests_are_refused_with_their_cause(service):
     for body in ({"name": "a"}, {"name": "", "bytes": 1}, {"name": "a", "bytes": -1}, [1]):
         detail_of(service.post("/datasets", json=body), 422)
+    assert "as its parts" in detail_of(service.post("/datasets", content=bytes(10**5)), 413)
     huge = service.post("/datasets", json={"name": "a", "bytes": 10**30})
     assert "--max-upload" in detail_of(huge, 413)
     dataset = upload(service, "stock.csv", STOCK)

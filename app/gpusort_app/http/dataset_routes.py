@@ -7,12 +7,13 @@ from contextlib import nullcontext
 from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException, Path, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ValidationError
 
 from gpusort.errors import OptionError
 from gpusort.jobs.dataset import (
     Dataset,
     DatasetRecord,
+    NewDataset,
     already_used,
     choose_part_bytes,
     lacks_parts,
@@ -22,11 +23,12 @@ from gpusort.preview import Preview, PreviewRequest
 from gpusort.spec import parse_spec
 from gpusort_app.http import openapi_datasets as documented
 from gpusort_app.http.backend import Backend, Owner, UsingBackend
-from gpusort_app.http.part_body import check_length, read_part
+from gpusort_app.http.bodies import MAX_SPEC_BYTES
+from gpusort_app.http.part_body import check_length, store_part
 from gpusort_app.http.prefix import link
 from gpusort_app.http.previewing import preview_in_child
 from gpusort_app.http.submission import query_options
-from gpusort_app.http.upload import MAX_NAME_LENGTH, too_large
+from gpusort_app.http.upload import stopping, too_large, unless_stalled
 
 router = APIRouter(tags=["Datasets"])
 
@@ -40,51 +42,52 @@ _IdempotencyKey = Annotated[
 ]
 
 
-class NewDataset(BaseModel, extra="forbid"):
-    name: str = Field(
-        min_length=1,
-        max_length=MAX_NAME_LENGTH,
-        description="The file's name, whose suffix may tell its format.",
-        examples=["stock.csv"],
-    )
-    bytes: int = Field(ge=0, description="The file's size.", examples=[27])
-
-
 class DatasetList(BaseModel):
     datasets: list[Dataset]
 
 
-@router.post("/datasets", summary="Begin a dataset", status_code=201, responses=documented.CREATE)
-def create_dataset(
+@router.post(
+    "/datasets",
+    summary="Begin a dataset",
+    status_code=201,
+    responses=documented.CREATE,
+    openapi_extra=documented.CREATE_REQUEST,
+)
+async def create_dataset(
     request: Request,
     response: Response,
     backend: UsingBackend,
     owner: Owner,
-    new: NewDataset,
     idempotency_key: _IdempotencyKey = None,
 ) -> Dataset:
     """Then send its `missing` parts, and name it in a job's option `dataset`."""
+    new = await _read_new_dataset(request)
     if new.bytes > backend.settings.max_upload:
         raise too_large(backend.settings.max_upload)
-    dataset_id = _dataset_id(owner, idempotency_key)
-    if earlier := backend.datasets.state(dataset_id):
-        dataset = earlier.record
-        if earlier.is_deleted or (dataset.name, dataset.bytes) != (new.name, new.bytes):
-            raise OptionError(
-                "That Idempotency-Key belongs to another dataset. Use a new key for each new one."
-            )
-    else:
-        dataset = DatasetRecord(
-            **new.model_dump(),
-            id=dataset_id,
-            owner=owner,
-            part_bytes=choose_part_bytes(new.bytes),
-            retention_seconds=backend.settings.retention,
-        )
-        _create(backend, dataset)
-    backend.data_dir.create_dataset(dataset)
+    dataset = DatasetRecord(
+        **new.model_dump(),
+        id=_dataset_id(owner, idempotency_key),
+        owner=owner,
+        part_bytes=choose_part_bytes(new.bytes),
+        retention_seconds=backend.settings.retention,
+    )
     response.headers["Location"] = link(request, f"/datasets/{dataset.id}")
-    return backend.datasets.described(dataset)
+    return await asyncio.to_thread(_create, backend, dataset)
+
+
+async def _read_new_dataset(request: Request) -> NewDataset:
+    """FastAPI would read a body of any size into memory, and before it has seen a key."""
+    cure = 'Send an object such as {"name": "stock.csv", "bytes": 27}, and the data as its parts.'
+    body, chunks = b"", request.stream()
+    while chunk := await unless_stalled(anext(chunks, b"")):
+        if len(body := body + chunk) > MAX_SPEC_BYTES:
+            raise HTTPException(413, f"The body is over {MAX_SPEC_BYTES} bytes. {cure}")
+    try:
+        return NewDataset.model_validate_json(body)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        what = repr(fault["loc"][0]) if fault["loc"] else "body"
+        raise OptionError(f"Bad {what}: {fault['msg']}. {cure}") from None
 
 
 def _dataset_id(owner: str, idempotency_key: str | None) -> str:
@@ -93,13 +96,23 @@ def _dataset_id(owner: str, idempotency_key: str | None) -> str:
     return hashlib.sha256(f"{owner} {idempotency_key}".encode()).hexdigest()[:32]
 
 
-def _create(backend: Backend, dataset: DatasetRecord) -> None:
-    """Its whole size counts from the start, so that no part is refused halfway."""
-    try:
+def _create(backend: Backend, dataset: DatasetRecord) -> Dataset:
+    if earlier := backend.datasets.state(dataset.id):
+        is_same = (earlier.record.name, earlier.record.bytes) == (dataset.name, dataset.bytes)
+        if earlier.is_deleted or not is_same:
+            raise OptionError(
+                "That Idempotency-Key belongs to another dataset. Use a new key for each new one."
+            )
+        dataset = earlier.record
+    else:
+        # Its whole size counts from the start, so that no part is refused halfway.
         backend.lease_room(dataset.owner, dataset.id, least=dataset.bytes, most=dataset.bytes)
-        backend.datasets.create(dataset)
-    finally:
-        backend.quotas.release(dataset.owner, dataset.id)
+        try:
+            backend.datasets.create(dataset)
+        finally:
+            backend.quotas.release(dataset.owner, dataset.id)
+    backend.data_dir.create_dataset(dataset)
+    return backend.datasets.described(dataset)
 
 
 @router.get("/datasets", summary="List datasets", responses=documented.LIST)
@@ -134,7 +147,7 @@ async def put_part(
     backend: UsingBackend,
     owner: Owner,
     dataset_id: str,
-    number: Annotated[int, Path(ge=0, description="It begins at byte number × `part_bytes`.")],  # noqa: RUF001
+    number: Annotated[int, Path(ge=0, description="From 0.")],
 ) -> None:
     """Parts may come in any order, at once, and again, until a job has used the dataset."""
 
@@ -153,8 +166,9 @@ async def put_part(
     part = await asyncio.to_thread(begin)
     try:
         async with backend.staging[owner] if part.is_staged else nullcontext():
-            await read_part(request, number, part)
-            await asyncio.to_thread(part.commit)
+            await store_part(request, number, part)
+    except asyncio.CancelledError:
+        raise stopping() from None
     finally:
         await asyncio.to_thread(part.close)
 
@@ -182,4 +196,4 @@ async def preview_dataset(
         source = backend.data_dir.dataset_source(dataset, tokens)
         return PreviewRequest(source, [dataset.span_of(number) for number in missing], spec)
 
-    return await preview_in_child(request, await asyncio.to_thread(prepare))
+    return await preview_in_child(request, owner, await asyncio.to_thread(prepare))

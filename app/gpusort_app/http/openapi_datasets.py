@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gpusort.jobs.dataset import NewDataset
 from gpusort.spec import READING_OPTIONS
 from gpusort_app.http.download import MEDIA_TYPE
 from gpusort_app.http.openapi import GUARDED, SORT_REQUEST
@@ -64,6 +65,17 @@ PREVIEW = (
 )
 
 # These routes read their body and their query themselves.
+CREATE_REQUEST = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/json": {
+                "schema": NewDataset.model_json_schema(),
+                "example": {"name": "stock.csv", "bytes": 27},
+            }
+        },
+    }
+}
 PART_REQUEST = {
     "requestBody": {
         "required": True,

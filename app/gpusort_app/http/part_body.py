@@ -9,7 +9,7 @@ import io
 import socket
 import struct
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 # A thread waits this long for more bytes, and then makes way, so that slow senders hold none up.
 _PATIENCE = struct.pack("ll", 0, 20_000)  # seconds and microseconds
-_THREADS = ThreadPoolExecutor(32, "part")
+_RECEIVERS = ThreadPoolExecutor(32, "part")
 
 
 def check_length(request: Request, number: int, size: int) -> None:
@@ -33,8 +33,13 @@ def check_length(request: Request, number: int, size: int) -> None:
         raise _wrong_size(number, size, f"{length:,}")
 
 
-async def read_part(request: Request, number: int, part: IncomingPart) -> None:
+async def store_part(request: Request, number: int, part: IncomingPart) -> None:
     """However it ends, no thread is at the part afterwards."""
+    await _read(request, number, part)
+    await _in_thread(part.commit, threads=None)  # the default pool, whose threads wait for disks
+
+
+async def _read(request: Request, number: int, part: IncomingPart) -> None:
     has_more = True
     while has_more:
         message = await unless_stalled(request.receive())
@@ -93,9 +98,9 @@ async def _readable(connection: socket.socket) -> None:
         loop.remove_reader(connection.fileno())
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+async def _in_thread(work: Callable[[], T], threads: Executor | None = _RECEIVERS) -> T:
     """Even if this task is cancelled, it ends only after the work."""
-    working = asyncio.get_running_loop().run_in_executor(_THREADS, work)
+    working = asyncio.get_running_loop().run_in_executor(threads, work)
     try:
         return await asyncio.shield(working)
     finally:

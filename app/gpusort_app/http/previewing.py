@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 from asyncio.subprocess import PIPE
+from collections import defaultdict
 
 from fastapi import HTTPException, Request
 
@@ -18,7 +19,8 @@ log = logging.getLogger(__name__)
 
 PREVIEW_SECONDS = 30
 
-_AT_ONCE = asyncio.Semaphore(2)
+_AT_ONCE = asyncio.Semaphore(4)
+_AT_ONCE_FOR_OWNER = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(2))
 # Each of these would reserve address space, which is what the child's cap counts.
 _FRUGAL = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",
@@ -28,9 +30,9 @@ _FRUGAL = {
 }
 
 
-async def preview_in_child(request: Request, wanted: PreviewRequest) -> Preview:
+async def preview_in_child(request: Request, owner: str, wanted: PreviewRequest) -> Preview:
     try:
-        status, output, errors = await while_connected(request, _run_child(wanted))
+        status, output, errors = await while_connected(request, _run_child(owner, wanted))
     except TimeoutError:
         raise _gave_up(wanted, f"it took over {PREVIEW_SECONDS} s") from None
     if status == REFUSED:
@@ -43,12 +45,12 @@ async def preview_in_child(request: Request, wanted: PreviewRequest) -> Preview:
     return Preview.model_validate_json(output)
 
 
-async def _run_child(wanted: PreviewRequest) -> tuple[int, bytes, bytes]:
+async def _run_child(owner: str, wanted: PreviewRequest) -> tuple[int, bytes, bytes]:
     # With -P and our own path, it imports what we do, whatever lies in the current folder.
     command = sys.executable, "-P", "-m", "gpusort.preview"
     variables = os.environ | _FRUGAL | {"PYTHONPATH": os.pathsep.join(sys.path)}
     variables.pop("GPUSORT_API_KEYS", None)
-    async with _AT_ONCE, asyncio.timeout(PREVIEW_SECONDS):
+    async with _AT_ONCE_FOR_OWNER[owner], _AT_ONCE, asyncio.timeout(PREVIEW_SECONDS):
         child = await asyncio.create_subprocess_exec(
             *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=variables
         )

@@ -30,7 +30,7 @@ router = APIRouter(tags=["Jobs"])
 
 @router.post(
     "/sort",
-    summary="Sort a dataset",
+    summary="Sort data",
     status_code=202,
     response_model=Job,
     responses=openapi.SORT_ANSWERS,
@@ -45,9 +45,9 @@ async def sort(
     download: Annotated[bool, Query(description="Wait, then answer with the sorted file.")] = False,
     idempotency_key: _IdempotencyKey = None,
 ) -> Job | Response:
-    """The dataset is the body, or the multipart parts named `file`, which sort as their
-    concatenation. Options go in the query, or as JSON in a part named `spec`. With a `source`,
-    there is no upload, and the body may be the options as JSON.
+    """The data is the body, or the multipart parts named `file`, which sort as their
+    concatenation. Options go in the query, or as JSON in a part named `spec`. With a `source`
+    or a `dataset`, there is no upload, and the body may be the options as JSON.
 
         curl -F file=@keys.npy 'http://localhost:8000/sort?descending=true'
         curl -X POST -T keys.bin 'http://localhost:8000/sort?dtype=uint64' -H 'Prefer: wait=60'
@@ -56,7 +56,7 @@ async def sort(
         raise HTTPException(
             400,
             "The request has a Content-Range, but an upload cannot come in pieces. "
-            "Send the whole dataset in one request, without that header.",
+            "Send it whole, without that header, or in parts with POST /datasets.",
         )
     job = await Submission(request, backend, owner, idempotency_key, downloads=download).accept()
     if download:

@@ -21,8 +21,7 @@ from gpusort.spec import REPEATABLE, SortSpec, parse_spec
 from gpusort.storage.sources import Source
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.bodies import open_body
-from gpusort_app.http.problems import RETRY_SOON
-from gpusort_app.http.upload import BATCH_BYTES, Upload, pump, too_large
+from gpusort_app.http.upload import BATCH_BYTES, Upload, pump, stopping, too_large
 
 log = logging.getLogger(__name__)
 
@@ -60,9 +59,7 @@ class Submission:
         except BaseException as error:
             await asyncio.to_thread(self._clean_up)
             if isinstance(error, asyncio.CancelledError):
-                raise HTTPException(
-                    503, "The service is stopping. Send it again.", RETRY_SOON
-                ) from None
+                raise stopping() from None
             raise
         # From here on the thread decides about the files, even if this task is cancelled.
         return await asyncio.to_thread(self._finish, last_chunks)
@@ -170,6 +167,8 @@ class Submission:
 
     def _dataset_sources(self, spec: SortSpec) -> list[Source]:
         backend, sources = self._backend, []
+        if spec.dataset:  # first, since a client may be asking before it sends the parts
+            self._check_queue()
         for dataset_id in spec.dataset or ():
             dataset = backend.datasets.owned(self._owner, dataset_id).record
             tokens = backend.datasets.tokens(dataset)

@@ -13,6 +13,7 @@ from fastapi import HTTPException
 from gpusort.formats import HEAD_BYTES
 from gpusort.jobs.data_dir import DataDir, remove
 from gpusort.jobs.record import StoredInput
+from gpusort_app.http.problems import RETRY_SOON
 
 T = TypeVar("T")
 
@@ -113,6 +114,11 @@ def too_large(limit: int) -> HTTPException:
         f"The upload is over this service's limit of {limit:,} bytes. "
         "Pack it with gzip or zstd, or raise --max-upload.",
     )
+
+
+def stopping() -> HTTPException:
+    """For a request whose task is cancelled."""
+    return HTTPException(503, "The service is stopping. Send it again.", RETRY_SOON)
 
 
 async def pump(
