@@ -18,11 +18,16 @@ JUDGED_ROWS = 200  # below it
 
 _SHORT_PREAMBLE_ROWS = 20  # within which the keys' names are evidence enough
 _TYPED_ROWS = 20  # that tell whether a column holds figures
-_COMMENT = re.compile(r"#([ #!]|$)")  # data, such as #fff or #1, seldom begins so
+_COMMENT = re.compile(r"#([ #!]|[A-Z][\w-]*:|$)")  # data, such as #fff or #1, seldom begins so
+_COMMENT_MARK = re.compile(r"#+|#[A-Z][\w-]*:")
 _BRACKETED = re.compile(r"\[[^\[\]]*\]|\(.*\)")
-_BARE_UNIT = re.compile(r"[$€£¥%]|°?[^\W\d]{1,3}(/[^\W\d]{1,3})?[23]?")
+_UNIT = r"[nuµμmcdhkMG]?(?:[mgslLAVWJNK]|Hz|Pa|Wh|Ah|eV|bar|mol|rad)|min|h|ft|lb|psi|ppm|rpm|dB|deg"
+_BARE_UNIT = re.compile(
+    rf"[$€£¥%]|CHF|EUR|GBP|USD|°[CF]?|(?:{_UNIT})[23²³]?(?:/(?:{_UNIT})[23²³]?)?"
+)
 _YEAR = re.compile(r"(19|20)\d\d")
 _NO_VALUES = ("", "-", "na", "n/a", "nan", "none", "null")
+_NO_UNITS = ("inf", "blank", "empty", "missing", "not set", "unknown")
 
 
 class TopRows:
@@ -51,9 +56,9 @@ class TopRows:
         return 0
 
     def find_header(self, named: Sequence[SortKey], comments: int) -> int:
-        """If no row holds all the names, the one that holds most, for the message."""
+        """The first row that holds all the names. Else the one that holds most, for the message."""
         rows = self._rows
-        candidates = [*range(comments, min(len(rows), comments + PREAMBLE_ROWS))]
+        candidates = list(range(comments, min(len(rows), comments + PREAMBLE_ROWS)))
         candidates += reversed(range(comments))
         first, most = candidates[0], 0
         for index in candidates if named else ():
@@ -63,7 +68,28 @@ class TopRows:
                 first, most = index, known
             if most == len(named):
                 break
-        return first if first < comments else self._past_titles(first, named)
+        return first
+
+    def past_titles(self, first: int, named: Sequence[SortKey]) -> int:
+        """The header is `first`, unless a later row with the keys' names begins a table."""
+        rows, header = self._rows, first
+        widest = _filled(rows[first])
+        # A title has few cells, such as a label and its value, so this row has begun a table.
+        if widest > 2 and self._heads_figures(first):
+            return first
+        for index in range(first + 1, min(len(rows) - 1, first + PREAMBLE_ROWS)):
+            row = rows[index]
+            if _is_blank(row):
+                continue
+            is_wider, widest = _filled(row) > widest, max(widest, _filled(row))
+            follows_comment = rows[index - 1][0].startswith("#") and not row[0].startswith("#")
+            if not (is_wider or follows_comment or self._follows_gap(index)):
+                continue
+            if not self._could_replace(index, header, named):
+                continue
+            if self._begins_table(index, header, is_wider=is_wider, is_named=bool(named)):
+                header = index
+        return header
 
     def find_rival(self, named: Sequence[SortKey], header: int) -> int | None:
         """A row soon after the header that could be it just as well."""
@@ -105,27 +131,6 @@ class TopRows:
             return True
         return is_prose(row) and not is_prose(below)
 
-    def _past_titles(self, first: int, named: Sequence[SortKey]) -> int:
-        """The header is `first`, unless a later row with the keys' names begins a table."""
-        rows, header = self._rows, first
-        widest = _filled(rows[first])
-        # A title has few cells, such as a label and its value, so this row has begun a table.
-        if widest > 2 and self._heads_figures(first):
-            return first
-        for index in range(first + 1, min(len(rows) - 1, first + PREAMBLE_ROWS)):
-            row = rows[index]
-            if _is_blank(row):
-                continue
-            is_wider, widest = _filled(row) > widest, max(widest, _filled(row))
-            follows_comment = rows[index - 1][0].startswith("#") and not row[0].startswith("#")
-            if not (is_wider or follows_comment or self._follows_gap(index)):
-                continue
-            if not self._could_replace(index, header, named):
-                continue
-            if self._begins_table(index, header, is_wider=is_wider, is_named=bool(named)):
-                header = index
-        return header
-
     def _could_replace(self, index: int, header: int, named: Sequence[SortKey]) -> bool:
         """It has the keys' names, and is not just the header of another file that `cat` added."""
         row = self._rows[index]
@@ -157,8 +162,11 @@ class TopRows:
         return is_wider or self._follows_gap(index) or self._heads_figures(index)
 
     def _follows_gap(self, index: int) -> bool:
-        """A spreadsheet saves an empty row as bare delimiters."""
-        return self._follows_blank[index] or _is_blank(self._rows[index - 1])
+        """A spreadsheet saves an empty row as bare delimiters. In double spacing, none is a gap."""
+        next_rows = self._follows_blank[index + 1 : index + 3]
+        is_double_spaced = bool(next_rows) and all(next_rows)
+        follows_blank = self._follows_blank[index] and not is_double_spaced
+        return follows_blank or _is_blank(self._rows[index - 1])
 
     def _has_one_width(self, first: int) -> bool:
         return len(set(map(len, self._rows[first : first + JUDGED_ROWS]))) == 1
@@ -190,6 +198,12 @@ def count_known(named: Sequence[SortKey], row: Row) -> int:
 
 def same_names(row: Row, other: Row) -> bool:
     return list(map(loosely, row)) == list(map(loosely, other))
+
+
+def without_comment_mark(header: Row, width: int) -> Row:
+    """Between spaces, the # in NumPy's `# x y` looks like a name, but has no column below it."""
+    is_mark = len(header) == width + 1 and _COMMENT_MARK.fullmatch(header[0])
+    return header[1:] if is_mark else header
 
 
 def is_prose(row: Row) -> bool:
@@ -225,7 +239,7 @@ def _are_names(row: Row) -> bool:
 def _is_unit(cell: str) -> bool:
     """An accountant's (7.25) is none, and neither is the list [1] or (n/a)."""
     bare = cell.strip("[]()")
-    return _is_value(bare) and not _is_figure(bare) and loosely(bare) != "inf"
+    return _is_value(bare) and not _is_figure(bare) and loosely(bare) not in _NO_UNITS
 
 
 def _has_figures(rows: Sequence[Row], column: int) -> bool:

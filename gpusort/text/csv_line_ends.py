@@ -41,7 +41,10 @@ def first_torn_row(scan: Scan, width: int) -> int | None:
 
 
 def _usual_width(scan: Scan, mixed_lines: Array, ends: Array) -> int:
-    widths = np.delete(scan.widths, mixed_lines)
-    if not widths.size:
+    if np.unique(mixed_lines).size < scan.widths.size:
+        widths = np.delete(scan.widths, mixed_lines)
+    elif (scan.data[ends + 1] == scan.syntax.delimiter).all():
+        widths = scan.widths  # a column was added to every line of a Windows file, after its CR
+    else:
         widths = Scan(scan.data, scan.syntax, more_line_ends=ends).widths
     return int(np.bincount(widths, minlength=1).argmax())

@@ -32,6 +32,11 @@ class Syntax(NamedTuple):
         """Whether quotes can keep a delimiter or a line end within a cell."""
         return self.quoting in (Quoting.DOUBLE, Quoting.BACKSLASH)
 
+    def may_have_escapes(self, data: Array) -> bool:
+        """Whether a backslash stands before a quote, a delimiter or a line end."""
+        escapes = (bytes([BACKSLASH, mark]) for mark in (QUOTE, self.delimiter, self.newline))
+        return holds(data, b"\\") and any(holds(data, escape) for escape in escapes)
+
     def without_escapes(self, data: Array) -> Array:
         """The same text, with a plain letter for each byte that a backslash escapes."""
         if self.quoting != Quoting.BACKSLASH:

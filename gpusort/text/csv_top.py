@@ -17,6 +17,7 @@ from gpusort.text.csv_header import (
     TopRows,
     count_known,
     is_prose,
+    without_comment_mark,
 )
 from gpusort.text.csv_line_ends import scan_mixed_lines
 from gpusort.text.csv_scan import Scan
@@ -103,7 +104,9 @@ def _syntaxes(data: Array, spec: SortSpec, delimiters: str, newline: int) -> Ite
     first, *others = delimiters.encode()
     for delimiter in (first, *(own for own in others if holds(data, bytes([own])))):
         quotings = [Quoting(spec.quote or "double")]
-        if not spec.quote and holds(data, b'\\"'):
+        # Without a header, only the rows tell the table's width, and any escape can hide that.
+        hides_width = spec.header is False and Syntax(delimiter, newline).may_have_escapes(data)
+        if not spec.quote and (hides_width or holds(data, b'\\"')):
             quotings.append(Quoting.BACKSLASH)
         if not spec.quote and delimiter == TAB and holds(data, b'"') and holds(data, b"\t"):
             quotings.append(Quoting.ENCLOSING)
@@ -126,16 +129,21 @@ def _read_with(text: Text, data: Array, syntax: Syntax, spec: SortSpec, *, is_ts
     repeatable, is_padded = list(range(comments)), False
     if spec.header is not False:
         place = top_rows.find_header(named, comments)
+        if place >= comments and spec.skip_rows is None:
+            place = top_rows.past_titles(place, named)
         header, first = rows[place], place + 1 + top_rows.has_units(place)
         repeatable += range(place, first)
         is_padded = b"" in scan.line(place).split(b" ")
         rival = top_rows.find_rival(named, place)
     below = rows[first : first + JUDGED_ROWS]
+    width = top_rows.usual_width(first) if below else len(header or ())
+    if header and syntax.delimiter == SPACE:
+        header = without_comment_mark(header, width)
     top = Top(
         syntax,
         header,
         below,
-        width=top_rows.usual_width(first) if below else len(header or ()),
+        width,
         body=int(scan.stops[first - 1]) if first else 0,
         repeatable=list(map(scan.line, repeatable)),
         rival=rival and int(scan.starts[rival]),
@@ -160,7 +168,7 @@ def _fit(top: Top, lines: Iterable[bytes], *, is_named: bool, is_tsv: bool) -> t
     widths = [len(row) for row in ([top.header, *top.rows] if top.header else top.rows)]
     agreement = widths.count(top.width) / len(widths)
     # Without a name to go by, the first row may be a title, and the usual width says more.
-    divides = (top.width if top.lacks_one_name or not is_named else widths[0]) > 1
+    divides = (top.width if _seems_labeled(top) or not is_named else widths[0]) > 1
     has_one_name = not top.header or len(top.header) == 1 or is_prose(top.header)
     may_be_one_column = has_one_name and (widths[0] == 1 or is_tsv)
     if top.syntax.delimiter == ord(",") and may_be_one_column and all(map(_commas_are_text, lines)):
@@ -169,6 +177,14 @@ def _fit(top: Top, lines: Iterable[bytes], *, is_named: bool, is_tsv: bool) -> t
         # The name says tabs, so another delimiter must divide all rows alike.
         return divides and agreement == 1, 0, False
     return divides, agreement, divides and widths[0] == top.width
+
+
+def _seems_labeled(top: Top) -> bool:
+    """Below a lone name, a cell such as Action|Drama is rather a list than R's label and value."""
+    is_usual = chr(top.syntax.delimiter) not in ";|"
+    return top.lacks_one_name and (
+        is_usual or top.width > 2 or all(row[0].isdigit() for row in top.rows)
+    )
 
 
 def _commas_are_text(line: bytes) -> bool:

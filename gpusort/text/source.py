@@ -1,6 +1,7 @@
 """Some text in memory, and the file and line that each of its bytes came from."""
 
 import codecs
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -142,6 +143,8 @@ def _line_end(data: Array, allows_bare_cr: bool) -> bytes | None:
     line, newline, _ = head.partition(b"\n")
     # Where lines end in CR, a cell may still hold a few LF.
     is_mostly_cr = head.count(b"\r") - head.count(b"\r\n") > head.count(b"\n")
-    if allows_bare_cr and is_mostly_cr and b"\r" in (line.rstrip(b"\r") if newline else line):
+    # `paste` leaves a CR before the delimiter, wherever it joins the lines of Windows files.
+    has_row_end = re.search(rb"\r[^\r\t,;|]", line) if newline else b"\r" in line
+    if allows_bare_cr and is_mostly_cr and has_row_end:
         return b"\r"
     return (b"\r\n" if line.endswith(b"\r") else b"\n") if newline else None

@@ -35,8 +35,24 @@ def test_quotes_that_enclose_a_cell_of_an_even_tsv_are_no_part_of_it(sort):
 
 def test_quotes_span_tabs_and_lines_in_an_uneven_tsv(sort):
     sort.restores("tsv", ["id\ttext"], ['1\t"a\tb"', '2\t"c\td"'], by="id")
+    sort.restores("tsv", ["id\tcode"], ['1\t"if a {\n\tb\n}"', '2\t"a\tb\nc"'], by="id")
+    sort.restores("tsv", ["id\ttext\tn"], ['1\t"one\ntwo"\t5', "2\tshort"], by="id")
     rows = ['1\t"one\n0\ttwo"', '2\t"one\ntwo"']
     sort.restores("tsv", ["id\ttext"], far_down(sort, rows), by="id")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ['1\tSingle 12"\tx', "2\tBallad", '3\t"Untitled\ty'],
+        ['1\tSingle 12"', '2\t"Untitled\ty', "3\tBallad"],
+        ['1\ta\tSingle 12"', "2", "3\tb\tBallad", '4\tc\t"Untitled'],
+    ],
+)
+def test_stray_quotes_fuse_no_rows_of_an_uneven_tsv(sort, rows):
+    message = sort.refusal("tsv", "\n".join(["id\tv\tw", *rows[::-1]]), by="id")
+    assert all(part in message for part in ("line ", "quote=none", "quote=double"))
+    sort.restores("tsv", ["id\tv\tw"], rows, by="id", quote="none")
 
 
 @pytest.mark.parametrize(
@@ -54,6 +70,11 @@ def test_backslash_escapes(sort, cells):
     sort.block_bytes = max(sort.block_bytes, 400)
     rows += [f"plain,{number}" for number in range(2, 260)]
     sort.restores("csv", ["body,size"], rows, by="size")
+
+
+def test_backslash_escapes_without_a_header(sort):
+    rows = ["1\ta\\\tb\t\\N", "2\tplain\tx", "10\tone\\\ntwo\ty"]
+    sort.restores("tsv", [], rows, by="0", header=False)
 
 
 def test_a_backslash_may_just_end_a_path(sort):
@@ -105,6 +126,11 @@ def test_a_bare_cr_may_be_part_of_a_cell(sort):
     assert "line ends are mixed" in sort.refusal("csv", "k,v\n2,a\rb\r3,c\n1,d\n", by="k")
 
 
+def test_columns_added_after_the_cr_of_windows_lines(sort):
+    sort.restores("csv", ["k,v\r,w"], ["1,a\r,x", "2,b\r,y"], by="k")
+    sort.restores("tsv", ["k\r\tv\r\tw"], ["1\r\ta\r\tx", "2\r\tb\r\ty"], "\r\n", by="k")
+
+
 @pytest.mark.parametrize(
     ("header", "rows"),
     [
@@ -112,6 +138,8 @@ def test_a_bare_cr_may_be_part_of_a_cell(sort):
         (" size name ", ['    9 "a  b"', "   20 c ", "  100 d"]),
         ("name size t", ["fig  9 x y z", "banana 20 y"]),
         ("     size t", ["fig     9 x", "banana 20 y"]),
+        ("# size t", ["9 2", "20 1"]),
+        ("#Fields:  size t", ["  9 2", "20  1"]),
         ("name note size", ["fig  9", "banana ripe 20"]),
         ("name note size t", ["fig  9 x", "banana ripe 20"]),
     ],

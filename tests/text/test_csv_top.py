@@ -46,6 +46,7 @@ def test_the_top_stays(sort, top, rows, by):
         (VCF, VARIANTS, {"by": "#CHROM,POS"}),
         (VCF, VARIANTS, {"by": "0,1", "header": False}),
         (VCF, [], {"by": "0,1"}),
+        (["#Fields:\ta\tb\tc"], VARIANTS, {"by": "0,1", "header": False}),
         (
             ["##gff-version 3", "#!build 7"],
             VARIANTS[::-1],
@@ -73,6 +74,10 @@ def test_megabytes_of_comments(sort_on_each):
         (["tag,n"], ["# a,1", "## b,2"], {"by": "n"}),
         (["name,note"], ["(b),(none)", "[a],[deleted]"], {"by": "name"}),
         (["name,n"], ["a,1", "b,2", ",NaN"], {"by": "name"}),
+        (["name,n"], ["a,1", "b,2", ",TBD"], {"by": "name"}),
+        (["name,n"], ["#a,1", "#b,2", "(blank),(blank)"], {"by": "name"}),
+        (["name,,"], ["a,x,1", "b,x,2", "c,x,soon"], {"by": "0", "skip_rows": 0}),
+        (["genres"], ["Action|Western", "Drama|Crime"], {"by": "genres"}),
         (["name,sum"], ["b,5", ",(7.25)"], {"by": "sum:desc"}),
         (["name,n"], ["a,1,x", "b,2,y", "name,3,z,z"], {"by": "name"}),
         ([",height"], ["ash,12", "elm,9", "yew,unknown"], {"by": "0"}),
@@ -84,6 +89,10 @@ def test_megabytes_of_comments(sort_on_each):
 )
 def test_rows_that_only_look_like_the_top(sort, top, rows, options):
     sort.restores("csv", top, rows, **options)
+
+
+def test_double_spacing_sets_no_title_apart(sort):
+    assert sort.order("csv", "name,n\n\nc,absent\n\nb,5\n\na,6\n", by="0") == [2, 1, 0]
 
 
 def test_a_table_is_no_title_of_a_wider_one(sort):

@@ -52,7 +52,8 @@ def _survey(dialect: Csv, blocks: Sequence[Block], job: Job) -> Survey:
     def survey_block(block: Block) -> Survey:
         job.meter.report("read", 0)
         with job.timeline.span("read"):
-            return Survey.of(dialect.find_records(excerpt_of(block, dialect).data))
+            text = excerpt_of(block, dialect)
+            return Survey.of(dialect.find_records(text.data), text)
 
     tasks = (Task(block.parsing_bytes, partial(survey_block, block)) for block in blocks)
     surveys = within(job.store.host.for_tasks, tasks, job.store.host_threads)
