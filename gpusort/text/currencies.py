@@ -26,6 +26,7 @@ _DOUBTFUL_ABBREVIATIONS = "Bs Fr fr"
 _BEST_KNOWN = "CHF CNY EUR GBP INR JPY USD Rp Rs kr"
 _DOLLARS = "A AR AU BZ C CA CAD Can CL CO COL EC HK J Mex MOP MX N NT NZ R RD S SG TT U US Z"
 _SYMBOLS = ["$US", "$CA", "$U", "CN¥", "JP¥", "E£", "GH₵", *"฿֏؋৳៛﷼＄￡￥￦"]
+_SYMBOLS += ["AU $", "CA $", "NZ $", "US $", "$ CA", "$ CAD", "$ US", "$ USD"]
 _SYMBOLS += [chr(point) for point in range(ord("₠"), ord("₿") + 1) if chr(point) != "€"]
 
 _SURE = [

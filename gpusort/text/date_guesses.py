@@ -17,7 +17,7 @@ _SURE = "|".join(
         rf"{SURE_MONTH}\.?(?:[-/ ]|, | de )?{_YEAR}",  # Jan/2024
         rf"{_YEAR}[-/ ]{SURE_MONTH}(?: \d\d?)?",  # 2024-Jan
         rf"\d\d?[-/]{_YEAR}",  # 03/2024
-        rf"q[1-4](?:[-/ ]{_YEAR}| ?'\d\d)|[1-4]q ?{_YEAR}",  # Q1 2024
+        rf"q[1-4](?:[-/ ]{_YEAR}|(?:-| ?')\d\d)|[1-4]q ?{_YEAR}",  # Q1 2024
         rf"{_YEAR}{any_of('年년')} ?\d\d?{any_of('月월')}(?: ?\d\d?{any_of('日일')})?",
         rf"{_YEAR}\. \d\d?\. \d\d?\.?",
     ]

@@ -15,7 +15,7 @@ _VALID_MONTH = r"(?P<month>1[0-2]|0?\d)"
 _YEAR, _SHORT_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d\d)"
 _ANY_YEAR = r"(?P<year>\d{4}|\d\d)"
 
-_HALF = r"(?P<half>[ap])\.?m\.?"
+_HALF = r"(?P<half>[ap])(?:\.(?: |\xC2?\xA0)?)?m\.?"
 _AFTER_CLOCK = rf"(?: |\xC2?\xA0|\xE2\x80\xAF)?(?:{_HALF})?"
 _SECONDS = r"(?P<second>\d\d)(?:[.,:](?P<fraction>\d{1,9})\d*)?"
 _CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::{_SECONDS})?{_AFTER_CLOCK}"
@@ -27,6 +27,7 @@ _TIME = f"{_CLOCK} ?{_ZONE}"
 # After a date there is no doubt that 10.15, 10h15 and 3 pm are times.
 _LOOSE_MINUTES = rf"[:.h](?P<minute>\d\d)(?:[:.]{_SECONDS})?{_AFTER_CLOCK}"
 _LOOSE_TIME = rf"(?P<hour>\d\d?)(?:{_LOOSE_MINUTES}| ?(?P<bare_half>[ap])\.?m\.?) ?{_ZONE}"
+_AT = any_of(["at", "@", "-", "à", "um", "om", "às"])
 
 
 class Spelling(NamedTuple):
@@ -38,9 +39,9 @@ class Spelling(NamedTuple):
     @property
     def patterns(self) -> list[str]:
         """A cell is read by the first of these that it matches."""
-        weekday, between = rf"(?:{_WEEKDAY}\.?,? +)?", "(?:[-t:_]|,? +(?:at |@ |- )?)"
+        weekday, between = rf"(?:{_WEEKDAY}\.?,? +)?", f"(?:[-t:_]|,? +(?:{_AT} )?)"
         return [
-            *(rf"\[?{weekday}{date}(?:{between}{_LOOSE_TIME})?\]?" for date in self.dates),
+            *(rf"\[?{weekday}{date}(?:{between}{_LOOSE_TIME}(?: uhr)?)?\]?" for date in self.dates),
             *self.whole_cells,
             *(rf"\[?{_TIME},? +(?:on )?{weekday}{date}\]?" for date in self.dates),
         ]
@@ -56,12 +57,12 @@ _ONE_WAY_DATES = (
     rf"{_YEAR}[-/.](?P<month>\d\d?|{SURE_MONTH})[-/.]{_DAY}",
     rf"{_DAY}{_NTH}(?: de | of |[-/. ]{{0,2}})(?P<month>{ANY_MONTH})"
     rf"(?: de |[-/.,' ]{{0,2}}){_ANY_YEAR}",
-    rf"(?P<month>{SURE_MONTH})\.?[-/ ] ?{_DAY}{_NTH}(?:,? |[-/,]){_YEAR}",
+    rf"(?P<month>{SURE_MONTH})\.?[-/ ] ?{_DAY}{_NTH}(?:,? +|[-/,]){_YEAR}",
     rf"(?P<month>{SURE_MONTH})[-/]{_DAY}[-/]{_SHORT_YEAR}",
-    rf"(?P<month>{SURE_MONTH})\.? {_DAY}{_NTH},? {_SHORT_YEAR}",
+    rf"(?P<month>{SURE_MONTH})\.? {_DAY}{_NTH},? '?{_SHORT_YEAR}",
     rf"(?P<month>{SURE_MONTH})\.?[- ]{_YEAR}",
     # 31.12.2024 is not written with the month first. And 1.2.10 is a version.
-    rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}\.?",
+    rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}(?: ?{any_of(['r.', 'г.', 'р.'])}|\.)?",  # noqa: RUF001
     r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
 )
 _CTIME = rf"\[?(?:{_WEEKDAY},? +)?(?P<month>{SURE_MONTH}) +{_DAY} +"
@@ -76,6 +77,7 @@ _TIMES = (
 DAY_FIRST = Spelling((f"{_DAY}[-/]{_VALID_MONTH}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
 MONTH_FIRST = Spelling((f"{_VALID_MONTH}[-/]{_DAY}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
 EITHER_WAY = Spelling((f"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}",)).pattern
+DATE_OR_VERSION = Spelling((r"\d\d?\.\d\d?\.\d\d",)).pattern
 # These are meant as dates, whether or not they exist. Some databases write 00.00.0000 for none.
 MEANT_AS_DATE = Spelling((r"[0-3]?\d[-/.][0-3]?\d[-/.](?:19|20|00)\d\d",)).pattern
 
@@ -104,7 +106,7 @@ def with_any_words(pattern: str) -> str:
     """For cells that are known to match. Without lists of names, groups are found far sooner."""
     for months in (ANY_MONTH, SURE_MONTH):
         pattern = pattern.replace(months, r"[a-z\x80-\xFF]{3,}")
-    return pattern.replace(_WEEKDAY, r"[-a-z\x80-\xFF]{3,}")
+    return pattern.replace(_WEEKDAY, r"[-a-z\x80-\xFF]{2,}")
 
 
 def pattern_of(date_format: str) -> str:

@@ -25,8 +25,9 @@ MONTHS = {
     for number, own in enumerate(names, 1)
     for name in own.split()
 }
-# The others are also words, as in SET 1 and OUT 2.
-SURE_MONTHS = [name for name in MONTHS if len(name) > 4 or name in " ".join(_ENGLISH).split()]
+# These are also words, or begin labels, as in SET 1 and AVR-2.
+_DOUBTFUL_MONTHS = "abr ago avr gen giu lug mag mai mars mayo mei mrt ott out set"
+SURE_MONTHS = [name for name in MONTHS if name not in _DOUBTFUL_MONTHS.split()]
 
 FOREIGN_WEEKDAYS = [
     *("montag", "dienstag", "mittwoch", "donnerstag", "freitag", "samstag", "sonntag"),
@@ -35,6 +36,7 @@ FOREIGN_WEEKDAYS = [
     *("lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo"),
     *("segunda-feira", "terça-feira", "quarta-feira", "quinta-feira", "sexta-feira"),
     *("lunedì", "martedì", "mercoledì", "giovedì", "venerdì", "sabato", "domenica"),
+    *("mo", "di", "mi", "do", "fr", "sa", "so", "ma", "wo", "vr", "za", "zo"),
 ]
 
 _ZONES_BY_OFFSET = {

@@ -7,20 +7,28 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpusort.batches import Batch
 from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.text.ambiguity import disagreement
-from gpusort.text.cells import Cells, Tally, any_of, matching_any
+from gpusort.text.cells import Cells, Tally, any_of, groups_of, matching_any
 from gpusort.text.date_guesses import (
     GUESSABLE,
     READ_BY_A_GUESS,
     SURELY_A_DATE,
     guess_formats,
 )
-from gpusort.text.date_patterns import DAY_FIRST, EITHER_WAY, MONTH_FIRST, Spelling, spelling_of
+from gpusort.text.date_patterns import (
+    DATE_OR_VERSION,
+    DAY_FIRST,
+    EITHER_WAY,
+    MONTH_FIRST,
+    Spelling,
+    spelling_of,
+)
 from gpusort.text.date_values import Instants, date_key, read_dates
 from gpusort.text.date_words import AMERICAN_ZONES, ZONES
 
@@ -77,6 +85,10 @@ class Dates:
         trials = [self._try(DAY_FIRST)]
         if self._cells.matches(EITHER_WAY).rows:
             trials.append(self._try(MONTH_FIRST))
+        if all(trial.misfits.rows for trial in trials) and _dots_part_dates(self._cells):
+            dotted = self._try_format("%d.%m.%y")
+            if not dotted.misfits.rows:
+                return [dotted]
         # Where most are usual dates, the others are slips: 31/04/24 is not in the year 2031.
         if any(2 * trial.misfits.rows < self._present for trial in trials):
             return trials
@@ -151,7 +163,25 @@ class Dates:
 
 def may_be_dates(chunk: pa.Array) -> Array:
     """Which cells some column could hold as a date, without a date_format."""
-    return matching_any(chunk, [DAY_FIRST.pattern, READ_BY_A_GUESS])
+    return matching_any(chunk, [DAY_FIRST.pattern, DATE_OR_VERSION, READ_BY_A_GUESS])
+
+
+def _dots_part_dates(cells: Cells) -> bool:
+    """1.3.24 may be a version. But those count up in their last part, and dates in their first."""
+
+    def distinct_parts(chunk: pa.Array) -> list[list[str]]:
+        parts = groups_of(chunk, r"(?P<day>\d\d?)\.\d\d?\.(?P<year>\d\d)")
+        return [pc.unique(parts[name]).to_pylist() for name in ("day", "year")]
+
+    if cells.misfits(DATE_OR_VERSION).rows:
+        return False
+    if cells.matches(r"(?:.*\.)?0\d.*|.*:.*").rows:  # a version has no leading zero, and no time
+        return True
+    days, years = set[str](), set[str]()
+    for own_days, own_years in cells.each(distinct_parts):
+        days.update(filter(None, own_days))
+        years.update(filter(None, own_years))
+    return len(days) > len(years) or any(int(day) > 12 for day in days)
 
 
 def _read_both(

@@ -95,32 +95,38 @@ class _Choice:
             if spec.unique and spec.by and self.kind is None:
                 check_leading_zeros(self.values)
             return Reading(numbers.type, numbers.reader(self.key))
-        cure = None
         if not with_any_mark.misfits.rows:
-            cure = f"set decimal={'.' if spec.decimal == ',' else ','} instead"
-        elif self.kind != "size" and not self._numbers("size", spec.decimal).misfits.rows:
-            cure = f"use {self.values.column.advised_by('size')} if these are sizes"
-        raise self._stray(numbers, cure)
+            raise self._stray(
+                numbers, [f"set decimal={'.' if spec.decimal == ',' else ','} instead"]
+            )
+        meanings: dict[TextType, str] = {"number": "amounts", "size": "sizes"}
+        cures = [
+            f"use {self.values.column.advised_by(kind)} if these are {meaning}"
+            for kind, meaning in meanings.items()
+            if not self._numbers(kind, spec.decimal).misfits.rows
+        ]
+        raise self._stray(numbers, cures)
 
     def _as_dates(self, dates: Dates) -> Reading:
         if not dates.misfits.rows:
             return Reading(dates.type, dates.reader(self.key))
-        cure = None
+        cures = []
         if formats := dates.fitting_formats(dates.misfits.first):
-            cure = f"set date_format={formats[0]} if the dates are written so"
+            cures.append(f"set date_format={formats[0]} if the dates are written so")
         elif not (_fits_most(dates, self.values) or _are_meant_as_dates(self.values)):
-            cure = "say with date_format how the dates are written"
-        raise self._stray(dates, cure)
+            cures.append("say with date_format how the dates are written")
+        raise self._stray(dates, cures)
 
-    def _stray(self, trial: Numbers | Dates, cure: str | None) -> InputError:
-        """`cure` is an option with which the whole column fits."""
+    def _stray(self, trial: Numbers | Dates, cures: list[str]) -> InputError:
+        """`cures` are the options with which the whole column fits."""
         complaint = f"is not a {trial.type}"
         if self.kind is None and _fits_most(trial, self.values):
             complaint += ", but most of the column is"
-        cures = f"Correct it, {cure}" if cure else "Correct it"
+        advice = ", ".join(["Correct it", *cures])
         as_text = self.values.column.advised_by("text")
         return self.values.fault(
-            trial.misfits.first, f"{complaint}. {cures}, or sort the column as text with {as_text}."
+            trial.misfits.first,
+            f"{complaint}. {advice}, or sort the column as text with {as_text}.",
         )
 
 

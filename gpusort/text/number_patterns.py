@@ -11,14 +11,15 @@ MINUS = r"(?:-|\xE2\x88\x92|\xE2\x80\x93|\x96)"
 _SYMBOL = r"(?:\$|\xE2\x82\xAC|\x80|\xC2?[\xA3\xA5])"
 _APOSTROPHE = r"'|\xE2\x80\x99|\x92"
 _SIGN, _EXPONENT = rf"(?:\+|{MINUS})", r"e[-+]?\d{1,9}"
+CREDIT, DEBIT = "(?-i:C[Rr])", "(?-i:D[BRr])"  # after an amount, as banks write its sign
 _OTHER_MARK = {".": ",", ",": "."}
 
 # The powers of ten that a word after an amount stands for.
 SCALES = {"¢": -2, "k": 3, "K": 3}
-SCALES |= dict.fromkeys(("M", "mn", "mln", "Mio", "Mio.", "million"), 6)
-SCALES |= dict.fromkeys(("B", "bn", "Bn", "Mrd", "Mrd.", "billion"), 9)
-SCALES |= dict.fromkeys(("T", "tn", "trillion"), 12)
-MONEY_SCALES = {"m": 6, "b": 9}  # only after a currency, since 5m is a length
+SCALES |= dict.fromkeys(("M", "mn", "Mn", "mln", "Mio", "Mio.", "million", "Million"), 6)
+SCALES |= dict.fromkeys(("B", "bn", "Bn", "bln", "Mrd", "Mrd.", "billion", "Billion"), 9)
+SCALES |= dict.fromkeys(("T", "tn", "trillion", "Trillion"), 12)
+MONEY_SCALES = {"m": 6, "MM": 6, "b": 9}  # only after a currency, since 5m is a length
 SIZE_PREFIXES = "kmgtpezy"  # the powers of 1024, from the first
 
 
@@ -26,7 +27,7 @@ class Units(enum.Enum):
     """What may stand beside the digits."""
 
     SYMBOLS = enum.auto()  # a percent sign, or one of the most usual currency symbols
-    AMOUNTS = enum.auto()  # also a scale, and any other currency once it is replaced by $
+    AMOUNTS = enum.auto()  # also a scale, CR or DR, and any other currency once it is replaced by $
     USUAL_SIZES = enum.auto()  # as programs print them
     SIZES = enum.auto()  # in any letter case
 
@@ -34,6 +35,7 @@ class Units(enum.Enum):
 class Spelling(NamedTuple):
     units: Units
     mark: str  # the decimal one
+    has_negative_credits: bool = False
 
     @property
     def is_size(self) -> bool:
@@ -53,10 +55,12 @@ class Spelling(NamedTuple):
         forms = [
             f"{lead}{digits}(?:{_EXPONENT})?{after}",
             # The dash in 12,- and 12/- stands for no cents.
-            f"{lead}{whole}(?:{mark}|/){MINUS}{{1,2}}{after}",
+            f"{lead}{whole}[{mark}/:]{MINUS}{{1,2}}{after}",
             # Ledgers put the sign last. But 65+ is an age group.
             f"{unsigned}(?:{SPACE}?{MINUS}{after}|{after}{MINUS})",
             rf"(?:{before})?{whole}{mark}\d+\+",
+            # Some banks set the sign apart. But - 7 is an item of a list.
+            rf"{_SIGN}{SPACE}{whole}{mark}\d\d{after}",
             # An accountant's (7.25) is negative, but a bare (7) is as likely to be a label.
             rf"\((?:{whole}{mark}\d+|{grouped}){after}\){after}",
             rf"(?:\({before}|{before}\(){digits}{after}\)",
@@ -66,6 +70,10 @@ class Spelling(NamedTuple):
         if self.units is Units.AMOUNTS:
             forms.append(f"{lead}{digits}{SPACE}?(?-i:{any_of(SCALES)}){after}")
             forms.append(f"{_SIGN}?{before}{digits}(?-i:{any_of(MONEY_SCALES)})")
+            forms.append(rf"\({whole}\)")
+            # Without cents, 9 CR may as well be a course's credits, or nine crore rupees.
+            with_cents = rf"(?:{before})?{whole}{mark}\d\d{after}"
+            forms.append(f"{with_cents}{SPACE}*(?:{CREDIT}|{DEBIT})")
         return forms
 
     def _sizes(self) -> list[str]:
@@ -76,7 +84,7 @@ class Spelling(NamedTuple):
         return [
             f"{_SIGN}?{digits}(?:{SPACE}?(?:(?-i:[kKMGTP]|[KMGTPE]i)|[kmgtpe]i?b))?",
             # There are no halves of bytes, so 1.5B is not a size.
-            f"{_SIGN}?{whole}{SPACE}?(?:(?-i:B)|bytes?)",
+            rf"{_SIGN}?{whole}(?:\{self.mark}0+{SPACE}|{SPACE})?(?:(?-i:B)|bytes?)",
         ]
 
     def _digits(self) -> tuple[str, str, str]:

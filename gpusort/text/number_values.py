@@ -24,6 +24,8 @@ from gpusort.text.cells import (
 )
 from gpusort.text.currencies import CURRENCY
 from gpusort.text.number_patterns import (
+    CREDIT,
+    DEBIT,
     MINUS,
     MONEY_SCALES,
     SCALES,
@@ -69,7 +71,12 @@ def outgrows_a_float(chunk: pa.Array, spelling: Spelling) -> Array:
 
 def with_dollars(chunk: pa.Array) -> pa.Array:
     """With a dollar sign in place of each currency that the patterns do not know."""
-    return pc.replace_substring_regex(chunk, CURRENCY, "$")
+    return pc.replace_substring_regex(with_cr_and_dr(chunk), CURRENCY, "$")
+
+
+def with_cr_and_dr(chunk: pa.Array) -> pa.Array:
+    """With Cr and Dr for CR and DR, whose R would else pass for the rand."""
+    return pc.replace_substring_regex(chunk, "([CD])R$", r"\1r")
 
 
 def _plain(chunk: pa.Array, spelling: Spelling) -> pa.Array:
@@ -80,12 +87,14 @@ def _plain(chunk: pa.Array, spelling: Spelling) -> pa.Array:
     if spelling.is_size:
         chunk = pc.replace_substring_regex(chunk, r"(\d)\D+$", r"\1")
     if spelling.units is Units.AMOUNTS:
-        chunk = _with_exponents(with_dollars(chunk))
+        chunk = pc.replace_substring_regex(with_dollars(chunk), f"{DEBIT}$", "-")
+        credit_sign = "-" if spelling.has_negative_credits else ""
+        chunk = _with_exponents(pc.replace_substring_regex(chunk, f"{CREDIT}$", credit_sign))
     chunk = pc.replace_substring_regex(chunk, rf"{MINUS}|\(", "-")
-    chunk = pc.replace_substring_regex(chunk, rf"[^-/0-9a-zA-Z\{mark}]", "")
+    chunk = pc.replace_substring_regex(chunk, rf"[^-/:0-9a-zA-Z\{mark}]", "")
     chunk = pc.replace_substring(chunk, mark, ".")
     if pc.any(pc.ends_with(chunk, "-")).as_py():
-        chunk = pc.replace_substring_regex(chunk, "[./]-+$", "")  # no cents
+        chunk = pc.replace_substring_regex(chunk, "[./:]-+$", "")  # no cents
         chunk = pc.replace_substring_regex(chunk, "^(.*)-$", r"-0\1")
     return chunk
 

@@ -13,14 +13,21 @@ from gpusort.keys.columns import to_numpy
 from gpusort.text.ambiguity import disagreement
 from gpusort.text.cells import Cells, Tally, groups_of, lengths, matching, matching_any, misfitting
 from gpusort.text.currencies import BEST_KNOWN_CURRENCY, CURRENCY, SURE_CURRENCY
-from gpusort.text.number_patterns import Spelling, Units
-from gpusort.text.number_values import as_floats, number_key, outgrows_a_float, with_dollars
+from gpusort.text.number_patterns import CREDIT, DEBIT, Spelling, Units
+from gpusort.text.number_values import (
+    as_floats,
+    number_key,
+    outgrows_a_float,
+    with_cr_and_dr,
+    with_dollars,
+)
 
 _MARKS = ".,"
-# Labels look like R2, CAD-17, TOP 10 or 12B. But USD 9, EUR5 and R12.50 are no labels.
-_LABEL = r"[a-z]+[- ]?[\d.]+|\d+[a-z]"
+# Labels look like R2, CAD-17, TOP 10, 12B or (7). But USD 9, EUR5 and R12.50 are no labels.
+_LABEL = r"[a-z]+[- ]?[\d.]+|\d+[a-z]|\(\d+\)"
 _NO_LABEL = rf"{SURE_CURRENCY} -?\d.*|{BEST_KNOWN_CURRENCY}[1-9].*|.*\d\.\d\d"
 _WITH_SCALE = r"(?-i:\d+[kKMGT])"
+_MODEL_NAMES = r"(?-i:\dG)", r"(?-i:\d\d?K)"  # of networks, screens and races
 _WITH_OTHER_LETTER = r"(?-i:\d+[AC-FH-JLNOQ-SU-Za-jl-z])"
 
 
@@ -39,7 +46,7 @@ class Numbers:
         if kind != "size" and all(tally.rows for tally in misfits.values()):
             if kind == "number":
                 misfits |= self._misfits(Units.AMOUNTS)
-            elif _letters_are_units(cells):
+            elif _letters_are_units(cells) or _brackets_are_signs(cells):
                 misfits |= self._misfits(Units.USUAL_SIZES) | self._misfits(Units.AMOUNTS)
         best = min(misfits, key=lambda spelling: misfits[spelling].rows)
         self.type = "size" if best.is_size else "number"
@@ -49,7 +56,10 @@ class Numbers:
 
     def reader(self, key: SortKey) -> Callable[[pa.Array], Batch[Array]]:
         """For any part of the column, if it has no misfits."""
-        cells, (spelling, *others) = self._cells, self._fitting
+        cells, fitting = self._cells, self._fitting
+        if fitting[0].units is Units.AMOUNTS and _credits_are_negative(cells):
+            fitting = [own._replace(has_negative_credits=True) for own in fitting]
+        spelling, *others = fitting
         for other in others:
             self._check_agreement(spelling, other)
         if self._is_inferred and spelling.units is Units.AMOUNTS:
@@ -102,9 +112,25 @@ def _letters_are_units(cells: Cells) -> bool:
 
     sure, doubtful = map(sum, zip(*cells.each(count), strict=True))
     if sure:
-        return sure >= doubtful
+        return sure >= doubtful or cells.matches(r".*\d,\d{3}").rows > 0
     # 900K is a size, unless it has the company of 12A, as a seat would.
-    return cells.matches(_WITH_SCALE).rows > 0 and not cells.matches(_WITH_OTHER_LETTER).rows
+    if not (scaled := cells.matches(_WITH_SCALE).rows) or cells.matches(_WITH_OTHER_LETTER).rows:
+        return False
+    # So are 4G and 5G, unless they have that of LTE.
+    has_words = cells.misfits(f"{_WITH_SCALE}|{without_letters}").rows > 0
+    return not (has_words and any(cells.matches(own).rows == scaled for own in _MODEL_NAMES))
+
+
+def _brackets_are_signs(cells: Cells) -> bool:
+    """(20) is negative among bare numbers. But (1) and (2) may be footnotes."""
+    return cells.matches(r"\(\d[\d.,]+\)").rows > 0 and cells.matches(r"\d[\d.,]*").rows > 0
+
+
+def _credits_are_negative(cells: Cells) -> bool:
+    """A card's statement marks only its refunds, with CR. An account's marks its debits too."""
+    if not cells.matches(f".*{CREDIT}").rows or cells.matches(f".*{DEBIT}").rows:
+        return False
+    return cells.misfits(f".*{CREDIT}|[^1-9]*").rows > 0
 
 
 def _check_one_currency(cells: Cells) -> None:
@@ -123,7 +149,9 @@ def _check_one_currency(cells: Cells) -> None:
 
 def _currencies(chunk: pa.Array) -> pa.Array:
     """One name for kr and Kr., and for EUR and euros. It is empty where a cell names none."""
-    shapes = pc.replace_substring_regex(chunk, r"\d+", "0").dictionary_encode()  # which are few
+    shapes = pc.replace_substring_regex(
+        with_cr_and_dr(chunk), r"\d+", "0"
+    ).dictionary_encode()  # which are few
     names = pc.ascii_lower(groups_of(shapes.dictionary, f".*?(?P<name>{CURRENCY}).*")["name"])
     stems = pc.replace_substring_regex(names.view(chunk.type), r"^(eur|dollar)o?s?$|\.$", r"\1")
     return stems.take(shapes.indices).fill_null(b"")
