@@ -18,7 +18,7 @@ from gpusort.text.cells import Cells, Column, trimmed
 from gpusort.text.dates import may_be_dates
 from gpusort.text.dialect import Dialect
 from gpusort.text.json import Json
-from gpusort.text.numbers import may_be_numbers
+from gpusort.text.labels import may_be_numbers
 
 NESTED = {b"[": "[…]", b"{": "{…}"}  # JSON's reader has only the first token of such a value
 

@@ -97,7 +97,7 @@ def shown(cell: bytes) -> str:
     return repr(f"{start}..." if len(cell) > _SHOWN_BYTES else start)
 
 
-def spellings(word: str) -> list[bytes]:
+def _encoded(word: str) -> list[bytes]:
     """In each of the usual encodings that has its letters."""
     encoded = {word.encode(encoding, "replace") for encoding in _ENCODINGS}
     return sorted(own for own in encoded if b"?" not in own)
@@ -105,7 +105,7 @@ def spellings(word: str) -> list[bytes]:
 
 def any_of(words: Iterable[str]) -> str:
     """A pattern for these very words, in any usual encoding. The longest that fits is taken."""
-    encoded = {own for word in words for own in spellings(word)}
+    encoded = {own for word in words for own in _encoded(word)}
     # So a word comes before its prefixes, and the regex engine sees which words begin alike.
     ordered = sorted(encoded, reverse=True)
     return "(?:" + "|".join("".join(rf"\x{byte:02X}" for byte in own) for own in ordered) + ")"
@@ -113,11 +113,13 @@ def any_of(words: Iterable[str]) -> str:
 
 def matching(chunk: pa.Array, pattern: str) -> Array:
     """Which cells match as a whole, in any letter case. Patterns see bytes, not characters."""
-    return to_numpy(pc.match_substring_regex(chunk, f"(?i)^(?:{pattern})$").fill_null(False))
+    if chunk.null_count == len(chunk):  # a long pattern takes milliseconds to compile
+        return np.zeros(len(chunk), bool)
+    return to_numpy(pc.match_substring_regex(chunk, _whole_cell(pattern)).fill_null(False))
 
 
 def matching_any(chunk: pa.Array, patterns: Iterable[str]) -> Array:
-    """A long pattern takes milliseconds to compile, so none is tried once all cells have one."""
+    """No more patterns are tried once all cells have one."""
     is_matched = np.zeros(len(chunk), bool)
     for pattern in patterns:
         if is_matched.all():
@@ -128,7 +130,11 @@ def matching_any(chunk: pa.Array, patterns: Iterable[str]) -> Array:
 
 def misfitting(chunk: pa.Array, pattern: str) -> Array:
     """Which cells are not null, and do not match as a whole."""
-    return ~to_numpy(pc.match_substring_regex(chunk, f"(?i)^(?:{pattern})$").fill_null(True))
+    return ~(matching(chunk, pattern) | to_numpy(chunk.is_null()))
+
+
+def _whole_cell(pattern: str) -> str:
+    return f"(?i)^(?:{pattern})$"
 
 
 def trimmed(chunk: pa.Array, null: str = NULL) -> pa.Array:
@@ -144,14 +150,14 @@ def as_text(chunk: pa.Array) -> pa.Array:
 
 def groups_of(chunk: pa.Array, pattern: str) -> dict[str, pa.Array]:
     """Each named group as a string, which is empty where it or the whole does not match."""
-    found = pc.extract_regex(chunk, f"(?i)^(?:{pattern})$")
+    found = pc.extract_regex(chunk, _whole_cell(pattern))
     parts = zip(found.type, found.flatten(), strict=True)
     return {field.name: as_text(part).fill_null("") for field, part in parts}
 
 
 def look_up(words: pa.Array, table: Mapping[str, object], kind: pa.DataType) -> pa.Array:
     """What the table has for each word, in any usual encoding, or else null."""
-    entries = {own: value for word, value in table.items() for own in spellings(word)}
+    entries = {own: value for word, value in table.items() for own in _encoded(word)}
     places = pc.index_in(words.view(pa.large_binary()), pa.array([*entries], pa.large_binary()))
     return pa.array([*entries.values()], kind).take(places)
 

@@ -8,10 +8,23 @@ every rule here asks for evidence.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gpusort.by import SortKey, loosely
-
-Row = list[str]
+from gpusort.spec import SortSpec
+from gpusort.text.csv_looks import (
+    Row,
+    are_names,
+    count_filled,
+    has_figures,
+    is_bare_unit,
+    is_blank,
+    is_bracketed,
+    is_figure,
+    is_prose,
+    is_unit,
+    is_value,
+)
 
 PREAMBLE_ROWS = 1000  # above the header, besides comments
 JUDGED_ROWS = 200  # below it
@@ -20,14 +33,15 @@ _SHORT_PREAMBLE_ROWS = 20  # within which the keys' names are evidence enough
 _TYPED_ROWS = 20  # that tell whether a column holds figures
 _COMMENT = re.compile(r"#([ #!]|[A-Z][\w-]*:|$)")  # data, such as #fff or #1, seldom begins so
 _COMMENT_MARK = re.compile(r"#+|#[A-Z][\w-]*:")
-_BRACKETED = re.compile(r"\[[^\[\]]*\]|\(.*\)")
-_UNIT = r"[nuµμmcdhkMG]?(?:[mgslLAVWJNK]|Hz|Pa|Wh|Ah|eV|bar|mol|rad)|min|h|ft|lb|psi|ppm|rpm|dB|deg"
-_BARE_UNIT = re.compile(
-    rf"[$€£¥%]|CHF|EUR|GBP|USD|°[CF]?|(?:{_UNIT})[23²³]?(?:/(?:{_UNIT})[23²³]?)?"
-)
-_YEAR = re.compile(r"(19|20)\d\d")
-_NO_VALUES = ("", "-", "na", "n/a", "nan", "none", "null")
-_NO_UNITS = ("inf", "blank", "empty", "missing", "not set", "unknown")
+
+
+class Layout(NamedTuple):
+    """The parts of a top, by the numbers of their rows."""
+
+    comments: int  # how many come first
+    header: int | None
+    rival: int | None  # another row that could be the header
+    body: int  # the first row that is sorted
 
 
 class TopRows:
@@ -40,7 +54,19 @@ class TopRows:
         widths = Counter(map(len, self._rows[first : first + JUDGED_ROWS]))
         return widths.most_common(1)[0][0]
 
-    def count_comments(self, *, has_header: bool) -> int:
+    def layout(self, named: Sequence[SortKey], spec: SortSpec) -> Layout:
+        """`named` are the keys that are not given by position."""
+        comments = self._count_comments(has_header=spec.header is not False)
+        if spec.header is False:
+            return Layout(comments, None, None, body=comments)
+        header = self._find_header(named, comments)
+        # Whoever gives skip_rows has said where the titles end.
+        if header >= comments and spec.skip_rows is None:
+            header = self._past_titles(header, named)
+        body = header + 1 + self._has_units(header)
+        return Layout(comments, header, self._find_rival(named, header), body)
+
+    def _count_comments(self, *, has_header: bool) -> int:
         """A header may begin with # too, as in VCF, and so may a row."""
         rows = self._rows
         marked = next((i for i, row in enumerate(rows) if not row[0].startswith("#")), len(rows))
@@ -49,13 +75,13 @@ class TopRows:
             row = rows[index]
             is_numbered = row[0][1:2].isdigit()
             is_full = len(row) == width > 1
-            if is_full and not is_numbered and _are_names(row) and self._heads_figures(index):
+            if is_full and not is_numbered and are_names(row) and self._heads_figures(index):
                 return index if has_header else index + 1
             if self._is_comment(index, width):
                 return index + 1
         return 0
 
-    def find_header(self, named: Sequence[SortKey], comments: int) -> int:
+    def _find_header(self, named: Sequence[SortKey], comments: int) -> int:
         """The first row that holds all the names. Else the one that holds most, for the message."""
         rows = self._rows
         candidates = list(range(comments, min(len(rows), comments + PREAMBLE_ROWS)))
@@ -70,18 +96,18 @@ class TopRows:
                 break
         return first
 
-    def past_titles(self, first: int, named: Sequence[SortKey]) -> int:
+    def _past_titles(self, first: int, named: Sequence[SortKey]) -> int:
         """The header is `first`, unless a later row with the keys' names begins a table."""
         rows, header = self._rows, first
-        widest = _filled(rows[first])
+        widest = count_filled(rows[first])
         # A title has few cells, such as a label and its value, so this row has begun a table.
         if widest > 2 and self._heads_figures(first):
             return first
         for index in range(first + 1, min(len(rows) - 1, first + PREAMBLE_ROWS)):
             row = rows[index]
-            if _is_blank(row):
+            if is_blank(row):
                 continue
-            is_wider, widest = _filled(row) > widest, max(widest, _filled(row))
+            is_wider, widest = count_filled(row) > widest, max(widest, count_filled(row))
             follows_comment = rows[index - 1][0].startswith("#") and not row[0].startswith("#")
             if not (is_wider or follows_comment or self._follows_gap(index)):
                 continue
@@ -91,19 +117,18 @@ class TopRows:
                 header = index
         return header
 
-    def find_rival(self, named: Sequence[SortKey], header: int) -> int | None:
+    def _find_rival(self, named: Sequence[SortKey], header: int) -> int | None:
         """A row soon after the header that could be it just as well."""
+        if not named:
+            return None
         rows = self._rows
         for index in range(header + 1, min(len(rows) - 1, header + _SHORT_PREAMBLE_ROWS)):
-            if not (
-                named and self._could_replace(index, header, named) and _are_names(rows[index])
-            ):
-                continue
-            if self._follows_gap(index) or self._heads_figures(index):
+            has_names = self._could_replace(index, header, named) and are_names(rows[index])
+            if has_names and (self._follows_gap(index) or self._heads_figures(index)):
                 return index
         return None
 
-    def has_units(self, header: int) -> bool:
+    def _has_units(self, header: int) -> bool:
         """Whether the next row is one such as [m],[kg], with units over columns of figures."""
         if header + 1 == len(self._rows):
             return False
@@ -113,21 +138,21 @@ class TopRows:
             if loosely(cell) not in ("", "-", "unit", "units")
         }
         are_units = (
-            _is_unit(cell) and self._are_figures(header + 2, column)
+            is_unit(cell) and self._are_figures(header + 2, column)
             for column, cell in cells.items()
         )
-        if all(map(_BRACKETED.fullmatch, cells.values())):
+        if all(map(is_bracketed, cells.values())):
             return any(are_units)
         # Without brackets, it must leave the first cell empty, where a row would name its subject.
-        return 0 not in cells and all(map(_BARE_UNIT.fullmatch, cells.values())) and all(are_units)
+        return 0 not in cells and all(map(is_bare_unit, cells.values())) and all(are_units)
 
     def _is_comment(self, index: int, width: int) -> bool:
         row, below = self._rows[index], self._rows[min(index + 1, len(self._rows) - 1)]
-        if _COMMENT.match(row[0]) and (len(row) != width or _filled(row) == 1):
+        if _COMMENT.match(row[0]) and (len(row) != width or count_filled(row) == 1):
             return True
         if len(row) == 1:
             return width > 1
-        if width not in (len(row), len(row) + 1) and len(below) == width and _are_names(below):
+        if width not in (len(row), len(row) + 1) and len(below) == width and are_names(below):
             return True
         return is_prose(row) and not is_prose(below)
 
@@ -142,23 +167,23 @@ class TopRows:
         row, titles = self._rows[index], self._rows[above:index]
         if self.usual_width(index + 1) not in (len(row), len(row) + 1):
             return False
-        are_sentences = all(_filled(own) == 1 and " " in own[0].strip() for own in titles)
+        are_sentences = all(count_filled(own) == 1 and " " in own[0].strip() for own in titles)
         if len(row) == 1 and not (are_sentences or titles[-1][0].startswith("#")):
             return False  # in a table of one column, a blank line is a null
         if columns := self._columns_headed(index):
             # Below other figures, a word is only a stray cell.
-            return is_wider or any(not _has_figures(titles, column) for column in columns)
-        if not is_wider or not _are_names(row):
+            return is_wider or any(not has_figures(titles, column) for column in columns)
+        if not is_wider or not are_names(row):
             return False
         # In a table of words alone, only the layout tells.
         if is_named or self._follows_gap(index):
-            return not any(len(own) == len(row) and _filled(own) > 1 for own in titles[1:])
+            return not any(len(own) == len(row) and count_filled(own) > 1 for own in titles[1:])
         # One word above two columns is rather the header, as R writes it.
         are_titles = are_sentences or (len(row) > 2 and all(len(own) == 1 for own in titles))
         return are_titles and not is_prose(row) and self._has_one_width(index)
 
     def _stands_out(self, index: int) -> bool:
-        is_wider = _filled(self._rows[index]) > _filled(self._rows[index - 1])
+        is_wider = count_filled(self._rows[index]) > count_filled(self._rows[index - 1])
         return is_wider or self._follows_gap(index) or self._heads_figures(index)
 
     def _follows_gap(self, index: int) -> bool:
@@ -166,7 +191,7 @@ class TopRows:
         next_rows = self._follows_blank[index + 1 : index + 3]
         is_double_spaced = bool(next_rows) and all(next_rows)
         follows_blank = self._follows_blank[index] and not is_double_spaced
-        return follows_blank or _is_blank(self._rows[index - 1])
+        return follows_blank or is_blank(self._rows[index - 1])
 
     def _has_one_width(self, first: int) -> bool:
         return len(set(map(len, self._rows[first : first + JUDGED_ROWS]))) == 1
@@ -176,11 +201,11 @@ class TopRows:
 
     def _columns_headed(self, index: int) -> list[int]:
         """Those in which this row has a word, and the rows below it have numbers or dates."""
-        below = index + 1 + self.has_units(index)
+        below = index + 1 + self._has_units(index)
         return [
             column
             for column, cell in enumerate(self._rows[index])
-            if _is_value(cell) and not _is_figure(cell) and self._are_figures(below, column)
+            if is_value(cell) and not is_figure(cell) and self._are_figures(below, column)
         ]
 
     def _are_figures(self, first: int, column: int) -> bool:
@@ -188,7 +213,7 @@ class TopRows:
         above = self._rows[max(0, first - 2) : first]  # a header and its units may come again
         rows = (row for row in self._rows[first : first + _TYPED_ROWS] if row not in above)
         cells = (row[column] for row in rows if column < len(row))
-        found = [_is_figure(cell) for cell in cells if _is_value(cell)]
+        found = [is_figure(cell) for cell in cells if is_value(cell)]
         return bool(found) and found[0] and 2 * sum(found) > len(found)
 
 
@@ -204,43 +229,3 @@ def without_comment_mark(header: Row, width: int) -> Row:
     """Between spaces, the # in NumPy's `# x y` looks like a name, but has no column below it."""
     is_mark = len(header) == width + 1 and _COMMENT_MARK.fullmatch(header[0])
     return header[1:] if is_mark else header
-
-
-def is_prose(row: Row) -> bool:
-    """Whether a space follows each delimiter, as it does a comma in a sentence."""
-    return len(row) > 1 and all(cell.startswith(" ") for cell in row[1:])
-
-
-def _filled(row: Row) -> int:
-    """How many cells have text. pandas leaves the first name empty, so that cell always counts."""
-    return 1 + sum(bool(cell.strip()) for cell in row[1:])
-
-
-def _is_blank(row: Row) -> bool:
-    return not "".join(row).strip()
-
-
-def _is_value(cell: str) -> bool:
-    return loosely(cell) not in _NO_VALUES
-
-
-def _is_figure(cell: str) -> bool:
-    """A rough test for a number or a date, which is quick enough to try on any cell."""
-    start = cell[:64].strip()
-    is_mostly_digits = sum(map(str.isdigit, start)) > sum(map(str.isalpha, start))
-    return is_mostly_digits and not start.startswith("#")
-
-
-def _are_names(row: Row) -> bool:
-    """Columns are often named after years."""
-    return not any(_is_figure(cell) and not _YEAR.fullmatch(cell.strip()) for cell in row)
-
-
-def _is_unit(cell: str) -> bool:
-    """An accountant's (7.25) is none, and neither is the list [1] or (n/a)."""
-    bare = cell.strip("[]()")
-    return _is_value(bare) and not _is_figure(bare) and loosely(bare) not in _NO_UNITS
-
-
-def _has_figures(rows: Sequence[Row], column: int) -> bool:
-    return any(_is_figure(row[column]) for row in rows if column < len(row))

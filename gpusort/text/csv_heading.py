@@ -15,7 +15,7 @@ from gpusort.text.date_patterns import pattern_of
 from gpusort.text.dates import may_be_dates
 from gpusort.text.dialect import Frame
 from gpusort.text.keys import choose_reading
-from gpusort.text.numbers import may_be_numbers
+from gpusort.text.labels import may_be_numbers
 from gpusort.text.source import File, Text
 
 _CELLS_COMPARED = 5

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.spec import SortSpec
@@ -13,13 +14,12 @@ from gpusort.text import source
 from gpusort.text.csv_header import (
     JUDGED_ROWS,
     PREAMBLE_ROWS,
-    Row,
     TopRows,
     count_known,
-    is_prose,
     without_comment_mark,
 )
 from gpusort.text.csv_line_ends import scan_mixed_lines
+from gpusort.text.csv_looks import Row, is_prose
 from gpusort.text.csv_scan import Scan
 from gpusort.text.csv_syntax import PLAIN, QUOTE, SPACE, TAB, Quoting, Syntax
 from gpusort.text.search import holds
@@ -35,6 +35,15 @@ _MARKED_LINES = re.compile(rb"(?:#[ #!][^\r\n]*+|[\r\n])*+")
 _COMMA_NUMBER = re.compile(rb'(?:[^\d",]*[^\w",])?\d[\d. ]*(?:,\d+)+[^,]*')
 
 
+class Fit(NamedTuple):
+    """How well a syntax suits the top. Greater is better, and the earlier fields count first."""
+
+    known_names: int  # of the keys
+    divides: bool = False
+    agreement: float = 0  # the share of the rows that have the usual width
+    first_row_agrees: bool = False
+
+
 class Top(NamedTuple):
     syntax: Syntax
     header: Row | None
@@ -43,7 +52,7 @@ class Top(NamedTuple):
     body: int  # where the records begin
     repeatable: Sequence[bytes] = ()  # the lines that come again where `cat` has joined files
     rival: int | None = None  # the start of another row that might be the header
-    fit: tuple[float, ...] = (-1,)  # how well the syntax suits the rows: greater is better
+    fit: Fit = Fit(known_names=-1)
 
     @property
     def names(self) -> list[str]:
@@ -122,23 +131,16 @@ def _read_with(text: Text, data: Array, syntax: Syntax, spec: SortSpec, *, is_ts
     scan = scan_mixed_lines(data, syntax)
     if not scan.widths.size:
         return Top(syntax, None, [], 0, 0)
+
     rows, top_rows = _top_rows(scan)
     named = [key for key in spec.by or () if key.position is None]
-    first = comments = top_rows.count_comments(has_header=spec.header is not False)
-    header = rival = None
-    repeatable, is_padded = list(range(comments)), False
-    if spec.header is not False:
-        place = top_rows.find_header(named, comments)
-        if place >= comments and spec.skip_rows is None:
-            place = top_rows.past_titles(place, named)
-        header, first = rows[place], place + 1 + top_rows.has_units(place)
-        repeatable += range(place, first)
-        is_padded = b"" in scan.line(place).split(b" ")
-        rival = top_rows.find_rival(named, place)
+    comments, place, rival, first = top_rows.layout(named, spec)
+    header = None if place is None else rows[place]
     below = rows[first : first + JUDGED_ROWS]
     width = top_rows.usual_width(first) if below else len(header or ())
     if header and syntax.delimiter == SPACE:
         header = without_comment_mark(header, width)
+    repeatable = [*range(comments), *range(first if place is None else place, first)]
     top = Top(
         syntax,
         header,
@@ -148,11 +150,12 @@ def _read_with(text: Text, data: Array, syntax: Syntax, spec: SortSpec, *, is_ts
         repeatable=list(map(scan.line, repeatable)),
         rival=rival and int(scan.starts[rival]),
     )
+
+    is_padded = place is not None and b"" in scan.line(place).split(b" ")
     if top.is_empty or (syntax.is_aligned and not is_padded):
         return top  # with no fit: below a header without padding, only all rows tell
     lines = map(scan.line, range(first, first + len(below)))
-    fit = _fit(top, lines, is_named=bool(named), is_tsv=is_tsv)
-    return top._replace(fit=(count_known(named, header or []), *fit))
+    return top._replace(fit=_fit(top, lines, named, is_tsv=is_tsv))
 
 
 def _top_rows(scan: Scan) -> tuple[list[Row], TopRows]:
@@ -163,20 +166,20 @@ def _top_rows(scan: Scan) -> tuple[list[Row], TopRows]:
     return rows, TopRows(rows, follows_blank.tolist())
 
 
-def _fit(top: Top, lines: Iterable[bytes], *, is_named: bool, is_tsv: bool) -> tuple[float, ...]:
-    """Whether the delimiter divides the rows, how evenly, and whether the first row agrees."""
+def _fit(top: Top, lines: Iterable[bytes], named: Sequence[SortKey], *, is_tsv: bool) -> Fit:
+    known = count_known(named, top.header or [])
     widths = [len(row) for row in ([top.header, *top.rows] if top.header else top.rows)]
     agreement = widths.count(top.width) / len(widths)
     # Without a name to go by, the first row may be a title, and the usual width says more.
-    divides = (top.width if _seems_labeled(top) or not is_named else widths[0]) > 1
+    divides = (top.width if _seems_labeled(top) or not named else widths[0]) > 1
     has_one_name = not top.header or len(top.header) == 1 or is_prose(top.header)
     may_be_one_column = has_one_name and (widths[0] == 1 or is_tsv)
     if top.syntax.delimiter == ord(",") and may_be_one_column and all(map(_commas_are_text, lines)):
-        return False, 0, False
+        return Fit(known)
     if is_tsv and top.syntax.delimiter != TAB:
         # The name says tabs, so another delimiter must divide all rows alike.
-        return divides and agreement == 1, 0, False
-    return divides, agreement, divides and widths[0] == top.width
+        return Fit(known, divides and agreement == 1)
+    return Fit(known, divides, agreement, divides and widths[0] == top.width)
 
 
 def _seems_labeled(top: Top) -> bool:

@@ -5,15 +5,15 @@ import re
 import pyarrow as pa
 
 from gpusort.text.cells import any_of, groups_of, matching
-from gpusort.text.date_patterns import ANY_MONTH, SURE_MONTH, Spelling
+from gpusort.text.date_patterns import ANY_MONTH, NTH, SURE_MONTH, DateSpelling
 
-_YEAR, _NTH = r"(?:19|20)\d\d", "(?:st|nd|rd|th)?"
+_YEAR = r"(?:19|20)\d\d"
 MONTH_DOT_YEAR = rf"(?:0[1-9]|1[0-2])\.{_YEAR}"
 
 _SURE = "|".join(
     [
-        rf"{SURE_MONTH}\.?(?:[-/']| +'?)\d\d?{_NTH}",  # Jan-24, Jan  8
-        rf"\d\d?{_NTH}(?:[-/ ]|\. ?){SURE_MONTH}\.?",  # 9-Jan
+        rf"{SURE_MONTH}\.?(?:[-/']| +'?)\d\d?{NTH}",  # Jan-24, Jan  8
+        rf"\d\d?{NTH}(?:[-/ ]|\. ?){SURE_MONTH}\.?",  # 9-Jan
         rf"{SURE_MONTH}\.?(?:[-/ ]|, | de )?{_YEAR}",  # Jan/2024
         rf"{_YEAR}[-/ ]{SURE_MONTH}(?: \d\d?)?",  # 2024-Jan
         rf"\d\d?[-/]{_YEAR}",  # 03/2024
@@ -33,17 +33,17 @@ _DOUBTFUL = "|".join(
         MONTH_DOT_YEAR,
     ]
 )
-_ANY = Spelling((f"(?P<date>{_SURE}|{_DOUBTFUL})",))
+_ANY = DateSpelling((f"(?P<date>{_SURE}|{_DOUBTFUL})",))
 
 GUESSABLE = _ANY.pattern
-SURELY_A_DATE = Spelling((_SURE,)).pattern
+SURELY_A_DATE = DateSpelling((_SURE,)).pattern
 # A format that was guessed from Jan-24 also reads Okt-24.
 READ_BY_A_GUESS = GUESSABLE.replace(SURE_MONTH, ANY_MONTH)
 
 # The orders in which people write days, months, quarters and years.
 _ORDERS = ("dmy", "mdy", "ymd", "my", "dm", "md", "ym", "qy")
 _UNHEARD_OF = ("%y %b", "%y. %b", "%y%b", "%b'%d", "%b '%d")
-_TOKEN = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-zà-ÿ]{3,})\.?|( +|.)", re.IGNORECASE)
+_TOKEN = re.compile(rf"(\d+){NTH}|([a-zà-ÿ]{{3,}})\.?|( +|.)", re.IGNORECASE)
 
 
 def guess_formats(cell: bytes) -> list[str]:

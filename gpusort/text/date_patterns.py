@@ -9,13 +9,14 @@ from gpusort.text.date_words import FOREIGN_WEEKDAYS, MONTHS, SURE_MONTHS, VAGUE
 ANY_MONTH, SURE_MONTH = any_of(MONTHS), any_of(SURE_MONTHS)
 
 _WEEKDAY = f"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|{any_of(FOREIGN_WEEKDAYS)})"
-_NTH = "(?:st|nd|rd|th)?"
+NTH = "(?:st|nd|rd|th)?"
 _DAY, _MONTH = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)"
 _VALID_MONTH = r"(?P<month>1[0-2]|0?\d)"
 _YEAR, _SHORT_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d\d)"
 _ANY_YEAR = r"(?P<year>\d{4}|\d\d)"
 
-_HALF = r"(?P<half>[ap])(?:\.(?: |\xC2?\xA0)?)?m\.?"
+_MERIDIEM = r"(?:\.(?: |\xC2?\xA0)?)?m\.?"  # the rest of pm, p.m. and p. m.
+_HALF = f"(?P<half>[ap]){_MERIDIEM}"
 _AFTER_CLOCK = rf"(?: |\xC2?\xA0|\xE2\x80\xAF)?(?:{_HALF})?"
 _SECONDS = r"(?P<second>\d\d)(?:[.,:](?P<fraction>\d{1,9})\d*)?"
 _CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::{_SECONDS})?{_AFTER_CLOCK}"
@@ -26,11 +27,11 @@ _ZONE = rf"(?P<zone>{_ZONE_NAME})?(?: ?{_OFFSET}(?: (?-i:[A-Z]+)|\[[^\]]+\]| \([
 _TIME = f"{_CLOCK} ?{_ZONE}"
 # After a date there is no doubt that 10.15, 10h15 and 3 pm are times.
 _LOOSE_MINUTES = rf"[:.h](?P<minute>\d\d)(?:[:.]{_SECONDS})?{_AFTER_CLOCK}"
-_LOOSE_TIME = rf"(?P<hour>\d\d?)(?:{_LOOSE_MINUTES}| ?(?P<bare_half>[ap])\.?m\.?) ?{_ZONE}"
+_LOOSE_TIME = rf"(?P<hour>\d\d?)(?:{_LOOSE_MINUTES}| ?(?P<bare_half>[ap]){_MERIDIEM}) ?{_ZONE}"
 _AT = any_of(["at", "@", "-", "à", "um", "om", "às"])
 
 
-class Spelling(NamedTuple):
+class DateSpelling(NamedTuple):
     """One way to read a column."""
 
     dates: tuple[str, ...]  # each may have a weekday, a time on either side, and a log's brackets
@@ -55,11 +56,11 @@ class Spelling(NamedTuple):
 
 _ONE_WAY_DATES = (
     rf"{_YEAR}[-/.](?P<month>\d\d?|{SURE_MONTH})[-/.]{_DAY}",
-    rf"{_DAY}{_NTH}(?: de | of |[-/. ]{{0,2}})(?P<month>{ANY_MONTH})"
+    rf"{_DAY}{NTH}(?: de | of |[-/. ]{{0,2}})(?P<month>{ANY_MONTH})"
     rf"(?: de |[-/.,' ]{{0,2}}){_ANY_YEAR}",
-    rf"(?P<month>{SURE_MONTH})\.?[-/ ] ?{_DAY}{_NTH}(?:,? +|[-/,]){_YEAR}",
+    rf"(?P<month>{SURE_MONTH})\.?[-/ ] ?{_DAY}{NTH}(?:,? +|[-/,]){_YEAR}",
     rf"(?P<month>{SURE_MONTH})[-/]{_DAY}[-/]{_SHORT_YEAR}",
-    rf"(?P<month>{SURE_MONTH})\.? {_DAY}{_NTH},? '?{_SHORT_YEAR}",
+    rf"(?P<month>{SURE_MONTH})\.? {_DAY}{NTH},? '?{_SHORT_YEAR}",
     rf"(?P<month>{SURE_MONTH})\.?[- ]{_YEAR}",
     # 31.12.2024 is not written with the month first. And 1.2.10 is a version.
     rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}(?: ?{any_of(['r.', 'г.', 'р.'])}|\.)?",  # noqa: RUF001
@@ -74,12 +75,12 @@ _TIMES = (
     rf"(?P<hour>\d\d?) ?{_HALF}",
     rf"(?P<hour>\d{{3,6}}):(?P<minute>\d\d):{_SECONDS}",
 )
-DAY_FIRST = Spelling((f"{_DAY}[-/]{_VALID_MONTH}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
-MONTH_FIRST = Spelling((f"{_VALID_MONTH}[-/]{_DAY}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
-EITHER_WAY = Spelling((f"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}",)).pattern
-DATE_OR_VERSION = Spelling((r"\d\d?\.\d\d?\.\d\d",)).pattern
+DAY_FIRST = DateSpelling((f"{_DAY}[-/]{_VALID_MONTH}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
+MONTH_FIRST = DateSpelling((f"{_VALID_MONTH}[-/]{_DAY}[-/]{_ANY_YEAR}", *_ONE_WAY_DATES), _TIMES)
+EITHER_WAY = DateSpelling((f"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}",)).pattern
+DATE_OR_VERSION = DateSpelling((r"\d\d?\.\d\d?\.\d\d",)).pattern
 # These are meant as dates, whether or not they exist. Some databases write 00.00.0000 for none.
-MEANT_AS_DATE = Spelling((r"[0-3]?\d[-/.][0-3]?\d[-/.](?:19|20|00)\d\d",)).pattern
+MEANT_AS_DATE = DateSpelling((r"[0-3]?\d[-/.][0-3]?\d[-/.](?:19|20|00)\d\d",)).pattern
 
 _ORDER = re.compile(r"%[dem](?:[-/]%[dem][-/]|\.%[dem]\.)%[Yy]")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
@@ -89,7 +90,7 @@ _CODES = {
     "%q": "(?P<quarter>[1-4])",
     "%m": _VALID_MONTH,
     **dict.fromkeys(("%b", "%B"), rf"(?P<month>{ANY_MONTH})\.?"),
-    **dict.fromkeys(("%d", "%e"), rf" ?(?P<day>[0-3]?\d){_NTH}"),
+    **dict.fromkeys(("%d", "%e"), rf" ?(?P<day>[0-3]?\d){NTH}"),
     **dict.fromkeys(("%a", "%A"), _WEEKDAY),
     **dict.fromkeys(("%H", "%I"), r"(?P<hour>[0-2]?\d)"),
     "%M": r"(?P<minute>\d\d?)",
@@ -114,7 +115,7 @@ def pattern_of(date_format: str) -> str:
     return _own_spelling(date_format).pattern
 
 
-def spelling_of(date_format: str) -> Spelling:
+def spelling_of(date_format: str) -> DateSpelling:
     """A format such as %d/%m/%Y also settles the order for the column's other usual dates."""
     own = _own_spelling(date_format)
     if _ORDER.fullmatch(date_format):
@@ -123,14 +124,14 @@ def spelling_of(date_format: str) -> Spelling:
     return own
 
 
-def _own_spelling(date_format: str) -> Spelling:
+def _own_spelling(date_format: str) -> DateSpelling:
     """For strptime's codes. Arrow's own strptime has no %f, and takes 30 February for March."""
     if _ORDER.fullmatch(date_format):
         first, second = (_MONTH, _DAY) if date_format.startswith("%m") else (_DAY, _MONTH)
         between = r"\. ?" if "." in date_format else "[-/]"
-        return Spelling((f"{first}{between}{second}{between}{_ANY_YEAR}",))
+        return DateSpelling((f"{first}{between}{second}{between}{_ANY_YEAR}",))
     spelt_out = re.sub("%.", lambda code: _SHORTHANDS.get(code[0], code[0]), date_format)
     spelt_out = re.sub("%[zZ] ?%[zZ]", "%z", spelt_out)  # either code reads a name and an offset
     parts = re.findall("(?s)%?.", spelt_out)
     pattern = "".join(_CODES.get(part) or any_of([part]) for part in parts)
-    return Spelling((), (pattern,)) if "<hour>" in pattern else Spelling((pattern,))
+    return DateSpelling((), (pattern,)) if "<hour>" in pattern else DateSpelling((pattern,))

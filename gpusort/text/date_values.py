@@ -14,7 +14,7 @@ from gpusort.keys import Array
 from gpusort.keys.columns import null_mask, to_numpy
 from gpusort.keys.fields import null_field, number_field
 from gpusort.text.cells import groups_of, integers, lengths, look_up, matching
-from gpusort.text.date_patterns import Spelling, with_any_words
+from gpusort.text.date_patterns import DateSpelling, with_any_words
 from gpusort.text.date_words import MONTHS, ZONES
 
 _LEAP_YEAR = 2000  # for dates without one
@@ -42,14 +42,16 @@ class Instants(NamedTuple):
         return seconds
 
 
-def date_key(chunk: pa.Array, key: SortKey, spelling: Spelling, first_year: int) -> Batch[Array]:
+def date_key(
+    chunk: pa.Array, key: SortKey, spelling: DateSpelling, first_year: int
+) -> Batch[Array]:
     read = read_dates(chunk, spelling, first_year)
     values = (fixed_lane(own[read.codes]) for own in (read.seconds, read.nanoseconds))
     fields = [null_field(0, key), number_field(1, INDEX, key), number_field(2, INDEX, key)]
     return Batch(len(chunk), [flag_lane(null_mask(chunk)), *values], fields)
 
 
-def read_dates(chunk: pa.Array, spelling: Spelling, first_year: int) -> Instants:
+def read_dates(chunk: pa.Array, spelling: DateSpelling, first_year: int) -> Instants:
     """Years of two digits lie in the hundred that begin with `first_year`."""
     coded = chunk.dictionary_encode(null_encoding="encode")  # dates repeat themselves a lot
     parts, matches = _parts(coded.dictionary, spelling)
@@ -89,7 +91,7 @@ def days_since_1970(year: Array, month: Array, day: Array) -> tuple[Array, Array
     return first + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
 
 
-def _parts(cells: pa.Array, spelling: Spelling) -> tuple[dict[str, pa.Array], Array]:
+def _parts(cells: pa.Array, spelling: DateSpelling) -> tuple[dict[str, pa.Array], Array]:
     """The named groups of each cell's pattern, or else empty strings; and whether it has one."""
     absent = pa.repeat(pa.scalar("", pa.large_string()), len(cells))
     parts: dict[str, pa.Array] = defaultdict(lambda: absent)

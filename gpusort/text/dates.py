@@ -26,7 +26,7 @@ from gpusort.text.date_patterns import (
     DAY_FIRST,
     EITHER_WAY,
     MONTH_FIRST,
-    Spelling,
+    DateSpelling,
     spelling_of,
 )
 from gpusort.text.date_values import Instants, date_key, read_dates
@@ -36,7 +36,7 @@ _FIRST_YEAR = 1969  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
 class _Trial(NamedTuple):
-    spelling: Spelling
+    spelling: DateSpelling
     misfits: Tally
     date_format: str | None  # unless the spelling is a usual one
 
@@ -85,7 +85,7 @@ class Dates:
         trials = [self._try(DAY_FIRST)]
         if self._cells.matches(EITHER_WAY).rows:
             trials.append(self._try(MONTH_FIRST))
-        if all(trial.misfits.rows for trial in trials) and _dots_part_dates(self._cells):
+        if all(trial.misfits.rows for trial in trials) and _are_dates_not_versions(self._cells):
             dotted = self._try_format("%d.%m.%y")
             if not dotted.misfits.rows:
                 return [dotted]
@@ -104,16 +104,16 @@ class Dates:
         trials = [self._try_format(own) for own in guess_formats(example)]
         return [trial for trial in trials if sure.rows or not trial.misfits.rows]
 
-    def _try(self, spelling: Spelling, date_format: str | None = None) -> _Trial:
+    def _try(self, spelling: DateSpelling, date_format: str | None = None) -> _Trial:
         return _Trial(spelling, self._read(spelling).tally(Instants.misfitting), date_format)
 
     def _try_format(self, date_format: str) -> _Trial:
         return self._try(spelling_of(date_format), date_format)
 
-    def _read(self, spelling: Spelling) -> Cells:
+    def _read(self, spelling: DateSpelling) -> Cells:
         return self._cells.changed(read_dates, spelling, self._first_year)
 
-    def _omissions(self, spelling: Spelling) -> _Omissions:
+    def _omissions(self, spelling: DateSpelling) -> _Omissions:
         found = _Omissions(set(), set(), set())
         for years, months, zones in self._read(spelling).each(_omissions_in):
             found.short_years.update(years)
@@ -124,7 +124,7 @@ class Dates:
     def _better_first_year(self, omissions: _Omissions) -> int | None:
         return None if self._given_year else _after_widest_gap(omissions.short_years)
 
-    def _check_agreement(self, one: Spelling, other: Spelling) -> None:
+    def _check_agreement(self, one: DateSpelling, other: DateSpelling) -> None:
         both = self._cells.changed(_read_both, one, other, self._first_year)
         if (row := disagreement(both, lambda own: own)) is None:
             return
@@ -136,7 +136,7 @@ class Dates:
             cure += f" Years of two digits also need a century, such as with first_year={year}."
         raise self._cells.fault(row, f"reads {ways}, which sort differently. {cure}")
 
-    def _century_fault(self, spelling: Spelling, year: int) -> InputError:
+    def _century_fault(self, spelling: DateSpelling, year: int) -> InputError:
         found = self._read(spelling).tally(lambda own: own.short_years[own.codes] == year % 100)
         return self._cells.fault(
             found.first,
@@ -144,7 +144,7 @@ class Dates:
             f"column's hundred years begin, such as with first_year={year}.",
         )
 
-    def _new_year_fault(self, spelling: Spelling) -> InputError:
+    def _new_year_fault(self, spelling: DateSpelling) -> InputError:
         row = self._read(spelling).tally(lambda own: own.yearless_months[own.codes] == 1).first
         return self._cells.fault(
             row,
@@ -166,7 +166,7 @@ def may_be_dates(chunk: pa.Array) -> Array:
     return matching_any(chunk, [DAY_FIRST.pattern, DATE_OR_VERSION, READ_BY_A_GUESS])
 
 
-def _dots_part_dates(cells: Cells) -> bool:
+def _are_dates_not_versions(cells: Cells) -> bool:
     """1.3.24 may be a version. But those count up in their last part, and dates in their first."""
 
     def distinct_parts(chunk: pa.Array) -> list[list[str]]:
@@ -185,7 +185,7 @@ def _dots_part_dates(cells: Cells) -> bool:
 
 
 def _read_both(
-    chunk: pa.Array, one: Spelling, other: Spelling, first_year: int
+    chunk: pa.Array, one: DateSpelling, other: DateSpelling, first_year: int
 ) -> tuple[Array, Array]:
     first, second = (read_dates(chunk, own, first_year).floats() for own in (one, other))
     return first, second

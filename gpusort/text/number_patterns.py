@@ -32,7 +32,7 @@ class Units(enum.Enum):
     SIZES = enum.auto()  # in any letter case
 
 
-class Spelling(NamedTuple):
+class NumberSpelling(NamedTuple):
     units: Units
     mark: str  # the decimal one
     has_negative_credits: bool = False

@@ -31,7 +31,7 @@ from gpusort.text.number_patterns import (
     SCALES,
     SIZE_PREFIXES,
     SPACE,
-    Spelling,
+    NumberSpelling,
     Units,
 )
 
@@ -44,7 +44,9 @@ _SIZE_POWERS = {prefix: 1 + place for place, prefix in enumerate(SIZE_PREFIXES)}
 _EXACTLY = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
-def number_key(chunk: pa.Array, key: SortKey, spelling: Spelling, is_exact: bool) -> Batch[Array]:
+def number_key(
+    chunk: pa.Array, key: SortKey, spelling: NumberSpelling, is_exact: bool
+) -> Batch[Array]:
     """`is_exact` must hold for all of a column or none, and where any of it `outgrows_a_float`."""
     floats = as_floats(chunk, spelling)
     lanes = [flag_lane(null_mask(chunk)), fixed_lane(floats)]
@@ -54,7 +56,7 @@ def number_key(chunk: pa.Array, key: SortKey, spelling: Spelling, is_exact: bool
     return rounded.with_key(_exact_key(_exact_digits(chunk, spelling), floats, key))
 
 
-def as_floats(chunk: pa.Array, spelling: Spelling) -> Array:
+def as_floats(chunk: pa.Array, spelling: NumberSpelling) -> Array:
     """Nulls become NaN."""
     floats = to_numpy(as_text(_plain(chunk, spelling)).cast(pa.float64()))
     if not spelling.is_size:
@@ -64,7 +66,7 @@ def as_floats(chunk: pa.Array, spelling: Spelling) -> Array:
     return in_bytes
 
 
-def outgrows_a_float(chunk: pa.Array, spelling: Spelling) -> Array:
+def outgrows_a_float(chunk: pa.Array, spelling: NumberSpelling) -> Array:
     plain = _plain(chunk, spelling)
     return (lengths(plain) > _FLOAT_DIGITS) | misfitting(plain, r"[^e]*|.*e[-+]?\d\d?")
 
@@ -79,7 +81,7 @@ def with_cr_and_dr(chunk: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(chunk, "([CD])R$", r"\1r")
 
 
-def _plain(chunk: pa.Array, spelling: Spelling) -> pa.Array:
+def _plain(chunk: pa.Array, spelling: NumberSpelling) -> pa.Array:
     """As a program would write the numbers. A size is without its unit."""
     mark = spelling.mark
     if mark == "." and not misfitting(chunk, _PLAIN).any():
@@ -116,7 +118,7 @@ def _size_powers(chunk: pa.Array) -> Array:
     return to_numpy(look_up(pc.ascii_lower(prefixes), _SIZE_POWERS, pa.int32()).fill_null(0))
 
 
-def _exact_digits(chunk: pa.Array, spelling: Spelling) -> pa.Array:
+def _exact_digits(chunk: pa.Array, spelling: NumberSpelling) -> pa.Array:
     plain = _plain(chunk, spelling)
     if not spelling.is_size:
         return plain

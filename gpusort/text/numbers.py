@@ -11,9 +11,10 @@ from gpusort.by import SortKey, TextType
 from gpusort.keys import Array
 from gpusort.keys.columns import to_numpy
 from gpusort.text.ambiguity import disagreement
-from gpusort.text.cells import Cells, Tally, groups_of, lengths, matching, matching_any, misfitting
-from gpusort.text.currencies import BEST_KNOWN_CURRENCY, CURRENCY, SURE_CURRENCY
-from gpusort.text.number_patterns import CREDIT, DEBIT, Spelling, Units
+from gpusort.text.cells import Cells, Tally, groups_of, lengths
+from gpusort.text.currencies import CURRENCY
+from gpusort.text.labels import are_amounts_not_labels
+from gpusort.text.number_patterns import CREDIT, DEBIT, NumberSpelling, Units
 from gpusort.text.number_values import (
     as_floats,
     number_key,
@@ -21,14 +22,6 @@ from gpusort.text.number_values import (
     with_cr_and_dr,
     with_dollars,
 )
-
-_MARKS = ".,"
-# Labels look like R2, CAD-17, TOP 10, 12B or (7). But USD 9, EUR5 and R12.50 are no labels.
-_LABEL = r"[a-z]+[- ]?[\d.]+|\d+[a-z]|\(\d+\)"
-_NO_LABEL = rf"{SURE_CURRENCY} -?\d.*|{BEST_KNOWN_CURRENCY}[1-9].*|.*\d\.\d\d"
-_WITH_SCALE = r"(?-i:\d+[kKMGT])"
-_MODEL_NAMES = r"(?-i:\dG)", r"(?-i:\d\d?K)"  # of networks, screens and races
-_WITH_OTHER_LETTER = r"(?-i:\d+[AC-FH-JLNOQ-SU-Za-jl-z])"
 
 
 class Numbers:
@@ -46,7 +39,7 @@ class Numbers:
         if kind != "size" and all(tally.rows for tally in misfits.values()):
             if kind == "number":
                 misfits |= self._misfits(Units.AMOUNTS)
-            elif _letters_are_units(cells) or _brackets_are_signs(cells):
+            elif are_amounts_not_labels(cells):
                 misfits |= self._misfits(Units.USUAL_SIZES) | self._misfits(Units.AMOUNTS)
         best = min(misfits, key=lambda spelling: misfits[spelling].rows)
         self.type = "size" if best.is_size else "number"
@@ -67,17 +60,17 @@ class Numbers:
         is_exact = cells.tally(partial(outgrows_a_float, spelling=spelling)).rows > 0
         return partial(number_key, key=key, spelling=spelling, is_exact=is_exact)
 
-    def _misfits(self, units: Units) -> dict[Spelling, Tally]:
+    def _misfits(self, units: Units) -> dict[NumberSpelling, Tally]:
         """With each decimal mark that the column may have."""
         cells = self._cells.changed(with_dollars) if units is Units.AMOUNTS else self._cells
-        first, second = Spelling(units, self._decimal or "."), Spelling(units, ",")
+        first, second = NumberSpelling(units, self._decimal or "."), NumberSpelling(units, ",")
         misfits = {first: cells.misfits(first.pattern)}
         beyond_doubt = "[^,]*" if self._trusts_point else "[^,.]*"
         if not self._decimal and (misfits[first].rows or cells.misfits(beyond_doubt).rows):
             misfits[second] = cells.misfits(second.pattern)
         return misfits
 
-    def _check_agreement(self, one: Spelling, other: Spelling) -> None:
+    def _check_agreement(self, one: NumberSpelling, other: NumberSpelling) -> None:
         cells = self._cells
         row = disagreement(cells, lambda chunk: (as_floats(chunk, one), as_floats(chunk, other)))
         if row is None:
@@ -90,40 +83,6 @@ class Numbers:
                 f"For thousands, millions and billions, sort with {advised_by('number')}."
             )
         raise cells.fault(row, f"reads two ways, which sort differently. {cure}")
-
-
-def may_be_numbers(chunk: pa.Array) -> Array:
-    """Which cells some column could hold as a number, an amount or a size."""
-    kinds = Units.AMOUNTS, Units.USUAL_SIZES
-    patterns = [Spelling(units, mark).pattern for mark in _MARKS for units in kinds]
-    return matching_any(with_dollars(chunk), patterns)
-
-
-def _letters_are_units(cells: Cells) -> bool:
-    """Whether they are currencies and scales, rather than parts of labels that look alike."""
-    without_letters = "|".join(Spelling(Units.SYMBOLS, mark).pattern for mark in _MARKS)
-
-    def count(chunk: pa.Array) -> tuple[int, int]:
-        """The cells that are surely amounts, and those that could be labels such as R2."""
-        others = chunk.filter(misfitting(chunk, without_letters))
-        amounts = others.filter(may_be_numbers(others))
-        is_label = matching(amounts, _LABEL) & misfitting(amounts, _NO_LABEL)
-        return int((~is_label).sum()), int((is_label & matching(amounts, "[a-z].*")).sum())
-
-    sure, doubtful = map(sum, zip(*cells.each(count), strict=True))
-    if sure:
-        return sure >= doubtful or cells.matches(r".*\d,\d{3}").rows > 0
-    # 900K is a size, unless it has the company of 12A, as a seat would.
-    if not (scaled := cells.matches(_WITH_SCALE).rows) or cells.matches(_WITH_OTHER_LETTER).rows:
-        return False
-    # So are 4G and 5G, unless they have that of LTE.
-    has_words = cells.misfits(f"{_WITH_SCALE}|{without_letters}").rows > 0
-    return not (has_words and any(cells.matches(own).rows == scaled for own in _MODEL_NAMES))
-
-
-def _brackets_are_signs(cells: Cells) -> bool:
-    """(20) is negative among bare numbers. But (1) and (2) may be footnotes."""
-    return cells.matches(r"\(\d[\d.,]+\)").rows > 0 and cells.matches(r"\d[\d.,]*").rows > 0
 
 
 def _credits_are_negative(cells: Cells) -> bool:

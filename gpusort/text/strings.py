@@ -8,10 +8,10 @@ from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.text.cells import misfitting, shown, trimmed
-from gpusort.text.number_patterns import Spelling, Units
+from gpusort.text.number_patterns import NumberSpelling, Units
 from gpusort.text.number_values import number_key
 
-_SIZES = Spelling(Units.SIZES, ".")
+_SIZES = NumberSpelling(Units.SIZES, ".")
 
 
 def read_strings(strings: pa.Array, key: SortKey) -> Batch[Array]:

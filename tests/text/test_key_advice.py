@@ -25,6 +25,7 @@ def advice_in(message):
         (["9 zł", "10 zł", "?"], {"by": "k:desc,x"}, ["k:text:desc,x"]),
         (["900K", "10M", "big"], {}, ["k:text"]),
         (["12", "14", "12B"], {}, ["k:number", "k:size", "k:text"]),
+        (["2022", "2023", "(2024)"], {}, ["k:number", "k:text"]),
         (["12", "14", "(2)"], {}, ["k:number", "k:text"]),
         (["3", "2G"], {"by": "k:number"}, ["k:size", "k:text"]),
         (["1.5", "10.25"], {"decimal": ","}, [".", "k:text"]),

@@ -18,8 +18,8 @@ from gpusort.keys.columns import from_parts
 from gpusort.text.cells import NULL, PLAIN_NULL, matching, trimmed
 from gpusort.text.date_guesses import MONTH_DOT_YEAR
 from gpusort.text.dates import may_be_dates
+from gpusort.text.labels import may_be_numbers
 from gpusort.text.number_patterns import MINUS
-from gpusort.text.numbers import may_be_numbers
 
 SAMPLE_ROWS = 2**12
 _KEPT_BYTES = 128  # of each cell
