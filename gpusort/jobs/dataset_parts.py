@@ -31,7 +31,7 @@ from gpusort.storage import s3
 # Fills the start of a buffer without waiting long, and returns how many bytes that were.
 ReadInto: TypeAlias = Callable[[memoryview], int]
 
-_WINDOW_BYTES = 16 << 20  # of a file that are mapped at a time, and count as resident memory
+_WINDOW_BYTES = 8 << 20  # of a file that are mapped at a time, and count as resident memory
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _SENDING_TO_S3 = threading.Semaphore(8)  # each holds a part in memory
 

@@ -1,5 +1,6 @@
 """Datasets in a folder: their parts, their jobs and their end."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,7 +18,12 @@ from dataset_calls import (
 )
 from processes import detail_of, eventually
 
+from gpusort.jobs.allowed import AllowedPlaces
+from gpusort.jobs.connection import connect
+from gpusort.jobs.data_dir import FolderDataDir
 from gpusort.jobs.dataset import choose_part_bytes
+from gpusort.jobs.housekeeping import Housekeeping
+from gpusort.jobs.store import JobStore
 
 KEYS = np.random.default_rng(0).integers(2**62, size=4_500_000)
 DATA, SORTED = KEYS.tobytes(), np.sort(KEYS).tobytes()  # three parts
@@ -138,6 +144,21 @@ def test_parts_survive_a_killed_api(processes):
     assert missing(api, dataset) == [0, 1]
     send(api, dataset, DATA, [0, 1])
     assert dataset_files(api)[0].read_bytes() == DATA
+
+
+def test_only_a_file_without_a_record_is_removed_as_an_orphan(processes):
+    url = processes.own_redis()
+    api = processes.api_only("--redis-url", url)
+    upload(api, "stock.csv", STOCK)
+    (own,) = dataset_files(api)
+    orphan, foreign = own.with_name(f"dataset-{'a' * 32}"), own.with_name("dataset-notes")
+    for path in (own, orphan, foreign):
+        path.touch()
+        os.utime(path, (0, 0))
+    with connect(url) as redis:
+        data_dir = FolderDataDir(api.data_dir)
+        Housekeeping(JobStore(redis), data_dir, AllowedPlaces([], []), 3_600).sweep()
+    assert dataset_files(api) == [own, foreign]
 
 
 def test_a_dataset_lasts_from_its_last_use_and_while_a_job_needs_it(processes):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from dataset_calls import begin, put
 from processes import GPUSORT, SABOTAGE, detail_of, eventually, to_npy
 
 RECOVERY_SECONDS = 15  # as promised
@@ -237,6 +238,10 @@ def test_a_full_disk(processes):
     megabyte = bytes(2**20)
     for body in (megabyte * 60, (megabyte for _ in range(70))):
         assert "full" in detail_of(service.post("/sort?dtype=uint8", content=body), 507)
+    dataset = begin(service, "zeros", 2**26)
+    answers = [put(service, dataset, number, megabyte * 16) for number in dataset["missing"]]
+    assert (answers[0].status_code, "full" in detail_of(answers[-1], 507)) == (204, True)
+    service.delete(f"/datasets/{dataset['id']}")
     for options in ({"dtype": "uint64"}, {"format": "records", "record_size": 1024}):
         job_id = service.submit(megabyte * 40, **options)
         error = eventually(lambda own=job_id: service.job(own).get("error"))
