@@ -9,6 +9,7 @@ $BENCHMARK_DIR, or /dev/shm. It needs curl and no GPU.
 import argparse
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -43,6 +44,7 @@ def compare(url: str, keys: np.ndarray, path: Path, repeats: int) -> None:
             before = np.array([time.perf_counter(), cpu_seconds(own), cpu_seconds(api)])
             contender()
             runs[name].append([time.perf_counter(), cpu_seconds(own), cpu_seconds(api)] - before)
+            print(f"{name}: {runs[name][-1][0]:.3f} s", file=sys.stderr, flush=True)
             (job,) = client.list()
             assert job["input"]["bytes"] == path.stat().st_size
             client.delete(job)
