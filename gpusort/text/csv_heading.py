@@ -93,11 +93,9 @@ def check_header_is_no_row(
     suspects = [column for column in named if any(map(str.isdigit, header[column]))]
     for column in compress(suspects, _may_have_types([header[own] for own in suspects], spec)):
         cell = header[column]
-        if (kind := _type_of(cell, spec)) == "text":
-            continue
         below = [row[column] for row in top.rows if column < len(row)]
-        below = [own for own in below if any(map(str.isdigit, own))][:_CELLS_COMPARED]
-        if 2 * sum(_type_of(own, spec) == kind for own in below) > len(below):
+        below = [own for own in below if any(map(str.isdigit, own))]
+        if kind := _shared_type(cell, below, spec):
             raise InputError(
                 f"{file_name!r} may have no header: {cell[:60]!r} in its first row is a {kind}, "
                 "like the cells below it. Set header=false to sort that row too, or header=true "
@@ -116,9 +114,22 @@ def _may_have_types(cells: list[str], spec: SortSpec) -> list[bool]:
     return list(may_have)
 
 
-def _type_of(cell: str, spec: SortSpec) -> str:
-    """As a key of this one cell would be read, but a size is a number too."""
-    cells = Cells(Column("", str, str), [pa.array([cell.encode()], pa.large_binary())])
+def _shared_type(cell: str, below: list[str], spec: SortSpec) -> str | None:
+    """The type that the cell has in common with most of those below it, unless that is text."""
+    # Some dates, such as 1.3.24, are known only in the company of others.
+    if below and _type_of([cell, *below], spec) == "date":
+        return "date"
+    if (kind := _type_of([cell], spec)) == "text":
+        return None
+    compared = below[:_CELLS_COMPARED]
+    alike = sum(_type_of([own], spec) == kind for own in compared)
+    return kind if 2 * alike > len(compared) else None
+
+
+def _type_of(values: list[str], spec: SortSpec) -> str:
+    """As a key of just these cells would be read, but a size is a number too."""
+    chunk = pa.array([value.encode() for value in values], pa.large_binary())
+    cells = Cells(Column("", str, str), [chunk])
     try:
         kind = choose_reading(cells, SortKey(column=""), None, spec, trusts_point=True).type
     except InputError:  # it is plainly no word, though it takes an option to read it

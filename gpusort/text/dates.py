@@ -87,7 +87,7 @@ class Dates:
             trials.append(self._try(MONTH_FIRST))
         if all(trial.misfits.rows for trial in trials) and _are_dates_not_versions(self._cells):
             dotted = self._try_format("%d.%m.%y")
-            if not dotted.misfits.rows:
+            if _are_few(dotted.misfits, self._cells):
                 return [dotted]
         # Where most are usual dates, the others are slips: 31/04/24 is not in the year 2031.
         if any(2 * trial.misfits.rows < self._present for trial in trials):
@@ -167,21 +167,26 @@ def may_be_dates(chunk: pa.Array) -> Array:
 
 
 def _are_dates_not_versions(cells: Cells) -> bool:
-    """1.3.24 may be a version. But those count up in their last part, and dates in their first."""
+    """1.3.24 may be a version. But those vary most in their last part, and dates least."""
 
     def distinct_parts(chunk: pa.Array) -> list[list[str]]:
-        parts = groups_of(chunk, r"(?P<day>\d\d?)\.\d\d?\.(?P<year>\d\d)")
-        return [pc.unique(parts[name]).to_pylist() for name in ("day", "year")]
+        parts = groups_of(chunk, r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d\d)")
+        return [pc.unique(own).to_pylist() for own in parts.values()]
 
-    if cells.misfits(DATE_OR_VERSION).rows:
+    if not _are_few(cells.misfits(DATE_OR_VERSION), cells):
         return False
     if cells.matches(r"(?:.*\.)?0\d.*|.*:.*").rows:  # a version has no leading zero, and no time
         return True
-    days, years = set[str](), set[str]()
-    for own_days, own_years in cells.each(distinct_parts):
-        days.update(filter(None, own_days))
-        years.update(filter(None, own_years))
-    return len(days) > len(years) or any(int(day) > 12 for day in days)
+    days, months, years = found = set[str](), set[str](), set[str]()
+    for parts in cells.each(distinct_parts):
+        for known, own in zip(found, parts, strict=True):
+            known.update(filter(None, own))
+    has_few_years = len(days) > len(years) or len(months) > 2 * len(years)
+    return has_few_years or any(int(day) > 12 for day in days)
+
+
+def _are_few(misfits: Tally, cells: Cells) -> bool:
+    return 4 * misfits.rows < cells.count_present()
 
 
 def _read_both(

@@ -114,6 +114,7 @@ def test_two_rows_that_could_be_the_header(sort):
         (["fig,-12.5", "plum,3.25", "pear,40.75"], "1"),
         (["2024-01-31,b", "2024-02-01,a"], "0"),
         (["7", "80"], None),
+        (["9.3.24,b", "1.11.24,a"], "0"),
     ],
 )
 def test_a_first_row_like_the_others_needs_header(sort, rows, by):
