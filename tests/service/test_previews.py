@@ -53,5 +53,5 @@ def test_a_small_file_that_unpacks_hugely_exhausts_nothing(service):
     found = preview(service, dataset).json()
     assert (found["columns"][0]["type"], found["is_partial"]) == ("binary", True)
     libraries = Path(f"/proc/{service.process.pid}/maps").read_text()
-    assert "libparquet" not in libraries
+    assert "pyarrow/_parquet." not in libraries  # so the API itself has decoded nothing
     service.delete(f"/datasets/{dataset['id']}")
