@@ -19,8 +19,9 @@ install: $(INSTALLED)  ## Set up .venv
 demo: $(INSTALLED)  ## Start the service, sort a dataset through it, and show the figures
 	@$(BIN)/python scripts/demo.py
 
+# Many tests wait for other processes, so one more runs at once than there are cores.
 test: $(INSTALLED)  ## Run the tests on all cores; ARGS go to pytest, such as -n 0 for one process
-	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n $$(($$(nproc) + 1)) --dist worksteal $(ARGS)
 
 lint: $(INSTALLED)  ## Check style, types and layers
 	$(BIN)/ruff check .

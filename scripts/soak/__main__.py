@@ -22,7 +22,6 @@ from work import make_case
 
 from gpusort.jobs.quota import LEASE_SECONDS
 
-CALM_JOBS = 300  # before each look at the levels
 KEY_WEIGHTS = (7, 1, 1, 1)  # so that one key always has a backlog
 MOST_GROWTH = Levels(memory=1.15, descriptors=1.15, redis_keys=1, files=1)
 
@@ -90,10 +89,10 @@ def soak(service: Service, options: argparse.Namespace) -> bool:
 
     # The survivors have just started, so they work for a while before and between the two looks.
     levels = []
-    for first in (options.jobs, options.jobs + CALM_JOBS):
-        outcomes += Load(service, range(first, first + CALM_JOBS), options).outcomes()
+    for first in (options.jobs, options.jobs + options.calm_jobs):
+        outcomes += Load(service, range(first, first + options.calm_jobs), options).outcomes()
         levels.append(service.settled_levels())
-        print(f"after {CALM_JOBS} more jobs and no kills: {levels[-1]}")
+        print(f"after {options.calm_jobs} more jobs and no kills: {levels[-1]}")
     is_level = all(b <= a * most for a, b, most in zip(*levels, MOST_GROWTH, strict=True))
     is_empty = not levels[-1].files and all(gets_its_room_back(service, key) for key in KEYS)
     return is_level and is_empty and not any("FAULT" in own for own in outcomes)
@@ -103,6 +102,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {
         "jobs": 2000,
+        "calm-jobs": 300,  # before each look at the levels
         "clients": 32,
         "kills": 60,
         "workers": 2,

@@ -1,6 +1,7 @@
 """NVRTC needs no GPU, so a kernel that does not compile is caught on any machine."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.resources import files
 
 import pytest
@@ -20,10 +21,12 @@ def test_every_kernel_file_has_a_variant():
     assert {program.file for program in all_programs(SHARED_BYTES, Tuning())} == sources
 
 
-def test_every_variant_compiles():
+def test_every_variant_compiles(monkeypatch):
     pytest.importorskip("cuda.cccl", reason="needs cuda-cccl")
-    from gpusort.devices.cuda.compiler import compile_program
+    from gpusort.devices.cuda.compiler import compile_program, core
 
+    # The code is never run here, and optimising it would take most of the time.
+    monkeypatch.setattr(core, "ProgramOptions", partial(core.ProgramOptions, ofast_compile="max"))
     programs = list(dict.fromkeys(all_programs(SHARED_BYTES, Tuning())))
     with ThreadPoolExecutor(usable_cores()) as compilers:
         cubins = [compilers.submit(compile_program, program, ARCHITECTURE) for program in programs]

@@ -15,7 +15,7 @@ NOT_RUN = {
 REWRITTEN = {
     # The full sizes take minutes.
     r"^gpusort bench\b": r"\g<0> --max-keys 4096 --repeats 1",
-    r"^python scripts/soak\b": r"\g<0> --jobs 10 --clients 4 --kills 0",
+    r"^python scripts/soak\b": r"\g<0> --jobs 10 --clients 4 --kills 0 --calm-jobs 10",
     # No test listens beyond loopback, or on a port that may be someone else's.
     r"0\.0\.0\.0": "127.0.0.1",
     r"^redis-server\b": r"\g<0> --port 6379",

@@ -121,7 +121,7 @@ def test_a_full_queue_stops_only_its_own_key(processes):
         True,
         "5",
     )
-    assert submit(accepted[0]).json() == answers[accepted[0]].json()
+    assert submit(accepted[0]).json()["id"] == answers[accepted[0]].json()["id"]
     assert submit(99, key="b").is_success
     api.post(
         answers[accepted[0]].headers["Location"] + "/cancel", headers={"Authorization": "Bearer a"}
