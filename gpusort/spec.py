@@ -2,24 +2,37 @@
 
 import difflib
 import re
-from collections.abc import Mapping
-from typing import Annotated, Literal, Self, TypeVar
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, Self, TypeVar, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticSerializationError
 
-from gpusort.by import SortKey
+from gpusort.by import SortKey, find_columns
+from gpusort.contradictions import contradiction
 from gpusort.errors import InputError, OptionError
 from gpusort.keys import KeyType
 
 FormatName = Literal[
     "npy", "raw", "records", "parquet", "arrow", "csv", "tsv", "lines", "jsonl", "json"
 ]
+TableFormat = Literal["parquet", "arrow", "csv", "tsv", "jsonl", "json"]
+Compression = Literal["none", "gzip", "zstd", "snappy", "lz4", "brotli"]
 Priority = Literal["low", "normal", "high"]
 Options = TypeVar("Options", bound=BaseModel)
 
-REPEATABLE = ("by", "source", "dataset")
+COLUMN_LISTS = ("by", "per", "cluster", "partition_by", "columns")
+REPEATABLE = (*COLUMN_LISTS, "source", "dataset")
 SERVICE_ONLY = ("dataset", "name", "priority")
 
 _Name = Annotated[str, Field(min_length=1, max_length=4096)]
@@ -36,6 +49,11 @@ _FORMATS_OF_OPTION = {
     **dict.fromkeys(("encoding", "decimal", "date_format", "first_year"), TEXT_FORMATS),
 }
 READING_OPTIONS = ("by", "format", *_FORMATS_OF_OPTION)
+TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
+_TABLE_OPTIONS = ("output_format", "columns", "partition_by")
+
+_LEAST_PART_BYTES = 2**14  # a smaller Parquet file is mostly its footer
+_NEAR = 0.75  # how alike an unknown option must be to a known one, for that to be suggested
 
 
 class SortSpec(BaseModel):
@@ -49,6 +67,19 @@ class SortSpec(BaseModel):
         "with any of the modifiers asc, desc, nulls-first, nulls-last, nocase, natural and size, "
         "and in text also text, number or date. Default: every column.",
     )
+    per: tuple[SortKey, ...] | None = Field(
+        None,
+        description="Columns that group the rows. They lead the order, and limit counts within "
+        "each group.",
+    )
+    cluster: tuple[SortKey, ...] | None = Field(
+        None,
+        description="In place of by: two to eight columns, ordered along a Hilbert curve, so that "
+        "a query on any of them can skip row groups.",
+    )
+    shuffle: int | None = Field(
+        None, ge=-(2**63), lt=2**64, description="In place of by: the seed of a random order."
+    )
     format: FormatName | None = Field(
         None, description="The input's format. Default: from its first bytes, else its name."
     )
@@ -61,9 +92,32 @@ class SortSpec(BaseModel):
         False, description="Largest first, for keys that do not say. NaN and nulls stay last."
     )
     unique: bool = Field(False, description="Keep only the first row of each distinct key.")
-    limit: int | None = Field(None, ge=0, description="Keep only the first so many rows.")
-    output: Literal["sorted", "indices"] = Field(
-        "sorted", description="The sorted data, or the permutation as an int64 .npy."
+    limit: int | None = Field(
+        None, ge=0, description="Keep only the first so many rows: of each group, with per."
+    )
+    output: Literal["sorted", "indices", "check"] = Field(
+        "sorted",
+        description="The sorted data; the permutation as an int64 .npy; or, with check, JSON that "
+        "says whether the input is in order already.",
+    )
+    output_format: TableFormat | None = Field(
+        None,
+        description="Convert a table to parquet, arrow, csv, tsv, jsonl or json. Default: what "
+        "the destination's suffix names, else the input's format.",
+    )
+    compression: Compression | None = Field(
+        None,
+        description="none, gzip or zstd, or one of Parquet's or Arrow's own codecs. Default: from "
+        "a .gz or .zst suffix; in Parquet and Arrow the input's, or zstd when converting.",
+    )
+    columns: tuple[SortKey, ...] | None = Field(
+        None, description="Keep only these columns, in this order. Keys need not be among them."
+    )
+    row_group_rows: int | None = Field(
+        None,
+        ge=1,
+        description="The most rows in a Parquet row group or an Arrow record batch. Default: like "
+        "the first input's.",
     )
     source: tuple[_Name, ...] | None = Field(
         None,
@@ -87,6 +141,14 @@ class SortSpec(BaseModel):
         ge=1,
         description="Make the destination a folder of files part-00000.EXT and so on, in order, "
         "each of at most so many rows.",
+    )
+    part_bytes: ByteSize | None = Field(
+        None, description="Like part_rows, by the size of each written file, such as 256MiB."
+    )
+    partition_by: tuple[SortKey, ...] | None = Field(
+        None,
+        description="Make the destination a folder of name=value folders, each with its own "
+        "ordered parts. These columns lead the order.",
     )
     device_count: int | None = Field(
         None,
@@ -167,6 +229,31 @@ class SortSpec(BaseModel):
         return not self.unique and self.limit is None
 
     @property
+    def in_parts(self) -> bool:
+        """Then the destination is a folder."""
+        return bool(self.part_rows or self.part_bytes or self.partition_by)
+
+    @property
+    def group_keys(self) -> tuple[SortKey, ...]:
+        """Those that lead the order."""
+        return (*(self.partition_by or ()), *(self.per or ()))
+
+    @property
+    def named_keys(self) -> tuple[SortKey, ...]:
+        return (*self.group_keys, *(self.by or self.cluster or ()))
+
+    @property
+    def sorts_by_every_column(self) -> bool:
+        return not self.by and not self.cluster and self.shuffle is None
+
+    def find_keys(self, names: Sequence[str], file: str) -> list[tuple[int, SortKey]]:
+        """All the job's keys in their order, each with its position among a file's columns."""
+        keys = find_columns(self.named_keys, names, self.descending, file)
+        if self.sorts_by_every_column:
+            keys += find_columns(None, names, self.descending, file)
+        return keys
+
+    @property
     def record_layout(self) -> tuple[int, int, int]:
         """The record's size, and its key's offset and size. The Sort Benchmark's by default."""
         return self.record_size or 100, self.key_offset or 0, self.key_size or 10
@@ -184,23 +271,55 @@ class SortSpec(BaseModel):
         for option, fitting in _FORMATS_OF_OPTION.items():
             if getattr(self, option) is not None and format_name not in fitting:
                 return f"{option} is for {', '.join(fitting)}; leave {option} out"
+        for option in _TABLE_OPTIONS:
+            if getattr(self, option) is not None and format_name not in TABLE_FORMATS:
+                return f"{option} is for {', '.join(TABLE_FORMATS)}; leave {option} out"
         if format_name not in TEXT_FORMATS and (
-            typed := [k.text_type for k in self.by or () if k.text_type not in (None, "size")]
+            typed := [k.text_type for k in self.named_keys if k.text_type not in (None, "size")]
         ):
             return f"the modifier {typed[0]} is for text formats; leave it out"
         return None
 
-    @field_validator("by", mode="before")
+    @field_validator(*COLUMN_LISTS, mode="before")
     @classmethod
     def _listed(cls, given: object) -> object:
         if given is None:
             return None
         items = given if isinstance(given, list | tuple) else [given]
         if not items:
-            raise ValueError("it names no column; name one, or leave by out")
+            raise ValueError("it names no column; name one, or leave the option out")
         return [
             key for item in items for key in (item.split(",") if isinstance(item, str) else [item])
         ]
+
+    @field_validator("cluster", "partition_by", "columns")
+    @classmethod
+    def _names_each_once(cls, keys: tuple[SortKey, ...] | None) -> tuple[SortKey, ...] | None:
+        counts = Counter(key.column for key in keys or ())
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            raise ValueError(f"it names {repeated[0]!r} twice; name each column once")
+        return keys
+
+    @field_validator("cluster")
+    @classmethod
+    def _spans_a_space(cls, keys: tuple[SortKey, ...] | None) -> tuple[SortKey, ...] | None:
+        if keys is not None and not 2 <= len(keys) <= 8:
+            raise ValueError("name two to eight columns; for a single one, use by")
+        return keys
+
+    @field_validator("columns")
+    @classmethod
+    def _has_no_modifiers(cls, keys: tuple[SortKey, ...] | None) -> tuple[SortKey, ...] | None:
+        if any(key.modifiers for key in keys or ()):
+            raise ValueError("it takes only names and positions; modifiers belong in by")
+        return keys
+
+    @field_validator("part_bytes")
+    @classmethod
+    def _holds_some_rows(cls, size: ByteSize | None) -> ByteSize | None:
+        if size is not None and size < _LEAST_PART_BYTES:
+            raise ValueError("give a size of at least 16KiB, such as 256MiB")
+        return size
 
     @field_validator("source", "dataset", mode="before")
     @classmethod
@@ -250,8 +369,8 @@ class SortSpec(BaseModel):
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
-        if self.source and self.dataset:
-            raise ValueError("The job has both a source and a dataset; give only one of them")
+        if message := contradiction(self):
+            raise ValueError(message)
         if self.format == "raw" and self.dtype is None:
             raise ValueError("format=raw needs a dtype; add one, such as dtype=uint64")
         if (known := self.implied_format) and (misfit := self.misfit(known)):
@@ -285,7 +404,7 @@ def parse_options(model: type[Options], options: Mapping[str, object]) -> Option
 def _explain(fault: ErrorDetails, known: list[str]) -> str:
     option = ".".join(map(str, fault["loc"]))
     if fault["type"] == "extra_forbidden":
-        if alike := difflib.get_close_matches(option, known, n=1):
+        if alike := difflib.get_close_matches(option, known, n=1, cutoff=_NEAR):
             return f"Unknown option {option!r}. Did you mean {alike[0]!r}?"
         return f"Unknown option {option!r}. The options are {', '.join(known)}."
     reason = fault["msg"].removeprefix("Value error, ").rstrip(".")

@@ -1,6 +1,6 @@
 """Some rows with their keys: the unit that is read, sorted, moved and written."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -22,6 +22,7 @@ class Batch(Generic[A]):
     lanes: Sequence[Lane[A] | None]
     fields: Sequence[Field] = ()
     has_ids: bool = False  # the last lane holds an int64 for each row, which rises with the input
+    key_ends: tuple[int, ...] = ()  # among the fields, of each key
 
     @property
     def ids(self) -> A:
@@ -53,12 +54,24 @@ class Batch(Generic[A]):
         return [(field, lane) for field, lane in pairs if lane is not None]
 
     def with_lanes(self, rows: int, lanes: Sequence[Lane[B] | None]) -> "Batch[B]":
-        return Batch(rows, lanes, self.fields, self.has_ids)
+        return Batch(rows, lanes, self.fields, self.has_ids, self.key_ends)
 
     def with_key(self, key: "Batch[A]") -> "Batch[A]":
         """Add the lanes of a key, whose fields count them from 0."""
         moved = [field._replace(lane=field.lane + len(self.lanes)) for field in key.fields]
-        return Batch(self.rows, [*self.lanes, *key.lanes], [*self.fields, *moved])
+        return replace(self, lanes=[*self.lanes, *key.lanes]).with_fields(moved)
+
+    def with_fields(self, fields: Sequence[Field]) -> "Batch[A]":
+        """Add a key that lies in the lanes already."""
+        joined = [*self.fields, *fields]
+        return replace(self, fields=joined, key_ends=(*self.key_ends, len(joined)))
+
+    def by_keys(self, numbers: Iterable[int]) -> "Batch[A]":
+        """The same rows, compared by only these of their keys, in this order."""
+        borders, batch = (0, *self.key_ends), replace(self, fields=(), key_ends=())
+        for number in numbers:
+            batch = batch.with_fields(self.fields[borders[number] : borders[number + 1]])
+        return batch
 
     def with_ids(self, ids: Lane[A]) -> "Batch[A]":
         return replace(self, lanes=[*self.lanes, ids], has_ids=True)

@@ -48,7 +48,7 @@ def choose_format(spec: SortSpec, head: bytes, name: str, media_type: str = "") 
         or _by_magic(head)
         or format_by_suffix(name)
         or _MEDIA_TYPES.get(media_type.partition(";")[0].strip().lower())
-        or ("csv" if spec.by else None)
+        or ("csv" if spec.named_keys else None)
     )
     if found is None:
         raise OptionError(

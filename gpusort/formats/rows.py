@@ -1,7 +1,6 @@
 """Rows of one size: NumPy arrays of any kind, and fixed records. A whole row is one lane."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from gpusort import devices
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE
-from gpusort.by import SortKey, find_columns
+from gpusort.by import SortKey
 from gpusort.devices import Buffer, Device
 from gpusort.devices.base import joined_reader
 from gpusort.errors import InputError
@@ -80,7 +79,7 @@ class RowReader(Reader):
     def __init__(self, rows: Rows, job: Job) -> None:
         self._source, self._job, spec = rows, job, job.spec
         self._keys = []
-        for _, key in find_columns(spec.by, list(rows.columns), spec.descending, rows.name):
+        for _, key in spec.find_keys(list(rows.columns), rows.name):
             dtype, offset = rows.columns[key.column]
             self._keys.append(
                 _Key(key, dtype, offset, plain_fields(dtype, offset, rows.row_bytes, key))
@@ -126,8 +125,9 @@ class RowReader(Reader):
         rows, width = span.stop - span.start, self._source.row_bytes
         with self._job.timeline.span("read"), device.working("parse"):
             data = device.upload(rows * width, BYTE, partial(self._read_from, span.start))
-            fields = [field for own in self._keys for field in own.fields or ()]
-            batch = Batch(rows, [Lane(data, width)], fields)
+            batch = Batch(rows, [Lane(data, width)])
+            for own in self._keys:
+                batch = batch.with_fields(own.fields or ())
             return device.rows.numbered(batch, span.start) if self.has_ids else batch
 
     def _through_host(self, device: Device, span: slice) -> Batch[Buffer]:
@@ -141,7 +141,7 @@ class RowReader(Reader):
                         string_column(data.reshape(rows, width), dtype, offset, key)
                     )
                 else:
-                    batch = replace(batch, fields=[*batch.fields, *fields])
+                    batch = batch.with_fields(fields)
             with device.working("parse"):
                 return device.rows.numbered(device.rows.upload(batch), span.start)
 

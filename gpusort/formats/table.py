@@ -1,7 +1,6 @@
 """What Parquet and Arrow files share: their rows pass through Arrow to and from lanes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +9,6 @@ from gpusort.batches import Batch, Lane
 from gpusort.batches.columns import Level, column_of
 from gpusort.batches.keys import column_key, is_plain, plain_fields
 from gpusort.batches.sizes import lane_bytes
-from gpusort.by import find_columns
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import ID_BYTES, Job, Reader, Share
 from gpusort.formats.table_errors import joining
@@ -31,7 +29,7 @@ class Table:
         """The `stored` types hold the schema's values, maybe as dictionaries."""
         self.schema, self.stored = schema, stored
         self.columns = [column_of(kind) for kind in stored.types]
-        self.sort_keys = find_columns(job.spec.by, schema.names, job.spec.descending, name)
+        self.sort_keys = job.spec.find_keys(schema.names, name)
         self.keys_with_nan: set[int] = set()
         self._has_payload = job.spec.output == "sorted"
         self.lane_spans, start = [], 0  # the lanes of each column
@@ -55,7 +53,7 @@ class Table:
                 self.keys_with_nan.add(index)
             if is_plain(kind, key):
                 fields = plain_fields(kind, key, self.lane_spans[index].start)
-                batch = replace(batch, fields=[*batch.fields, *fields])
+                batch = batch.with_fields(fields)
             else:
                 batch = batch.with_key(column_key(array, key, read_strings))
         return batch if self._has_payload else batch.without_payload()

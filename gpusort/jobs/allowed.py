@@ -90,7 +90,7 @@ class AllowedPlaces:
                 f"The destination {spec.destination!r} holds a place that is closed to your key. "
                 "Name another."
             )
-        return Destination(place, spec.destination, bool(spec.part_rows), spec.overwrite)
+        return Destination(place, spec.destination, spec.in_parts, spec.overwrite)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -118,7 +118,7 @@ class AllowedPlaces:
         self, spec: SortSpec, files: Sequence[Source], destination: Destination
     ) -> None:
         """A job whose worker dies runs again, and must then come to the same result."""
-        is_one_file = len(files) == 1 and not spec.part_rows
+        is_one_file = len(files) == 1 and not spec.in_parts
         keeps_its_rows = spec.output == "sorted" and spec.limit is None
         if destination.replaced(files) and not (is_one_file and keeps_its_rows):
             raise OptionError(

@@ -32,7 +32,7 @@ class Destination:
         if place.is_local and not place.parent.path.is_dir():
             raise OptionError(f"There is no folder {place.parent.url!r} for the output. Create it.")
         overwrite = spec.overwrite or "overwrite" not in spec.model_fields_set
-        destination = cls(place, os.fspath(given), bool(spec.part_rows), overwrite)
+        destination = cls(place, os.fspath(given), spec.in_parts, overwrite)
         destination.check()
         return destination
 
@@ -95,7 +95,7 @@ class Destination:
     def _parts(self, folder: Entry) -> list[Entry]:
         if folder.kind != "directory":
             raise OptionError(
-                f"With part_rows the output is a folder, but {self.given!r} is not one."
+                f"The result is a folder of parts, but {self.given!r} is not a folder."
             )
         if self.place.is_local and not os.access(self.place.path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), self.place.url)

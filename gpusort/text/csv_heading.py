@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from gpusort.by import SortKey, find_columns
+from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.spec import SortSpec
 from gpusort.text.cells import Cells, Column, matching, trimmed
@@ -70,10 +70,10 @@ def key_columns(
     if top.is_empty:
         return []
     names = column_names(top, has_labels=has_labels)
-    if all(key.position is not None for key in spec.by or ()):
+    if all(key.position is not None for key in spec.named_keys):
         names = [*names, *map(str, range(len(names), top.width))]
     try:
-        return find_columns(spec.by, names, spec.descending, file_name)
+        return spec.find_keys(names, file_name)
     except InputError as error:
         raise InputError(
             f"{error} If the header is misread, set delimiter, skip_rows or encoding."
@@ -87,7 +87,7 @@ def check_header_is_no_row(
     header = top.header
     if not header or spec.header or top.lacks_one_name:
         return
-    if any(key.matches(header) for key in spec.by or ()):
+    if any(key.matches(header) for key in spec.named_keys):
         return
     named = [column for column, _ in columns if column < len(header)]
     suspects = [column for column in named if any(map(str.isdigit, header[column]))]

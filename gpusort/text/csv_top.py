@@ -133,7 +133,7 @@ def _read_with(text: Text, data: Array, syntax: Syntax, spec: SortSpec, *, is_ts
         return Top(syntax, None, [], 0, 0)
 
     rows, top_rows = _top_rows(scan)
-    named = [key for key in spec.by or () if key.position is None]
+    named = [key for key in spec.named_keys if key.position is None]
     comments, place, rival, first = top_rows.layout(named, spec)
     header = None if place is None else rows[place]
     below = rows[first : first + JUDGED_ROWS]

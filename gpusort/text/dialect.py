@@ -140,7 +140,7 @@ class Dialect(ABC):
     @property
     def compares_spellings(self) -> bool:
         """Whether rows are equal only if all their cells are spelled alike."""
-        return self.spec.unique and not self.spec.by
+        return self.spec.unique and self.spec.sorts_by_every_column
 
     def key_type(self, key: SortKey) -> TextType | None:
         return wanted_type(key)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from gpusort.batches import Lane
 from gpusort.batches.lane import ragged_lane
-from gpusort.by import SortKey, find_columns
+from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.keys.columns import stretches, string_parts
@@ -37,11 +37,12 @@ class Json(Dialect):
         known: dict[str, None] | None = None
         for own in names:
             known = (known or {}) | dict.fromkeys(own)
-            if self.spec.by and all(key.column in known for key in self.spec.by):
+            are_found = all(key.column in known for key in self.spec.named_keys)
+            if are_found and not self.spec.sorts_by_every_column:
                 break  # no later name could suit a key better
         self.keys = []
         if known is not None:
-            found = find_columns(self.spec.by, list(known), self.spec.descending, self.name)
+            found = self.spec.find_keys(list(known), self.name)
             self.keys = [key for _, key in found]
 
     def needs_whole_column(self, key: SortKey) -> bool:

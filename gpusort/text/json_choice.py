@@ -28,10 +28,10 @@ def _is_array(text: Text, file: File, spec: SortSpec, is_only_input: bool) -> bo
     if (following := after_spaces(text.data, stop, file.stop)) < file.stop:
         return line.endswith((b"[", b"{", b",")) or text.data[following] in b",]"
     # Were this lone line a record, it would have no names, and a nested value would be no key.
-    positions = [key.position for key in spec.by] if spec.by else [0]
+    positions = [key.position for key in spec.named_keys] or [0]
     if None in positions or (0 in positions and _BEGINS_NESTED.match(line)):
         return True
-    if is_only_input and not spec.by and _has_like_values(line):
+    if is_only_input and not spec.named_keys and _has_like_values(line):
         raise InputError(
             f"{file.name!r} holds one array, on one line. Set format=json to sort its values, "
             "or by=0 if it is a record of JSON Lines."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gpusort.by import SortKey, TextType, find_columns
+from gpusort.by import SortKey, TextType
 from gpusort.keys.columns import stretches
 from gpusort.spec import SortSpec
 from gpusort.text.dialect import Dialect, Frame, Parsed
@@ -25,7 +25,7 @@ class Lines(Dialect):
         return Parsed(starts, stops, lambda _: stretches(text.data, starts, stops - 1))
 
     def find_keys(self, names: Iterator[Sequence[str]]) -> None:
-        found = find_columns(self.spec.by, ["0"], self.spec.descending, self.name)
+        found = self.spec.find_keys(["0"], self.name)
         self.keys = [key for _, key in found]
 
     @property

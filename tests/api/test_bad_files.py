@@ -74,7 +74,7 @@ def test_bad_data(source, out, case):
         ({"dtype": "object"}, "dtype object cannot be sorted"),
         ({"format": "raw"}, "needs a dtype"),
         ({"format": "npy", "dtype": "u8"}, "leave dtype out"),
-        ({"output": "both"}, "'sorted' or 'indices'"),
+        ({"output": "both"}, "'sorted', 'indices' or 'check'"),
     ],
 )
 def test_bad_options(source, out, options, cause):

@@ -91,8 +91,8 @@ def _ends(arguments: argparse.Namespace, spec: SortSpec) -> tuple[Sequence[str],
         raise OptionError("Name the input, either as IN or with --source or --dataset.")
     if (out is None) == (spec.destination is None):
         raise OptionError("Name the output, either with -o or with --destination.")
-    if out == STANDARD and spec.part_rows:
-        raise OptionError("With --part-rows the output is a folder. Name one with -o.")
+    if out == STANDARD and spec.in_parts:
+        raise OptionError("A result in parts is a folder. Name one with -o.")
     if arguments.server is None:
         return inputs or spec.source or (), spec.destination or out
     if any(name.startswith(S3) for name in (*inputs, out or "")):

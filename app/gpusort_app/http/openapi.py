@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpusort.spec import SortSpec
+from gpusort.spec import COLUMN_LISTS, SortSpec
 from gpusort_app.http.download import MEDIA_TYPE
 from gpusort_app.http.problems import documented
 
@@ -82,7 +82,8 @@ _JOB = {"$ref": "#/components/schemas/Job"}
 _NO_JOB = f"There is no job {_ID!r}. GET /jobs lists the jobs."
 
 _OPTIONS = SortSpec.model_json_schema()["properties"]
-_OPTIONS["by"] = {"type": "string", "description": _OPTIONS["by"]["description"]}
+for _typed in (*COLUMN_LISTS, "part_bytes"):
+    _OPTIONS[_typed] = {"type": "string", "description": _OPTIONS[_typed]["description"]}
 for _repeated in ("source", "dataset"):
     _OPTIONS[_repeated] = {
         "type": "array",

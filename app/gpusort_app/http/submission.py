@@ -137,9 +137,10 @@ class Submission:
     def _check_options(self, spec: SortSpec) -> None:
         self._allowed.check(spec)
         if spec.destination is None:
-            if spec.part_rows:
+            if spec.in_parts:
                 raise OptionError(
-                    "part_rows needs a folder as destination. Add one, or leave it out."
+                    "A result in parts needs a folder as destination. Add one, or leave out "
+                    "part_rows, part_bytes and partition_by."
                 )
         elif self._downloads:
             raise OptionError(

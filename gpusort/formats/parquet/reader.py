@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from gpusort.batches import Batch
 from gpusort.batches.keys import is_plain
-from gpusort.by import find_columns
 from gpusort.devices import Buffer
 from gpusort.formats import table
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
@@ -37,7 +36,7 @@ class ParquetReader(TableReader):
         files, few_valued = open_inputs(inputs)
         name, schema, spec = inputs[0].name, files[0].schema, job.spec
         # A key is compared by its values, so its codes would only be decoded again.
-        keys = {schema[index].name for index, _ in find_columns(spec.by, schema.names, False, name)}
+        keys = {schema[index].name for index, _ in spec.find_keys(schema.names, name)}
         self._coded = [column for column in few_valued if column not in keys]
         super().__init__(Table(name, schema, files[0].schema_with(self._coded), job), job)
         self.writer = ParquetWriter(files, self._table)

@@ -20,7 +20,7 @@ def check_key_options(spec: SortSpec, dialect: Dialect, keys: Sequence[TextKey])
         return
     # An option may be meant for a key that happens to be empty.
     empty_keys = sum(key.is_empty for key in keys)
-    if empty_keys and (spec.by or empty_keys == len(keys)):
+    if empty_keys and (spec.named_keys or empty_keys == len(keys)):
         return
     is_used = {
         "decimal": any(key.type in ("number", "size") for key in keys),

@@ -85,7 +85,9 @@ class TextKey:
         assert lanes.cells is not None
         self.sample.draw(lanes.cells, seed, share.device)
         spec, cells = self._job.spec, Batch(rows, [None, lanes.cells])
-        minds_zeros = spec.unique and spec.by and found.numbers == found.present
+        minds_zeros = (
+            spec.unique and not spec.sorts_by_every_column and found.numbers == found.present
+        )
         if minds_zeros and any(self._on_host(cells, has_leading_zeros, share)):
             self._has_leading_zeros = True
 

@@ -90,8 +90,8 @@ class TextReader(Reader):
                 continue
             batch = Batch(parsed.rows, parsed.lanes[:1])
             if not self._dialect.has_cells:
-                fields = [BytesField(0, key.descending, trim=1) for key in self._dialect.keys]
-                batch = Batch(parsed.rows, batch.lanes, fields)
+                for own in self._dialect.keys:
+                    batch = batch.with_fields([BytesField(0, own.descending, trim=1)])
             for number, key in enumerate(self._keys):
                 batch = batch.with_key(key.to_key(key_lanes(parsed, number), parsed.rows, share))
             if self._dialect.compares_spellings:

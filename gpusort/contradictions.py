@@ -1,0 +1,41 @@
+"""Options that cannot go together, whatever the input."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gpusort.spec import SortSpec
+
+_ONE_OF = (
+    ("by", "cluster", "shuffle"),  # each is a whole order
+    ("part_rows", "part_bytes"),
+)
+_SHAPING_ROWS = ("output_format", "columns", "partition_by", "row_group_rows")
+_NOT_WITH_OUTPUT = {
+    "sorted": (),
+    "indices": _SHAPING_ROWS,
+    "check": (
+        *_SHAPING_ROWS,
+        *("compression", "part_rows", "part_bytes", "limit", "cluster", "shuffle", "baseline"),
+    ),
+}
+
+
+def contradiction(spec: "SortSpec") -> str | None:
+    """The first that these options have, with its cure."""
+    defaults = type(spec).model_fields
+
+    def given(*options: str) -> list[str]:
+        return [own for own in options if getattr(spec, own) != defaults[own].default]
+
+    if spec.source and spec.dataset:
+        return "The job has both a source and a dataset; give only one of them"
+    for options in _ONE_OF:
+        if len(rivals := given(*options)) > 1:
+            return f"{rivals[0]} and {rivals[1]} contradict each other; give only one of them"
+    if unused := given(*_NOT_WITH_OUTPUT[spec.output]):
+        return f"{unused[0]} does not go with output={spec.output}; leave one of them out"
+    if spec.shuffle is not None and spec.unique:
+        return "unique needs keys, and shuffle has none; drop the duplicates in a job of its own"
+    if (order := given("cluster", "shuffle")) and spec.descending:
+        return f"The order of {order[0]} has no direction; leave descending out"
+    return None
