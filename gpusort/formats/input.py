@@ -10,11 +10,14 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from io import FileIO
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.parallel import spans
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _MOST_AT_ONCE = 2**30  # Linux reads just under 2 GiB in a call
 _MOST_KEPT_OPEN = 64
@@ -43,6 +46,14 @@ class FileVersion(NamedTuple):
         )
 
 
+class Constant(NamedTuple):
+    """A column that a file does not store, and that has one value in all its rows."""
+
+    name: str
+    value: Any  # the text of a `name=value` folder, or None; in a lake table, also an Arrow scalar
+    only_if_varied: bool = False  # it is no column if all inputs have the same value
+
+
 @dataclass(frozen=True)
 class Input:
     """Any thread may call any method."""
@@ -51,6 +62,8 @@ class Input:
     name: str  # what messages call the file
     version: FileVersion | None = None  # None for a file of ours, which nothing else writes
     kept: FileIO | None = None  # if it stays open between reads
+    constants: tuple[Constant, ...] = ()
+    table_schema: "pa.Schema | None" = None  # of the lake table that it is a file of
 
     @property
     def size(self) -> int:

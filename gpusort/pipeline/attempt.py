@@ -1,6 +1,7 @@
 """One pass of some inputs through the devices. A job with a baseline takes two."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,8 @@ def _unpacked(source: Input, job: Job) -> Input:
     if compression is None:
         return source
     with job.timeline.span("read"):
-        return Input(job.store.unpack(decompressed(source, compression, job)).path, source.name)
+        unpacked = job.store.unpack(decompressed(source, compression, job))
+    return replace(source, path=unpacked.path, version=None)
 
 
 def _sort_as_words(

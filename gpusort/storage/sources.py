@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from gpusort.errors import InputError
 from gpusort.formats import format_of
-from gpusort.formats.input import FileVersion, Input, SourceChangedError
+from gpusort.formats.input import Constant, FileVersion, Input, SourceChangedError
 from gpusort.formats.output import blaming
 from gpusort.parallel import Task, spans, within
 from gpusort.spec import FormatName, SortSpec
@@ -20,6 +20,9 @@ from gpusort.storage import s3
 from gpusort.storage.disk import pin, pin_without_links
 from gpusort.storage.place import Entry, Place
 from gpusort.storage.tables import table_kind
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 PART_NAME = re.compile(r"part-\d{5}\.\w+(\.gz|\.zst)?")
 UNFINISHED = "_UNFINISHED"  # lies in a folder of parts until all of them do
@@ -39,9 +42,17 @@ class Source(NamedTuple):
     etag: str | None = None  # of an S3 object
     folder: Place | None = None  # the resolved folder, if the user named that and not this file
     parts: tuple["Source", ...] = ()  # if it lies in S3 as these objects, one after another
+    constants: tuple[Constant, ...] = ()
+    table_schema: "pa.Schema | None" = None  # of the lake table that it is a file of
 
     def local_input(self) -> Input:
-        return Input(self.place.path, self.name, self.version)
+        return self.input_at(self.place.path)
+
+    def input_at(self, path: Path) -> Input:
+        """The path is the file's own, or that of an S3 object's copy."""
+        return Input(
+            path, self.name, self.version, constants=self.constants, table_schema=self.table_schema
+        )
 
     def format(self, spec: SortSpec) -> FormatName:
         if self.place.is_local:
@@ -139,7 +150,7 @@ def download(
     sources: Sequence[Source], folder: Path, tick: Callable[[], None]
 ) -> dict[Source, Input]:
     """Copies of S3 objects. `tick` is called as the bytes move, and stops them by raising."""
-    copies = {own: Input(folder / f"input-{index}", own.name) for index, own in enumerate(sources)}
+    copies = {own: own.input_at(folder / f"input-{index}") for index, own in enumerate(sources)}
 
     def copy_chunk(source: Source, span: slice) -> None:
         tick()
