@@ -58,9 +58,14 @@ def on_a_terminal(start, *words):
 
 
 def test_a_pipe_gets_the_result_and_nothing_else(start, where, stock):
-    process = start("sort", "-", "-o", "-", "--by", "price", *where, FORCE_COLOR=1)
+    process = start("sort", "--by", "price", *where, FORCE_COLOR=1)
     assert process.communicate(stock.read_bytes()) == (SORTED, b"")
     assert (process.returncode, list(stock.parent.iterdir())) == (0, [stock])
+
+
+def test_a_pipe_without_keys_is_lines(start, where):
+    process = start("sort", "-ru", *where)
+    assert process.communicate(b"b,1\nc\na\nc") == (b"c\nb,1\na\n", b"")
 
 
 def test_a_named_pipe_and_metrics_beside_the_result(start, where, stock, tmp_path):

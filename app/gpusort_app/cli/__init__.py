@@ -1,7 +1,8 @@
 """The `gpusort` command.
 
-Each subcommand is a module here, with `add_arguments(parser)` and `run(arguments)`. Only the one
-that is asked for is imported, so `--help` answers at once and `serve` never loads CUDA.
+Each subcommand is a module here, with `add_arguments(parser)` and `run(arguments)`, which may
+return an exit code. Only the one that is asked for is imported, so `--help` answers at once and
+`serve` never loads CUDA.
 """
 
 import argparse
@@ -23,21 +24,23 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    failure_code = 1
     try:
         arguments = _parse(sys.argv[1:] if argv is None else list(argv))
-        arguments.run(arguments)
+        if getattr(arguments, "check", False):
+            failure_code = 2  # as with `sort -c`, where 1 means that the input is out of order
+        return arguments.run(arguments) or 0
     except GpusortError as error:
-        return _fail(str(error), 2 if isinstance(error, OptionError) else 1)
+        return _fail(str(error), 2 if isinstance(error, OptionError) else failure_code)
     except BrokenPipeError:
         # Or else Python would complain, when it flushes the stream at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{place}{error.strerror or error}.", 1)
+        return _fail(f"{place}{error.strerror or error}.", failure_code)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    return 0
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

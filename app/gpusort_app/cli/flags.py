@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from gpusort.jobs.settings import WorkerSettings, flag_for
 from gpusort.spec import REPEATABLE
 
+_SHORT_FLAGS = {"descending": "-r", "unique": "-u"}  # those of Unix's sort
+
 
 def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], *only: str) -> None:
     """Values stay text, and flags that are not given stay absent: the model judges both."""
@@ -15,8 +17,9 @@ def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], *only: st
         field = model.model_fields[name]
         flag, description = flag_for(name), (field.description or "").replace("%", "%%")
         if field.annotation is bool:
+            flags = [_SHORT_FLAGS[name], flag] if name in _SHORT_FLAGS else [flag]
             parser.add_argument(
-                flag, dest=name, action="store_true", default=None, help=description
+                *flags, dest=name, action="store_true", default=None, help=description
             )
             continue
         if field.annotation == bool | None:

@@ -8,13 +8,15 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from gpusort.errors import OptionError
+from gpusort.formats import format_suffix, result_format, usual_suffix
 from gpusort.jobs.settings import flag_for
 from gpusort.limits import Limits
 from gpusort.report import FileReport, Progress
-from gpusort.spec import TEXT_FORMATS, SortSpec, parse_spec
+from gpusort.spec import TEXT_FORMATS, FormatName, SortSpec, parse_spec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.place import S3, Place
 from gpusort.storage.sources import Source
@@ -36,15 +38,24 @@ _LIMITS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s IN... -o OUT [--by KEYS] [--server URL] [options]"
+    parser.usage = "%(prog)s [IN...] [-o OUT] [--by KEYS] [--server URL] [options]"
     parser.add_argument(
         "inputs",
         nargs="*",
         metavar="IN",
-        help="A file, a folder or an s3:// URL; - is standard input. Several sort as their "
-        "concatenation.",
+        help="A file, a folder, a glob or an s3:// URL. Several sort as their concatenation. "
+        "Default: -, which is standard input.",
     )
-    parser.add_argument("-o", dest="out", metavar="OUT", help="The result; - is standard output.")
+    parser.add_argument(
+        "-o", dest="out", metavar="OUT", help="The result. Default: -, which is standard output."
+    )
+    parser.add_argument(
+        "-c",
+        "--check",
+        action="store_true",
+        help="Sort nothing, and print whether the input is in order. Exits with 0 if it is, 1 if "
+        "it is not, and 2 after an error.",
+    )
     parser.add_argument(
         "--json",
         action="store_true",
@@ -61,36 +72,80 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag_for(name), metavar=metavar, help=description)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     # As exits, they cancel the job, and remove the partial output, which is hidden and large.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    spec, sort = parse_spec(given_flags(arguments, SortSpec)), _sorter(arguments)
+    spec, sort = _spec(arguments), _sorter(arguments)
     if arguments.server is None:
         spec.check_without_service()
     names, target = _ends(arguments, spec)
     is_piping = target == STANDARD
     with inputs_as_files(names) as inputs, output_as_file(target) as out:
+        spec = _lines_by_default(spec, inputs)
         if is_piping and sys.stdout.isatty() and inputs and _is_binary(inputs[0], spec):
             raise OptionError(
                 "The result is binary. Redirect standard output, or name a file with -o."
             )
         with _watcher() as progress:
             report = sort(inputs, out, spec, progress)
+        is_out_of_order = arguments.check and not _is_in_order(out)
     if arguments.json:
         print(json.dumps(report["metrics"]), file=sys.stderr if is_piping else None, flush=True)
-    elif sys.stderr.isatty():
+    elif sys.stderr.isatty() and spec.output != "check":
         print(summary(report), file=sys.stderr)
+    return 1 if is_out_of_order else 0
+
+
+def _spec(arguments: argparse.Namespace) -> SortSpec:
+    options = given_flags(arguments, SortSpec)
+    if arguments.check:
+        if options.setdefault("output", "check") != "check":
+            raise OptionError("--check and --output contradict each other. Give only one of them.")
+        if arguments.out not in (None, STANDARD) or "destination" in options:
+            raise OptionError(
+                "--check prints its answer, and writes no file. Leave out -o and --destination, "
+                "or give --output check in its place."
+            )
+    return parse_spec(options)
+
+
+def _is_in_order(answer: str | None) -> bool:
+    assert answer is not None
+    return bool(json.loads(Path(answer).read_bytes())["sorted"])
+
+
+def _lines_by_default(spec: SortSpec, inputs: Sequence[Source]) -> SortSpec:
+    """Without keys, input of no known format is lines, as it is to Unix's sort."""
+    if not inputs or spec.named_keys or spec.implied_format or spec.misfit("lines"):
+        return spec
+    if _known_format(inputs[0]) or any(_known_format(own) not in (None, "lines") for own in inputs):
+        return spec
+    return spec.model_copy(update={"format": "lines"})
+
+
+def _known_format(source: Source) -> FormatName | None:
+    try:
+        return source.format(parse_spec({}))
+    except OptionError:
+        # Results of bare values have this suffix, and cutting them into lines would ruin them.
+        return "raw" if format_suffix(source.name) == usual_suffix("raw") else None
 
 
 def _ends(arguments: argparse.Namespace, spec: SortSpec) -> tuple[Sequence[str], str | None]:
     """What this process reads and writes. Without a service, that is the sources too."""
     inputs, out = arguments.inputs, arguments.out
-    if bool(inputs) == spec.names_its_input:
-        raise OptionError("Name the input, either as IN or with --source or --dataset.")
-    if (out is None) == (spec.destination is None):
-        raise OptionError("Name the output, either with -o or with --destination.")
+    if inputs and spec.names_its_input:
+        raise OptionError("Name the input either as IN or with --source or --dataset, not both.")
+    if out is not None and spec.destination is not None:
+        raise OptionError("Name the output either with -o or with --destination, not both.")
+    if not inputs and not spec.names_its_input:
+        if os.isatty(0):  # waiting for keys would look like a hang
+            raise OptionError("There is no input. Name a file, pipe one in, or give - to type it.")
+        inputs = [STANDARD]
+    if out is None and spec.destination is None:
+        out = STANDARD
     if out == STANDARD and spec.in_parts:
         raise OptionError("A result in parts is a folder. Name one with -o.")
     if arguments.server is None:
@@ -166,4 +221,5 @@ def _watcher() -> AbstractContextManager[Progress | None]:
 
 
 def _is_binary(source: Source, spec: SortSpec) -> bool:
-    return spec.output == "indices" or source.format(spec) not in TEXT_FORMATS
+    written = result_format(spec, source.format(spec))
+    return written not in TEXT_FORMATS or spec.compression not in (None, "none")
