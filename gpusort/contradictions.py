@@ -9,6 +9,12 @@ _ONE_OF = (
     ("by", "cluster", "shuffle"),  # each is a whole order
     ("part_rows", "part_bytes"),
 )
+# The formats that compress within a file, and have row groups. Any other is compressed as a whole.
+OWN_CODECS = {
+    "parquet": ("none", "snappy", "gzip", "zstd", "lz4", "brotli"),
+    "arrow": ("none", "lz4", "zstd"),
+}
+_FILE_CODECS = ("none", "gzip", "zstd")
 _SHAPING_ROWS = ("output_format", "columns", "partition_by", "row_group_rows")
 _NOT_WITH_OUTPUT = {
     "sorted": (),
@@ -38,4 +44,20 @@ def contradiction(spec: "SortSpec") -> str | None:
         return "unique needs keys, and shuffle has none; drop the duplicates in a job of its own"
     if (order := given("cluster", "shuffle")) and spec.descending:
         return f"The order of {order[0]} has no direction; leave descending out"
+    return result_misfit(spec, spec.output_format) if spec.output_format else None
+
+
+def result_misfit(spec: "SortSpec", result_format: str) -> str | None:
+    """The first option that a result of this format cannot follow, with its cure."""
+    codecs = OWN_CODECS.get(result_format, _FILE_CODECS)
+    if spec.compression not in (None, *codecs):
+        return (
+            f"The result is {result_format}, which has no compression {spec.compression}; "
+            f"choose among {', '.join(codecs)}"
+        )
+    if spec.row_group_rows and result_format not in OWN_CODECS:
+        return (
+            f"The result is {result_format}, but row_group_rows is for parquet and arrow; "
+            "leave it out, or give one of those as output_format"
+        )
     return None

@@ -14,11 +14,12 @@ import numpy as np
 from gpusort.client.datasets import Dataset, DatasetUpload, are_large
 from gpusort.client.download import array_from, result_chunks
 from gpusort.client.files import Data, PathOrArray, file_of, listed
-from gpusort.client.result_file import ResultFile
+from gpusort.client.result_file import ResultFile, sent_form
 from gpusort.client.session import Session
 from gpusort.client.submission import Job, cancel_in_parting, submit, submit_as_datasets, unwatched
 from gpusort.client.upload import Upload
 from gpusort.errors import InputError, OptionError, ServiceError
+from gpusort.formats.result_names import ResultForm
 from gpusort.keys import Array
 from gpusort.report import Progress
 
@@ -60,6 +61,7 @@ class Client:
                 raise OptionError("A result goes to its destination or to a file here. Name one.")
         elif out is not None:
             file = ResultFile(out, listed(data), options)  # now, not after the upload
+            options |= file.implied_options(options, self._first_name(data, options))
         elif options.get("output") != "indices" and (
             options.get("source") or not all(isinstance(own, np.ndarray) for own in listed(data))
         ):
@@ -145,7 +147,9 @@ class Client:
         if file:
             file.save(job, chunks)
             return job
-        if (kind := job["input"]["format"]) != "npy" and job["spec"]["output"] != "indices":
+        form = sent_form(job)
+        if form != ResultForm("npy"):
+            kind = f"{form.format} in {form.compression}" if form.compression else form.format
             raise OptionError(f"The result is {kind}, not an array. Name a file for it.")
         return array_from(chunks)
 
@@ -201,6 +205,13 @@ class Client:
 
     def __repr__(self) -> str:
         return f"gpusort.Client({self._session.url!r})"
+
+    def _first_name(self, data: Data | None, options: dict[str, Any]) -> str:
+        """That of a job's first input, if it has one."""
+        if datasets := listed(options.get("dataset")):
+            return str(self._call("GET", _path(str(datasets[0]), "dataset"))["name"])
+        first = next(iter(listed(options.get("source")) or listed(data)), None)
+        return os.fspath(first) if isinstance(first, str | os.PathLike) else ""
 
     def _call(self, method: str, path: str, **request: Any) -> Job:
         job: Job = self._session.call(method, path, **request)

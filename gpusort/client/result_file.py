@@ -6,15 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from gpusort.client.files import PathOrArray
-from gpusort.errors import GpusortError
-from gpusort.formats import format_by_suffix, result_format
-from gpusort.formats.result_names import check_result_name
+from gpusort.contradictions import OWN_CODECS
+from gpusort.errors import GpusortError, OptionError
+from gpusort.formats import format_by_suffix
+from gpusort.formats.result_names import ResultForm, settle_result
 from gpusort.limits import Limits
-from gpusort.spec import TEXT_FORMATS, parse_spec
+from gpusort.spec import TABLE_FORMATS, TEXT_FORMATS, SortSpec, parse_spec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import open_draft
 from gpusort.storage.place import Place
 from gpusort.storage.sources import files_at
+
+_OF_THE_RESULT = ("output", "output_format", "compression", "delimiter")
+
+
+def sent_form(job: Mapping[str, Any]) -> ResultForm:
+    """What a download of the job's result holds."""
+    return settle_result(_result_options(job), job["input"]["format"], "")[1]
+
+
+def _result_options(job: Mapping[str, Any]) -> SortSpec:
+    return parse_spec({option: job["spec"].get(option) for option in _OF_THE_RESULT})
 
 
 class ResultFile:
@@ -31,28 +43,48 @@ class ResultFile:
             own for own in uploads if isinstance(own, str | os.PathLike) and Path(own).is_file()
         ]
         self._sources = [files_at(Place.of(file), os.fspath(file))[0] for file in files]
-        if self._sources:
-            self._check_name_early(options or {})
+
+    def implied_options(self, options: Mapping[str, Any], input_name: str) -> dict[str, Any]:
+        """Those that the file's name stands for, since the service does not see it. It raises now,
+        and not after the upload, if the name cannot be right."""
+        name = self._destination.name
+        try:
+            spec = parse_spec(options)
+            input_format = spec.implied_format or format_by_suffix(input_name)
+            if self._sources:
+                input_format = self._sources[0].format(spec)
+        except GpusortError:
+            return {}  # the service has the last word on the options and the data
+        if input_format is None:  # as of a folder, which only the service can read
+            named, is_open = (
+                format_by_suffix(name),
+                spec.output == "sorted" and not spec.output_format,
+            )
+            return {"output_format": named} if is_open and named in TABLE_FORMATS else {}
+        settled, form = settle_result(spec, input_format, input_name, name)
+        if settled.output_format is None:
+            return {}
+        if form.format in OWN_CODECS and settled.compression:
+            return {"output_format": form.format, "compression": settled.compression}
+        return {"output_format": form.format}
 
     def save(self, job: Mapping[str, Any], chunks: Iterable[bytes]) -> None:
-        options, input_format = job["spec"], job["input"]["format"]
-        spec = parse_spec({name: options[name] for name in ("output", "delimiter")})
-        check_result_name(self._destination.name, input_format, spec, self._input_name(job))
-        written = result_format(spec, input_format)
-        with open_draft(self._destination, written, self._sources) as draft:
+        sent, name = sent_form(job), self._destination.name
+        _, form = settle_result(
+            _result_options(job), job["input"]["format"], self._input_name(job), name
+        )
+        if form.format != sent.format:
+            raise OptionError(
+                f"The result is {sent.format}, but the name {name!r} says {form.format}. End it in "
+                f"{sent.suffix}, or sort again with output_format={form.format}."
+            )
+        with open_draft(self._destination, form, self._sources) as draft:
             with draft.next_file() as output:
                 for chunk in chunks:
                     output.append(chunk)
-            draft.compress(Limits())
+            if sent.compression is None:
+                draft.compress(Limits())
             draft.publish()
-
-    def _check_name_early(self, options: Mapping[str, Any]) -> None:
-        try:
-            spec = parse_spec(options)
-            input_format = self._sources[0].format(spec)
-        except GpusortError:
-            return  # the service has the last word on the options and the data
-        check_result_name(self._destination.name, input_format, spec, self._sources[0].name)
 
     def _input_name(self, job: Mapping[str, Any]) -> str:
         if self._sources:

@@ -125,9 +125,5 @@ def read_layouts(inputs: Sequence[Input], spec: SortSpec) -> list[Layout]:
     return layouts
 
 
-def result_format(spec: SortSpec, input_format: FormatName) -> FormatName:
-    return "npy" if spec.output == "indices" else input_format
-
-
 def usual_suffix(format_name: FormatName) -> str:
     return _SUFFIXES.get(format_name, (".bin",))[0]

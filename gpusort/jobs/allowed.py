@@ -8,6 +8,8 @@ from typing import Self
 from pydantic import BaseModel
 
 from gpusort.errors import GpusortError, InputError, OptionError
+from gpusort.formats import compression_of
+from gpusort.formats.result_names import settle_result
 from gpusort.spec import SortSpec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.place import S3, Place
@@ -118,14 +120,33 @@ class AllowedPlaces:
         self, spec: SortSpec, files: Sequence[Source], destination: Destination
     ) -> None:
         """A job whose worker dies runs again, and must then come to the same result."""
-        is_one_file = len(files) == 1 and not spec.in_parts
-        keeps_its_rows = spec.output == "sorted" and spec.limit is None
-        if destination.replaced(files) and not (is_one_file and keeps_its_rows):
+        if not destination.replaced(files):
+            return
+        if (
+            len(files) > 1
+            or spec.in_parts
+            or self._changes_more_than_order(spec, files[0], destination)
+        ):
             raise OptionError(
                 f"The destination {spec.destination!r} would be among the sources if the job had "
                 "to run again. Name another. Only a single file can be sorted in place, and not "
-                "with limit or output=indices."
+                "with limit, shuffle, columns, output_format or output=indices."
             )
+
+    def _changes_more_than_order(
+        self, spec: SortSpec, source: Source, destination: Destination
+    ) -> bool:
+        """Then the same job would make something else of its own result."""
+        if spec.output != "sorted" or spec.limit is not None or spec.shuffle is not None:
+            return True
+        with self.explaining():
+            input_format = source.format(spec)
+        settled, form = settle_result(spec, input_format, source.name, destination.name)
+        # Only its name tells whether bare binary data is compressed.
+        hides_compression = input_format in ("raw", "records") and (
+            form.compression != compression_of(spec, b"", source.name)
+        )
+        return bool(settled.output_format or spec.columns or hides_compression)
 
     def _place(self, given: str, name: str | None = None) -> Place:
         with suppress(ValueError):  # a NUL, or a bad URL

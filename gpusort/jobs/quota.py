@@ -59,7 +59,9 @@ class Quotas:
         past its limit. That key then stores nothing more."""
         if job.max_stored is None:
             return
-        if job.spec.keeps_all and job.spec.output == "sorted":
+        spec = job.spec
+        may_shrink = spec.output_format or spec.compression or spec.columns
+        if spec.keeps_all and spec.output == "sorted" and not may_shrink:
             check_result_size(job, job.input.bytes)
         if (others := self._stored(job.owner, but_for=job.id)) > job.max_stored:
             raise _refusal(job.max_stored, others, "so there is no room for another result")

@@ -9,9 +9,8 @@ from gpusort.devices import DeviceGroup
 from gpusort.errors import OptionError
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
-from gpusort.formats import result_format
 from gpusort.formats.input import Input
-from gpusort.formats.result_names import check_result_name
+from gpusort.formats.result_names import settle_result
 from gpusort.memory.heap import choose_arrow_allocator
 from gpusort.memory.spill import ensure_disk
 from gpusort.pipeline.inputs import sort_inputs
@@ -43,15 +42,8 @@ def sort_places(
         destination.check_apart(sources)
         with unchanged(sources[:1]):
             format_name = sources[0].format(spec)
-        check_result_name(destination.name, format_name, spec, sources[0].name)
-        new_draft = partial(
-            open_draft,
-            destination,
-            result_format(spec, format_name),
-            sources,
-            spill_dir,
-            draft_owner,
-        )
+        spec, form = settle_result(spec, format_name, sources[0].name, destination.name)
+        new_draft = partial(open_draft, destination, form, sources, spill_dir, draft_owner)
 
         with new_draft() as draft:
             with unchanged(sources), _as_inputs(sources, spill_dir, timeline, meter) as inputs:

@@ -69,10 +69,13 @@ def test_parquet_by_the_name_that_pandas_gives_it_stays_readable(sort):
 @pytest.mark.parametrize(
     ("name", "out", "options", "cure"),
     [
-        ("in.csv", "out.parquet", {}, r"says parquet.* in \.csv\.$"),
-        ("in.csv", "out.parquet", {"part_rows": 1}, "says parquet"),
-        ("in.csv", "out.JSONL.gz", {}, "says jsonl"),
-        ("in", "out.tsv", {"by": "k"}, "give format=tsv"),
+        ("in.csv", "out.parquet", {"output_format": "csv"}, r"says parquet.* in \.csv, or"),
+        ("in.csv", "out.csv", {"output_format": "jsonl", "part_rows": 1}, "says csv"),
+        ("in.csv", "out.csv.gz", {"compression": "zstd"}, "says gzip"),
+        ("in.csv", "out.csv.zst", {"compression": "none"}, "says zstd"),
+        ("in.csv", "out.csv", {"compression": "snappy"}, "none, gzip, zstd"),
+        ("in.csv", "out.arrow", {"compression": "gzip"}, "none, lz4, zstd"),
+        ("in.csv", "out.jsonl", {"row_group_rows": 5}, "for parquet and arrow"),
         ("in.txt", "out.feather", {}, "says arrow"),
         ("in.csv", "out.csv", {"output": "indices"}, r"in \.npy"),
         ("in.csv", "out.csv.xz", {}, r"leave \.xz out"),

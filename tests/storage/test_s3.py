@@ -10,6 +10,7 @@ from object_store import UNLISTING, connect
 
 from gpusort import OptionError, sort_file
 from gpusort.formats.input import SourceChangedError
+from gpusort.formats.result_names import ResultForm
 from gpusort.storage import s3 as requests
 from gpusort.storage.destinations import Destination, DestinationExistsError
 from gpusort.storage.drafts import open_draft, stamp_at
@@ -34,7 +35,7 @@ def proxy(s3, monkeypatch):
 
 
 def publish(url, data, sources=(), claim=None, **how):
-    with open_draft(Destination(Place.of(url), url, **how), "lines", sources) as draft:
+    with open_draft(Destination(Place.of(url), url, **how), ResultForm("lines"), sources) as draft:
         for own in data if how.get("in_parts") else [data]:
             with draft.next_file() as output:
                 output.append(own)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gpusort.devices import DeviceGroup
-from gpusort.formats import result_format, usual_suffix
+from gpusort.formats.result_names import settle_result
 from gpusort.jobs.allowed import AllowedPlaces
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.dataset import no_dataset
@@ -48,8 +48,8 @@ class JobFiles:
                 )
             else:
                 attempt.patiently(partial(attempt.store.quotas.check_room_for_result, job))
-                suffix = usual_suffix(result_format(spec, job.input.format))
-                path = f"{data_dir.attempt_path(job.id, job.attempts)}/result{suffix}"
+                _, form = settle_result(spec, job.input.format, "")
+                path = f"{data_dir.attempt_path(job.id, job.attempts)}/result{form.suffix}"
                 with data_dir.writing(path) as place:
                     report = sort(Destination(place.resolved(), path))
                 check_result_size(job, report["result_bytes"])

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from gpusort.errors import OptionError
-from gpusort.formats import format_suffix, result_format, usual_suffix
+from gpusort.formats import format_suffix, usual_suffix
+from gpusort.formats.result_names import settle_result
 from gpusort.jobs.settings import flag_for
 from gpusort.limits import Limits
 from gpusort.report import FileReport, Progress
@@ -221,5 +222,5 @@ def _watcher() -> AbstractContextManager[Progress | None]:
 
 
 def _is_binary(source: Source, spec: SortSpec) -> bool:
-    written = result_format(spec, source.format(spec))
-    return written not in TEXT_FORMATS or spec.compression not in (None, "none")
+    _, form = settle_result(spec, source.format(spec), source.name)
+    return form.format not in TEXT_FORMATS or form.compression is not None

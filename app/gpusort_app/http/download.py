@@ -38,7 +38,7 @@ def stored_result(job: JobRecord) -> tuple[str, int]:
 
 async def send_result(request: Request, data_dir: DataDir, job: JobRecord) -> Response:
     stored_path, size = stored_result(job)
-    place, suffix = data_dir.root / stored_path, Path(stored_path).suffix
+    place, suffix = data_dir.root / stored_path, "".join(Path(stored_path).suffixes)
     headers = {
         "Accept-Ranges": "bytes",
         "Content-Disposition": attachment(result_name(job, suffix)),

@@ -10,7 +10,7 @@ from fastapi import HTTPException, Request
 from gpusort.errors import OptionError
 from gpusort.formats import format_of
 from gpusort.formats.input import Input
-from gpusort.formats.result_names import check_result_name
+from gpusort.formats.result_names import settle_result
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.dataset import lacks_parts
 from gpusort.jobs.job import JobInput
@@ -117,7 +117,7 @@ class Submission:
         else:
             job_input, first_name = self._input(spec)
             if earlier is None:  # or else its result may lie at the destination
-                self._check_destination(spec, job_input, first_name)
+                self._check_result(spec, job_input, first_name)
         if upload.hash:
             options = spec.model_dump_json(exclude_defaults=True)
             upload.hash.update(f"{job_input.format} {options}".encode())
@@ -147,9 +147,10 @@ class Submission:
                 "A result goes to its destination or is downloaded. Ask for only one."
             )
 
-    def _check_destination(self, spec: SortSpec, job_input: JobInput, first_name: str) -> None:
-        if destination := self._allowed.destination(spec):
-            check_result_name(destination.name, job_input.format, spec, first_name)
+    def _check_result(self, spec: SortSpec, job_input: JobInput, first_name: str) -> None:
+        destination = self._allowed.destination(spec)
+        settle_result(spec, job_input.format, first_name, destination.name if destination else "")
+        if destination:
             with self._allowed.explaining():
                 destination.check()
 

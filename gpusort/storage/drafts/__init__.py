@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpusort.spec import FormatName
+from gpusort.formats.result_names import ResultForm
 from gpusort.storage import s3
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import in_s3, on_disk
@@ -16,7 +16,7 @@ from gpusort.storage.sources import Source
 @contextmanager
 def open_draft(
     destination: Destination,
-    result_format: FormatName,
+    form: ResultForm,
     sources: Sequence[Source] = (),
     spill_dir: Path | None = None,
     owner: str = "sort",
@@ -24,10 +24,10 @@ def open_draft(
     """Nothing of it is left after the block, but what was published."""
     if destination.place.is_local:
         with on_disk.draft_folder(destination.place, owner) as (parent, folder):
-            yield on_disk.LocalDraft(destination, result_format, sources, folder, parent)
+            yield on_disk.LocalDraft(destination, form, sources, folder, parent)
     else:
         with scratch_folder(spill_dir) as folder:
-            yield in_s3.S3Draft(destination, result_format, sources, folder)
+            yield in_s3.S3Draft(destination, form, sources, folder)
 
 
 def stamp_at(destination: Destination) -> str | None:

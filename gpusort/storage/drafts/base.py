@@ -9,9 +9,8 @@ from typing import TypeAlias
 from gpusort.errors import OptionError
 from gpusort.formats.compression import compressed
 from gpusort.formats.output import Output, new_file
-from gpusort.formats.result_names import part_suffix, result_compression
+from gpusort.formats.result_names import ResultForm
 from gpusort.limits import Limits
-from gpusort.spec import FormatName
 from gpusort.storage.destinations import Destination
 from gpusort.storage.sources import Source
 
@@ -26,13 +25,12 @@ class Draft(ABC):
     def __init__(
         self,
         destination: Destination,
-        result_format: FormatName,
+        form: ResultForm,
         sources: Sequence[Source],
         folder: Path,
     ) -> None:
         self._destination, self._folder = destination, folder
-        self._codec = result_compression(destination.name, result_format)
-        self._part_suffix = part_suffix(result_format, self._codec)
+        self.form = form
         self._replaced_sources = destination.replaced(sources)
         self._result = folder / "result"  # the file, or the folder of parts
         self._files: list[Path] = []
@@ -50,18 +48,18 @@ class Draft(ABC):
             raise OptionError(f"The result has over {MOST_PARTS:,} parts. Raise part_rows.")
         path = self._result
         if self._destination.in_parts:
-            path /= f"part-{len(self._files):05}{self._part_suffix}"
+            path /= f"part-{len(self._files):05}{self.form.suffix}"
         self._files.append(path)
         with new_file(path, self._blamed) as output:
             yield output
 
     def compress(self, limits: Limits, tick: Callable[[], None] = lambda: None) -> None:
-        """If the destination's name says so. Writers fill a file in any order, so it comes last."""
-        if self._codec is None:
+        """If its form says so. Writers fill a file in any order, so it comes last."""
+        if (codec := self.form.compression) is None:
             return
         for path in self._files:
             with new_file(packed := self._folder / "compressed", self._blamed) as output:
-                for block in compressed(path, self._codec, limits.host_bytes()):
+                for block in compressed(path, codec, limits.host_bytes()):
                     tick()
                     output.append(block)
             packed.replace(path)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gpusort.errors import InputError
 from gpusort.formats.output import blaming
-from gpusort.spec import FormatName
+from gpusort.formats.result_names import ResultForm
 from gpusort.storage import disk
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts.base import Claim, Draft
@@ -54,12 +54,12 @@ class LocalDraft(Draft):
     def __init__(
         self,
         destination: Destination,
-        result_format: FormatName,
+        form: ResultForm,
         sources: Sequence[Source],
         folder: Path,
         parent: Path,
     ) -> None:
-        super().__init__(destination, result_format, sources, folder)
+        super().__init__(destination, form, sources, folder)
         self._target = parent / destination.place.name
         if destination.in_parts and self._target.is_dir():
             # New parts inherit from their folder, as if they were written in the old one.
