@@ -9,14 +9,16 @@ from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 from gpusort.errors import InputError
 
 TextType = Literal["text", "number", "size", "date"]
-Modifier = Literal["asc", "desc", "nulls-first", "nulls-last", "nocase", "natural", TextType]
+Modifier = Literal[
+    "asc", "desc", "nulls-first", "nulls-last", "nocase", "natural", "length", TextType
+]
 
 _RIVALS = (
     {"asc", "desc"},
     {"nulls-first", "nulls-last"},
     {"text", "number", "size", "date"},
-    {"nocase", "number", "size", "date"},
-    {"natural", "number", "size", "date"},
+    {"nocase", "length", "number", "size", "date"},
+    {"natural", "length", "number", "size", "date"},
 )
 _NAMES_SHOWN, _NAME_LENGTH = 30, 60
 
@@ -72,7 +74,11 @@ class SortKey(BaseModel):
     @property
     def collates(self) -> bool:
         """Whether strings compare otherwise than by their bytes."""
-        return not {"nocase", "natural", "size"}.isdisjoint(self.modifiers)
+        return not {"nocase", "natural", "size", "length"}.isdisjoint(self.modifiers)
+
+    @property
+    def by_length(self) -> bool:
+        return "length" in self.modifiers
 
     @property
     def text_type(self) -> TextType | None:
@@ -102,14 +108,23 @@ def loosely(name: str) -> str:
 
 
 def find_columns(
-    keys: Sequence[SortKey] | None, names: Sequence[str], descending: bool, file: str
+    keys: Sequence[SortKey] | None,
+    names: Sequence[str],
+    descending: bool,
+    file: str,
+    paths: Sequence[str] = (),
 ) -> list[tuple[int, SortKey]]:
-    """Each key's position among `names`. With no keys, every column is one."""
+    """Each key's position among `names`. With no keys, every column is one.
+
+    A name that no column has may be among the `paths` to nested values, such as user.town. They
+    are numbered on from the columns.
+    """
     if keys is None:
         found = [(index, SortKey(column=name)) for index, name in enumerate(names)]
     else:
-        found = [(_find_column(key, names, file), key) for key in keys]
-    return [(index, key.settled(names[index], descending)) for index, key in found]
+        found = [(_find_column(key, names, paths, file), key) for key in keys]
+    known = [*names, *paths]
+    return [(index, key.settled(known[index], descending)) for index, key in found]
 
 
 def advised_by(
@@ -145,7 +160,7 @@ def _can_be_typed(name: str) -> bool:
     return is_legible and set(name).isdisjoint(",:\ufffd")
 
 
-def _find_column(key: SortKey, names: Sequence[str], file: str) -> int:
+def _find_column(key: SortKey, names: Sequence[str], paths: Sequence[str], file: str) -> int:
     matches = key.matches(names)
     if len(matches) > 1:
         raise InputError(
@@ -156,8 +171,15 @@ def _find_column(key: SortKey, names: Sequence[str], file: str) -> int:
         return matches[0]
     if key.position is not None and key.position < len(names):
         return key.position
+    if len(matches := key.matches(paths)) > 1:
+        raise InputError(
+            f"{file!r} has several nested values called {key.column!r}. "
+            "Spell one exactly, or rename it."
+        )
+    if matches:
+        return len(names) + matches[0]
     shown = ", ".join(repr(name[:_NAME_LENGTH]) for name in names[:_NAMES_SHOWN]) or "none"
     cure = f"Its columns, numbered from 0, are {shown}{', ...' * (len(names) > _NAMES_SHOWN)}."
-    if alike := difflib.get_close_matches(key.column[:200], names[:1000], n=1):
+    if alike := difflib.get_close_matches(key.column[:200], [*names[:1000], *paths[:1000]], n=1):
         cure = f"Did you mean {alike[0]!r}? {cure}"
     raise InputError(f"{file!r} has no column {key.column!r}. {cure}")

@@ -1,4 +1,4 @@
-"""Folders named `column=value`, as Hive writes them and Spark, DuckDB, Polars and Arrow read them."""
+"""Folders named `column=value`, as Hive, Spark, DuckDB, Polars and Arrow know them."""
 
 import re
 from urllib.parse import unquote

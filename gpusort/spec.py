@@ -64,8 +64,9 @@ class SortSpec(BaseModel):
     by: tuple[SortKey, ...] | None = Field(
         None,
         description="The keys, such as day:desc,name. Each is a column's name or 0-based position, "
-        "with any of the modifiers asc, desc, nulls-first, nulls-last, nocase, natural and size, "
-        "and in text also text, number or date. Default: every column.",
+        "or a path such as user.town, with any of the modifiers asc, desc, nulls-first, "
+        "nulls-last, nocase, natural, size, length and text, and in text also number or date. "
+        "Default: every column.",
     )
     per: tuple[SortKey, ...] | None = Field(
         None,
@@ -246,9 +247,12 @@ class SortSpec(BaseModel):
     def sorts_by_every_column(self) -> bool:
         return not self.by and not self.cluster and self.shuffle is None
 
-    def find_keys(self, names: Sequence[str], file: str) -> list[tuple[int, SortKey]]:
-        """All the job's keys in their order, each with its position among a file's columns."""
-        keys = find_columns(self.named_keys, names, self.descending, file)
+    def find_keys(
+        self, names: Sequence[str], file: str, paths: Sequence[str] = ()
+    ) -> list[tuple[int, SortKey]]:
+        """All the job's keys in their order, each with its position among a file's columns and then
+        the `paths` to its nested values."""
+        keys = find_columns(self.named_keys, names, self.descending, file, paths)
         if self.sorts_by_every_column:
             keys += find_columns(None, names, self.descending, file)
         return keys
@@ -274,9 +278,10 @@ class SortSpec(BaseModel):
         for option in _TABLE_OPTIONS:
             if getattr(self, option) is not None and format_name not in TABLE_FORMATS:
                 return f"{option} is for {', '.join(TABLE_FORMATS)}; leave {option} out"
-        if format_name not in TEXT_FORMATS and (
-            typed := [k.text_type for k in self.named_keys if k.text_type not in (None, "size")]
-        ):
+        # In a table, text has an ordered dictionary sort by its values.
+        known = (None, "size", "text") if format_name in TABLE_FORMATS else (None, "size")
+        typed = [key.text_type for key in self.named_keys if key.text_type not in known]
+        if typed and format_name not in TEXT_FORMATS:
             return f"the modifier {typed[0]} is for text formats; leave it out"
         return None
 

@@ -6,6 +6,7 @@ becomes its bytes in ragged lanes, so a device moves nested columns without know
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -60,6 +61,11 @@ class Column(ABC):
 
     def __init__(self, kind: pa.DataType) -> None:
         self.kind = kind
+
+    @cached_property
+    def final_kind(self) -> pa.DataType:
+        """What `from_lanes` gives, once all is read. Only dictionaries differ from `kind`."""
+        return self.kind
 
     @abstractmethod
     def to_lanes(self, array: pa.Array, level: Level) -> Lanes: ...
@@ -178,14 +184,24 @@ class CodedColumn(NullableColumn):
     def __init__(self, kind: pa.DataType) -> None:
         super().__init__(kind)
         self.dictionary = Dictionary(kind.value_type)
-        ((self._index_dtype, _),) = number_parts(kind.index_type)
+
+    @cached_property
+    def final_kind(self) -> pa.DataType:
+        """With wider indices if the batches' values together need them, and with no order if they
+        have declared different ones."""
+        last, values = len(self.dictionary.values) - 1, self.kind.value_type
+        wide_enough = (
+            indices
+            for indices in (self.kind.index_type, pa.int16(), pa.int32())
+            if last <= np.iinfo(_dtype_of(indices)).max
+        )
+        is_ordered = self.kind.ordered and self.dictionary.has_one_order
+        return pa.dictionary(next(wide_enough), values, is_ordered)
 
     def value_lanes(self, array: pa.Array, nulls: Array | None, level: Level) -> Lanes:
         new_codes = self.dictionary.codes_of(array.dictionary, level.first_row)
-        if len(self.dictionary.values) - 1 > min(
-            np.iinfo(self._index_dtype).max, np.iinfo(CODE).max
-        ):
-            raise pa.ArrowInvalid(f"it has more values than {self.kind.index_type} can number")
+        if len(self.dictionary.values) > np.iinfo(CODE).max:
+            raise pa.ArrowInvalid("it has more values than int32 can number")
         indices = to_numpy(array.indices if nulls is None else array.indices.fill_null(0))
         codes = _translated(indices, new_codes, CODE)
         yield level.lane(fixed_lane(codes).data, CODE.itemsize)
@@ -194,9 +210,15 @@ class CodedColumn(NullableColumn):
         self, size: int, validity: pa.Buffer | None, lanes: Lanes, is_below_list: bool
     ) -> pa.Array:
         values, places = self.dictionary.final
-        indices = _translated(next_bytes(lanes).view(CODE), places, self._index_dtype)
+        dtype = _dtype_of(self.final_kind.index_type)
+        indices = _translated(next_bytes(lanes).view(CODE), places, dtype)
         buffers = [validity, pa.py_buffer(indices)]
-        return pa.DictionaryArray.from_buffers(self.kind, size, buffers, values)
+        return pa.DictionaryArray.from_buffers(self.final_kind, size, buffers, values)
+
+
+def _dtype_of(integers: pa.DataType) -> DType:
+    ((dtype, _),) = number_parts(integers)
+    return dtype
 
 
 def _translated(codes: Array, table: Array, dtype: DType) -> Array:
@@ -217,11 +239,17 @@ class _Extension(Column):
         super().__init__(kind)
         self._storage = column_of(kind.storage_type)
 
+    @cached_property
+    def final_kind(self) -> pa.DataType:
+        storage = self._storage.final_kind
+        return self.kind if storage == self.kind.storage_type else storage
+
     def to_lanes(self, array: pa.Array, level: Level) -> Lanes:
         return self._storage.to_lanes(getattr(array, "storage", array), level)
 
     def from_lanes(self, size: int, lanes: Lanes, is_below_list: bool) -> pa.Array:
-        return self.kind.wrap_array(self._storage.from_lanes(size, lanes, is_below_list))
+        storage = self._storage.from_lanes(size, lanes, is_below_list)
+        return self.kind.wrap_array(storage) if self.final_kind is self.kind else storage
 
 
 class _Runs(Column):

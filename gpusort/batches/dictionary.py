@@ -13,6 +13,15 @@ from gpusort.keys.columns import to_numpy
 _WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
+def decoded(coded: pa.DictionaryArray) -> pa.Array:
+    return taken(coded.dictionary, coded.indices)
+
+
+def taken(values: pa.Array, indices: pa.Array | Array) -> pa.Array:
+    """Views come back as large strings, since Arrow cannot take from them."""
+    return values.cast(_WITHOUT_VIEWS.get(values.type, values.type)).take(indices)
+
+
 class Dictionary:
     """Threads add to it in any order, and it ends in the order in which the input has its values.
 
@@ -25,6 +34,7 @@ class Dictionary:
         # For each value: the first row of the earliest batch that has it, and its place there.
         self._origins = np.zeros((0, 2), np.int64)
         self._lock = threading.Lock()
+        self.has_one_order = True  # each batch's dictionary has been a beginning of this one
 
     def codes_of(self, values: pa.Array, first_row: int) -> Array:
         """For the dictionary of the batch that begins at this row of the input."""
@@ -32,6 +42,7 @@ class Dictionary:
             values = values.cast(self.values.type)
         with self._lock:
             codes = self._find_or_add(values)
+            self.has_one_order &= bool((codes == np.arange(codes.size)).all())
             is_earlier = first_row < self._origins[codes, 0]
             self._origins[codes[is_earlier], 0] = first_row
             self._origins[codes[is_earlier], 1] = np.flatnonzero(is_earlier)

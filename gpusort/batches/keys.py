@@ -2,25 +2,38 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.batches.batch import Batch
+from gpusort.batches.children import is_list
 from gpusort.batches.columns import Level, column_of
-from gpusort.batches.lane import BYTE, flag_lane, ragged_lane
+from gpusort.batches.dictionary import decoded
+from gpusort.batches.lane import BYTE, INDEX, fixed_lane, flag_lane, ragged_lane
+from gpusort.batches.nested import list_lengths
 from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.keys.collation import collated, not_strings
-from gpusort.keys.columns import BYTES_TYPES, null_mask, number_parts, string_parts
+from gpusort.keys.columns import (
+    BYTES_TYPES,
+    null_mask,
+    number_parts,
+    string_parts,
+    value_bytes,
+)
 from gpusort.keys.fields import BytesField, Field, null_field, number_field
+
+_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])
+_DAYS_IN_MONTH, _DAY = 30, 86_400 * 10**9
 
 
 def is_plain(kind: pa.DataType, key: SortKey) -> bool:
     """Whether a column sorts by its payload's own lanes, so that the key needs none."""
     kind = getattr(kind, "storage_type", kind)
     is_encoded = pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind)
-    return not (key.collates or is_encoded)
+    return not (key.collates or is_encoded or pa.types.is_interval(kind))
 
 
 def plain_fields(kind: pa.DataType, key: SortKey, lane: int) -> list[Field]:
@@ -28,11 +41,14 @@ def plain_fields(kind: pa.DataType, key: SortKey, lane: int) -> list[Field]:
     kind = getattr(kind, "storage_type", kind)
     if pa.types.is_null(kind):
         return []
-    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
-        what = "nested values" if pa.types.is_nested(kind) else "intervals"
+    if pa.types.is_nested(kind):
+        cure = "Name flat columns in `by`; the others come along unchanged."
+        if pa.types.is_struct(kind) and kind.num_fields:
+            cure += f" A field is named as in {f'{key.column}.{kind[0].name}'!r}."
+        elif is_list(kind):
+            cure += " With the modifier length, lists sort by their number of items."
         raise InputError(
-            f"The column {key.column!r} holds {what}, which have no order. "
-            "Name flat columns in `by`; the others come along unchanged."
+            f"The column {key.column!r} holds nested values, which have no order. {cure}"
         )
     nulls, values = null_field(lane, key), lane + 1
     if _is_bytes(kind):
@@ -51,22 +67,44 @@ def column_key(
     if pa.types.is_run_end_encoded(kind):
         return column_key(pc.run_end_decode(column), key, read_strings)
     if pa.types.is_dictionary(kind):
-        values = column.dictionary
-        if values.type in BYTES_TYPES:
-            values = values.cast(pa.large_binary())  # Arrow cannot take from views
-        return column_key(values.take(column.indices), key, read_strings)
+        return column_key(decoded(column), key, read_strings)
     if _is_bytes(kind):
         return read_strings(column.cast(pa.large_binary()), key)
+    if key.by_length and is_list(kind):
+        return number_key(list_lengths(column), null_mask(column), key)
     if key.collates and not pa.types.is_null(kind):
         raise not_strings(key, kind)
+    if pa.types.is_interval(kind):
+        return _interval_key(column, key)
     fields = plain_fields(kind, key, 0)
     return Batch(len(column), list(column_of(kind).to_lanes(column, Level(0))), fields)
 
 
 def string_key(strings: pa.Array, key: SortKey) -> Batch[Array]:
     """For a large_binary array."""
+    if key.by_length:
+        return number_key(np.diff(string_parts(strings)[0]), null_mask(strings), key)
     lanes = [flag_lane(null_mask(strings)), ragged_lane(*string_parts(collated(strings, key)))]
     return Batch(len(strings), lanes, plain_fields(strings.type, key, 0))
+
+
+def number_key(numbers: Array, nulls: Array | None, key: SortKey) -> Batch[Array]:
+    """For integers that stand for a column's values, such as their lengths."""
+    if nulls is not None:
+        numbers = np.where(nulls, 0, numbers)  # so that all nulls tie
+    fields = [null_field(0, key), number_field(1, numbers.dtype, key)]
+    return Batch(numbers.size, [flag_lane(nulls), fixed_lane(numbers)], fields)
+
+
+def _interval_key(intervals: pa.Array, key: SortKey) -> Batch[Array]:
+    """By whole days and then the rest, since an int64 cannot count all their nanoseconds."""
+    parts, nulls = value_bytes(intervals).view(_INTERVAL), null_mask(intervals)
+    days, rest = np.divmod(parts["nanoseconds"], _DAY)
+    days += _DAYS_IN_MONTH * parts["months"].astype(INDEX) + parts["days"]
+    if nulls is not None:
+        days[nulls] = rest[nulls] = 0
+    fields = [null_field(0, key), number_field(1, INDEX, key), number_field(2, INDEX, key)]
+    return Batch(days.size, [flag_lane(nulls), fixed_lane(days), fixed_lane(rest)], fields)
 
 
 def _is_bytes(kind: pa.DataType) -> bool:

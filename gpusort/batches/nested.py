@@ -1,8 +1,11 @@
 """Arrow's lists, maps, structs and unions as lanes, and back."""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 
+from gpusort.batches.children import fields_of, type_with_children
 from gpusort.batches.columns import Column, Lanes, Level, NullableColumn, column_of, next_bytes
 from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.keys import Array
@@ -19,40 +22,50 @@ def is_list_view(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind))
 
 
+def list_lengths(lists: pa.Array) -> Array:
+    """For any kind of list, or a map. That of a null may be anything."""
+    if is_list_view(lists.type):
+        return to_numpy(lists.value_lengths().fill_null(0)).astype(INDEX)
+    return np.diff(_offsets(lists))
+
+
 def items_of(lists: pa.Array) -> tuple[Array, pa.Array]:
-    """For any kind of list, or a map: each one's length, and only their items, end to end."""
-    kind = lists.type
-    if is_list_view(kind):
-        return to_numpy(lists.value_lengths().fill_null(0)).astype(INDEX), lists.flatten()
-    if pa.types.is_fixed_size_list(kind):
-        offsets = (lists.offset + np.arange(len(lists) + 1)) * kind.list_size
-    elif len(lists):
-        offsets = to_numpy(lists.offsets).astype(INDEX)
-    else:
-        offsets = np.zeros(1, INDEX)
+    """Each list's length, and only their items, end to end."""
+    if is_list_view(lists.type):
+        return list_lengths(lists), lists.flatten()
+    offsets = _offsets(lists)
     return np.diff(offsets), lists.values[offsets[0] : offsets[-1]]
 
 
-def _children(kind: pa.DataType) -> list[Column]:
-    return [column_of(kind.field(index).type) for index in range(kind.num_fields)]
+def _offsets(lists: pa.Array) -> Array:
+    if pa.types.is_fixed_size_list(lists.type):
+        starts: Array = (lists.offset + np.arange(len(lists) + 1)) * lists.type.list_size
+        return starts
+    return to_numpy(lists.offsets).astype(INDEX) if len(lists) else np.zeros(1, INDEX)
 
 
-class _Lists(NullableColumn):
+class _Nested(Column):
     def __init__(self, kind: pa.DataType) -> None:
         super().__init__(kind)
-        (self._items,) = _children(kind)
+        self._children = [column_of(field.type) for field in fields_of(kind)]
 
+    @cached_property
+    def final_kind(self) -> pa.DataType:
+        return type_with_children(self.kind, [child.final_kind for child in self._children])
+
+
+class _Lists(_Nested, NullableColumn):
     def value_lanes(self, array: pa.Array, nulls: Array | None, level: Level) -> Lanes:
         lengths, items = items_of(array)
         yield level.lane(lengths.view(BYTE), INDEX.itemsize)
-        yield from self._items.to_lanes(items, level.below(offsets_of(lengths)))
+        yield from self._children[0].to_lanes(items, level.below(offsets_of(lengths)))
 
     def array(
         self, size: int, validity: pa.Buffer | None, lanes: Lanes, is_below_list: bool
     ) -> pa.Array:
-        kind, lengths = self.kind, next_bytes(lanes).view(INDEX)
+        kind, lengths = self.final_kind, next_bytes(lanes).view(INDEX)
         offsets = offsets_of(lengths)
-        items = self._items.from_lanes(int(offsets[-1]), lanes, True)
+        items = self._children[0].from_lanes(int(offsets[-1]), lanes, True)
         layout = [offsets]
         if pa.types.is_fixed_size_list(kind):
             layout = []
@@ -64,34 +77,30 @@ class _Lists(NullableColumn):
         return pa.Array.from_buffers(kind, size, buffers, children=[items])
 
 
-class _Structs(NullableColumn):
-    def __init__(self, kind: pa.DataType) -> None:
-        super().__init__(kind)
-        self._members = _children(kind)
-
+class _Structs(_Nested, NullableColumn):
     def value_lanes(self, array: pa.Array, nulls: Array | None, level: Level) -> Lanes:
-        for index, member in enumerate(self._members):
+        for index, member in enumerate(self._children):
             yield from member.to_lanes(array.field(index), level)
 
     def array(
         self, size: int, validity: pa.Buffer | None, lanes: Lanes, is_below_list: bool
     ) -> pa.Array:
-        members = [member.from_lanes(size, lanes, is_below_list) for member in self._members]
-        return pa.Array.from_buffers(self.kind, size, [validity], children=members)
+        members = [member.from_lanes(size, lanes, is_below_list) for member in self._children]
+        return pa.Array.from_buffers(self.final_kind, size, [validity], children=members)
 
 
-class _Unions(Column):
+class _Unions(_Nested):
     """Each variant of a dense union is like a list, with one item in the rows of its type."""
 
     def __init__(self, kind: pa.DataType) -> None:
         super().__init__(kind)
-        self._variants, self._is_dense = _children(kind), kind.mode == "dense"
+        self._is_dense = kind.mode == "dense"
 
     def to_lanes(self, array: pa.Array, level: Level) -> Lanes:
         rows = slice(array.offset, array.offset + len(array))
         codes = np.frombuffer(array.buffers()[1] or b"", BYTE)[rows]
         yield level.lane(codes, 1)
-        for index, variant in enumerate(self._variants):
+        for index, variant in enumerate(self._children):
             if not self._is_dense:
                 yield from variant.to_lanes(array.field(index), level)
                 continue
@@ -105,11 +114,11 @@ class _Unions(Column):
         buffers, variants = [None, pa.py_buffer(codes)], []
         if self._is_dense:
             places = np.zeros(size, np.int32)
-            for code, variant in zip(self.kind.type_codes, self._variants, strict=True):
+            for code, variant in zip(self.kind.type_codes, self._children, strict=True):
                 chosen = np.flatnonzero(codes == code)
                 places[chosen] = np.arange(chosen.size)
                 variants.append(variant.from_lanes(chosen.size, lanes, True))
             buffers.append(pa.py_buffer(places))
         else:
-            variants = [own.from_lanes(size, lanes, is_below_list) for own in self._variants]
-        return pa.Array.from_buffers(self.kind, size, buffers, children=variants)
+            variants = [own.from_lanes(size, lanes, is_below_list) for own in self._children]
+        return pa.Array.from_buffers(self.final_kind, size, buffers, children=variants)

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusort.batches.children import fields_of
 from gpusort.batches.nested import is_list_view, items_of
 from gpusort.keys.columns import BYTES_TYPES, to_numpy
 
@@ -42,6 +43,21 @@ def lane_bytes(array: pa.Array, *, decoded: bool = False) -> int:
         items = lane_bytes(items_of(array)[1])
     # Each lane below a list has an offset for every row.
     return size * (1 + _OFFSET_BYTES + _OFFSET_BYTES * _most_lanes(kind)) + items
+
+
+def least_value_bytes(kind: pa.DataType) -> int:
+    """Of a value whose strings are empty, and whose lists have one item, or their fixed number."""
+    kind, types = getattr(kind, "storage_type", kind), pa.types
+    if types.is_null(kind) or types.is_boolean(kind):
+        return 2
+    if types.is_dictionary(kind):
+        return 5
+    if kind in BYTES_TYPES:
+        return 1 + _OFFSET_BYTES
+    if not types.is_nested(kind):
+        return 1 + int(kind.byte_width)
+    children = sum(least_value_bytes(field.type) for field in fields_of(kind))
+    return 1 + children * int(getattr(kind, "list_size", 1))
 
 
 def _most_lanes(kind: pa.DataType) -> int:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,14 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from gpusort.batches import Batch
+from gpusort.batches.sizes import lane_bytes
 from gpusort.devices import Buffer, Device
 from gpusort.formats import table
 from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, record_batches, schema_of
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share, Writer
+from gpusort.formats.conforming import conformed, conformed_size
 from gpusort.formats.input import Input
+from gpusort.formats.joining import joined_schema
 from gpusort.formats.output import Output
 from gpusort.formats.table import Table, TableReader
-from gpusort.formats.table_errors import common_schema, reading
+from gpusort.formats.table_errors import reading
 from gpusort.memory.heap import forget_pages
 from gpusort.parallel import Task, in_parallel, spans, within
 
@@ -45,11 +49,15 @@ class ArrowWriter(Writer):
 
     def write(self, output: Output, encoded: Iterable[tuple[pa.RecordBatch, int]]) -> None:
         new = pa.ipc.new_file if self._is_file else pa.ipc.new_stream
-        options = pa.ipc.IpcWriteOptions(compression=self._codec)
-        with new(_Sink(output.append), self._table.schema, options=options) as writer:
-            for batch, _ in encoded:
+        sink, options = _Sink(output.append), pa.ipc.IpcWriteOptions(compression=self._codec)
+        with ExitStack() as stack:
+            writer = None
+            for batch, _ in encoded:  # the schema is final only once the first has come
+                writer = writer or stack.enter_context(new(sink, batch.schema, options=options))
                 writer.write_batch(batch)
                 del batch  # before the next is made
+            if writer is None:
+                new(sink, self._table.result_schema(), options=options).close()
 
 
 class ArrowReader(TableReader):
@@ -57,14 +65,17 @@ class ArrowReader(TableReader):
 
     def __init__(self, inputs: Sequence[Input], job: Job) -> None:
         self._files = [_File(source, job) for source in inputs]
-        first, schema = self._files[0], common_schema(inputs, [own.schema for own in self._files])
+        first, schema = self._files[0], joined_schema(inputs, [own.schema for own in self._files])
         super().__init__(Table(inputs[0].name, schema, schema, job), job)
         self.writer = ArrowWriter(self._table, is_file=first.is_file, codec=first.codec)
         self.rows, self.size = 0, 0
         for file in self._files:
             for batch in file.batches():
                 with reading(file.source, "an Arrow"):
-                    self.rows, self.size = self.rows + len(batch), self.size + self._size(batch)[0]
+                    self.rows, self.size = (
+                        self.rows + len(batch),
+                        self.size + self._size(file, batch)[0],
+                    )
                 file.forget()
         self.least_size = min(self.size, sum(own.data.size for own in self._files)) // 4
 
@@ -72,7 +83,8 @@ class ArrowReader(TableReader):
         room = _room_for_range(allowance)
 
         def halved(place: _Place, rows: int) -> Iterator[Range]:
-            (size, host_bytes), half = self._size(place.batch.slice(place.start, rows)), rows // 2
+            size, host_bytes = self._size(place.file, place.batch.slice(place.start, rows))
+            half = rows // 2
             if half and (host_bytes > room or self.weight(rows, size) > most_weight):
                 yield from halved(place, half)
                 yield from halved(place._replace(start=place.start + half), rows - half)
@@ -96,6 +108,7 @@ class ArrowReader(TableReader):
                 copy = pa.concat_batches([batch.slice(start, own.rows)])
                 copy.validate(full=True)
                 file.forget()
+                copy = conformed(copy, file.source, self._table.stored)
             return self._uploaded([copy], first_row + start, share, own.size)
 
         joined = _joined(share.ranges, _room_for_range(share.allowance))
@@ -104,8 +117,15 @@ class ArrowReader(TableReader):
             yield from batches
             del batches
 
-    def _size(self, rows: pa.RecordBatch) -> tuple[int, int]:
-        size, host_bytes = self._table.size_of(rows)
+    def _size(self, file: "_File", rows: pa.RecordBatch) -> tuple[int, int]:
+        if file.source.table_schema is None and rows.schema.equals(self._table.stored):
+            size, host_bytes = self._table.size_of(rows)
+        else:
+            # Only conformed rows can be measured, and `_uploaded` cuts them if they are too large.
+            size = sum(map(lane_bytes, rows.columns))
+            size = conformed_size(size, len(rows), rows.schema, file.source, self._table.stored)
+            size = self._table.copies * size + ID_BYTES * len(rows)
+            host_bytes = table.HOST_COPIES * size
         return size, host_bytes + 2 * (size - ID_BYTES * len(rows))  # its pages, and their copy
 
 

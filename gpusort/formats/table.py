@@ -7,15 +7,14 @@ import pyarrow.compute as pc
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.columns import Level, column_of
-from gpusort.batches.keys import column_key, is_plain, plain_fields
+from gpusort.batches.keys import plain_fields
 from gpusort.batches.sizes import lane_bytes
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import ID_BYTES, Job, Reader, Share
 from gpusort.formats.table_errors import joining
+from gpusort.formats.table_keys import find_table_keys
 from gpusort.keys import Array
-from gpusort.keys.collation import collating_cost
 from gpusort.report import KeyInfo
-from gpusort.text.strings import read_strings
 
 GROUP_ROWS = 2**20  # in a row group or a record batch of the result
 GROUP_BYTES = 2**27
@@ -29,7 +28,8 @@ class Table:
         """The `stored` types hold the schema's values, maybe as dictionaries."""
         self.schema, self.stored = schema, stored
         self.columns = [column_of(kind) for kind in stored.types]
-        self.sort_keys = job.spec.find_keys(schema.names, name)
+        self.keys = find_table_keys(stored, job.spec, name)
+        self.copies = 1 + any(not own.is_plain for own in self.keys)  # of the values, in lanes
         self.keys_with_nan: set[int] = set()
         self._has_payload = job.spec.output == "sorted"
         self.lane_spans, start = [], 0  # the lanes of each column
@@ -47,15 +47,16 @@ class Table:
             with joining(field):
                 lanes += column.to_lanes(array, Level(first_row))
         batch = Batch(len(rows), lanes)
-        for index, key in self.sort_keys:
-            array, kind = arrays[index], self.stored[index].type
-            if pa.types.is_floating(kind) and pc.any(pc.is_nan(array)).as_py():
-                self.keys_with_nan.add(index)
-            if is_plain(kind, key):
-                fields = plain_fields(kind, key, self.lane_spans[index].start)
-                batch = batch.with_fields(fields)
-            else:
-                batch = batch.with_key(column_key(array, key, read_strings))
+        for own in self.keys:
+            array = arrays[own.column]
+            if not own.is_plain:
+                with joining(self.schema[own.column]):
+                    batch = batch.with_key(own.to_lanes(array))
+                continue
+            if pa.types.is_floating(own.kind) and pc.any(pc.is_nan(array)).as_py():
+                self.keys_with_nan.add(own.column)
+            first_lane = self.lane_spans[own.column].start
+            batch = batch.with_fields(plain_fields(own.kind, own.key, first_lane))
         return batch if self._has_payload else batch.without_payload()
 
     def size_of(self, rows: pa.RecordBatch) -> tuple[int, int]:
@@ -63,14 +64,19 @@ class Table:
         arrays = rows.columns
         size = sum(map(lane_bytes, arrays)) + ID_BYTES * len(rows)
         host_bytes = 2 * size
-        for index, key in self.sort_keys:
-            if not is_plain(self.stored[index].type, key):
-                key_bytes = lane_bytes(arrays[index], decoded=True)
-                size, host_bytes = (
-                    size + key_bytes,
-                    host_bytes + key_bytes * (2 + collating_cost(key)),
-                )
+        for own in self.keys:
+            if not own.is_plain:
+                key_bytes, key_host_bytes = own.size_of(arrays[own.column])
+                size, host_bytes = size + key_bytes, host_bytes + key_host_bytes
         return size, host_bytes
+
+    def result_schema(self) -> pa.Schema:
+        """Once all is read, since the inputs' dictionaries together may need wider indices."""
+        fields = [
+            field.with_type(column.final_kind) if field.type == column.kind else field
+            for field, column in zip(self.schema, self.columns, strict=True)
+        ]
+        return pa.schema(fields, self.schema.metadata)
 
     def download(
         self, batch: Batch[Buffer], device: Device, indices: Sequence[int]
@@ -80,16 +86,16 @@ class Table:
         with device.working("format"):
             lanes = iter(device.rows.download(Batch(batch.rows, wanted)).lanes)
         arrays = [self.columns[index].from_lanes(batch.rows, lanes, False) for index in indices]
-        schema = pa.schema([self.stored[index] for index in indices], self.stored.metadata)
-        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+        fields = [self.stored[index].with_type(self.columns[index].final_kind) for index in indices]
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields, self.stored.metadata))
 
 
 class TableReader(Reader):
     def __init__(self, table: Table, job: Job) -> None:
         self._table, self._job = table, job
         self.keys = [
-            KeyInfo(column=key.column, type=str(table.schema[index].type))
-            for index, key in table.sort_keys
+            KeyInfo(column=own.key.column, type=str(own.kind))
+            for own in find_table_keys(table.schema, job.spec, "")
         ]
 
     def _uploaded(

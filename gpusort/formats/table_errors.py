@@ -1,7 +1,7 @@
 """What is said of Parquet and Arrow files that cannot be read or joined."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -34,23 +34,3 @@ def reading(source: Input, kind: str) -> Iterator[None]:
             f"{source.name!r} is not {kind} file, or is truncated or damaged "
             f"({str(error).strip()[:200]}). Write or send the whole file again."
         ) from None
-
-
-def common_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.Schema:
-    first, wanted = inputs[0], schemas[0]
-    for source, schema in zip(inputs, schemas, strict=True):
-        if schema.equals(wanted):
-            continue
-        pairs = zip([*schema, None], [*wanted, None], strict=False)
-        index, fields = next((i, pair) for i, pair in enumerate(pairs) if pair[0] != pair[1])
-        own, other = (
-            f"{field.name!r} ({field.type}{' not null' * (not field.nullable)})"
-            if field
-            else "absent"
-            for field in fields
-        )
-        raise InputError(
-            f"The inputs' schemas differ: column {index} is {own} in {source.name!r}, "
-            f"but {other} in {first.name!r}. Convert all inputs to one schema."
-        )
-    return wanted

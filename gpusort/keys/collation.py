@@ -35,6 +35,11 @@ def collating_cost(key: SortKey) -> int:
 
 
 def not_strings(key: SortKey, kind: object) -> InputError:
+    if key.by_length:
+        return InputError(
+            f"The column {key.column!r} is {kind}, but length is for strings and lists. "
+            "Leave it out."
+        )
     return InputError(
         f"The column {key.column!r} is {kind}, but nocase, natural and size are for strings. "
         "Leave them out."

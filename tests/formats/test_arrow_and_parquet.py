@@ -234,14 +234,6 @@ def test_a_string_column_of_over_two_gibibytes(sort, paths, kind):
     assert result["s"].combine_chunks().equals(chunk[::-1])
 
 
-def test_dictionaries_that_outgrow_their_codes(sort, tmp_path):
-    sources, kind = [tmp_path / "a", tmp_path / "b"], pa.dictionary(pa.int8(), pa.string())
-    for path in sources:
-        write_arrow(path, pa.table({"k": pa.array([f"{path.name}{n}" for n in range(99)], kind)}))
-    with pytest.raises(gpusort.InputError, match=r"column 'k' cannot be joined .* a wider type"):
-        sort((sources, tmp_path / "out"))
-
-
 @pytest.mark.parametrize(
     ("by", "cause"),
     [
@@ -294,14 +286,6 @@ def test_streams_that_were_appended_to_one_file(sort, paths, codec):
     append(other=[1])
     with pytest.raises(gpusort.InputError, match="several streams, whose schemas differ"):
         sort(paths, by="k")
-
-
-def test_schemas_that_differ(sort, tmp_path):
-    sources = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
-    for path, values in zip(sources, ([1], ["1"]), strict=True):
-        pq.write_table(pa.table({"same": [1], "k": values}), path)
-    with pytest.raises(gpusort.InputError, match=r"column 1 is 'k' \(string\) in .*b.parquet"):
-        sort((sources, tmp_path / "out"))
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), pa.large_binary()])

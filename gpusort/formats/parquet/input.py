@@ -10,7 +10,7 @@ from gpusort.formats.input import Input
 from gpusort.formats.parquet.batch_sizes import BatchSizes
 from gpusort.formats.parquet.bounds import BUFFER_BYTES, Bounds
 from gpusort.formats.parquet.leaves import Leaf, find_leaves
-from gpusort.formats.table_errors import common_schema, reading
+from gpusort.formats.table_errors import reading
 from gpusort.keys.columns import BYTES_TYPES
 
 _INT96_BATCH_BYTES = 2**20
@@ -22,7 +22,7 @@ class ParquetInput:
     """Any thread may call any method. The `coded` columns come as dictionaries."""
 
     def __init__(self, source: Input) -> None:
-        self._source, self.name = source, source.name
+        self.source, self.name = source, source.name
         with reading(source, "a Parquet"), source.pinned() as path:
             self.metadata = metadata = pq.read_metadata(path)
             self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
@@ -58,7 +58,7 @@ class ParquetInput:
 
     def decoded_bytes(self, group: int, coded: Sequence[str]) -> int:
         """The most that a row group takes as Arrow arrays with 64-bit offsets."""
-        with reading(self._source, "a Parquet"):
+        with reading(self.source, "a Parquet"):
             return self._bounds.decoded_bytes(self.groups[group], self._leaves(coded))
 
     def read(self, groups: range, coded: Sequence[str], *, threads: bool) -> pa.Table:
@@ -68,7 +68,7 @@ class ParquetInput:
         if groups and any(getattr(t, "storage_type", t).num_fields for t in self.schema.types):
             together = [[group] for group in groups]
         rows = sum(self.groups[group].num_rows for group in groups)
-        with reading(self._source, "a Parquet"), self._open(self._unit, coded) as file:
+        with reading(self.source, "a Parquet"), self._open(self._unit, coded) as file:
             table = pa.concat_tables(
                 file.reader.read_row_groups(some, use_threads=threads) for some in together
             )
@@ -80,7 +80,7 @@ class ParquetInput:
 
     def least_room(self, group: int, coded: Sequence[str]) -> int:
         """The memory that `batches` needs for a row group, however small the batches are."""
-        with reading(self._source, "a Parquet"):
+        with reading(self.source, "a Parquet"):
             return self._bounds.least_room(self.groups[group], self._leaves(coded))
 
     def batches(
@@ -89,7 +89,7 @@ class ParquetInput:
         """A row group, read a page at a time. A batch is a single row, or at most `most_bytes`
         without its dictionaries. Pages are loaded whole, so check `least_room` first."""
         with (
-            reading(self._source, "a Parquet"),
+            reading(self.source, "a Parquet"),
             self._open(self._unit, coded, BUFFER_BYTES) as file,
         ):
             yield from self._batches(file, group, self._leaves(coded), most_bytes, threads=threads)
@@ -98,7 +98,7 @@ class ParquetInput:
         self, file: pq.ParquetFile, group: int, leaves: list[Leaf], most: int, *, threads: bool
     ) -> Iterator[pa.RecordBatch]:
         # pyarrow holds the batch before and two copies of this one, which must fit in twice `most`.
-        with self._source.open() as raw:
+        with self.source.open() as raw:
             sizes = BatchSizes(raw.fileno(), self.groups[group], leaves, 2 * most // 3)
         done, columns = 0, [leaf.column for leaf in leaves]
         for batch in file.reader.iter_batches(sizes.rows_from(0), [group], columns, threads):
@@ -117,7 +117,7 @@ class ParquetInput:
         return self._known_leaves[key]
 
     def _open(self, unit: str, coded: Sequence[str] = (), buffer_size: int = 0) -> pq.ParquetFile:
-        with self._source.pinned() as path:
+        with self.source.pinned() as path:
             return pq.ParquetFile(
                 path,
                 metadata=self.metadata,
@@ -148,13 +148,6 @@ class ParquetInput:
                     if farthest >= _NANOSECOND_SPAN_MS:
                         return "us"
         return "ns"
-
-
-def open_inputs(inputs: Sequence[Input]) -> tuple[list[ParquetInput], list[str]]:
-    """The files, which share a schema, and the columns that are quickest read as dictionaries."""
-    files = [ParquetInput(source) for source in inputs]
-    common_schema(inputs, [file.schema for file in files])
-    return files, sorted(set.intersection(*(file.few_valued_columns() for file in files)))
 
 
 def _validate_codes(column: pa.Array | pa.ChunkedArray) -> None:

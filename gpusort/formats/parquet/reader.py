@@ -7,15 +7,17 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from gpusort.batches import Batch
-from gpusort.batches.keys import is_plain
 from gpusort.devices import Buffer
 from gpusort.formats import table
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
+from gpusort.formats.conforming import conformed, conformed_pieces, conformed_size
 from gpusort.formats.input import Input
-from gpusort.formats.parquet.input import ParquetInput, open_inputs
+from gpusort.formats.joining import joined_schema
+from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.writer import ParquetWriter
 from gpusort.formats.table import HOST_COPIES, Table, TableReader
 from gpusort.formats.table_errors import joining
+from gpusort.formats.table_keys import find_table_keys
 from gpusort.parallel import Task, in_parallel, spans, within
 
 _JOINED_ROWS = 2**19  # small row groups are decoded together, since each upload has a fixed cost
@@ -33,16 +35,18 @@ class _Group(NamedTuple):
 
 class ParquetReader(TableReader):
     def __init__(self, inputs: Sequence[Input], job: Job) -> None:
-        files, few_valued = open_inputs(inputs)
-        name, schema, spec = inputs[0].name, files[0].schema, job.spec
+        files = [ParquetInput(source) for source in inputs]
+        name, schema = inputs[0].name, joined_schema(inputs, [file.schema for file in files])
         # A key is compared by its values, so its codes would only be decoded again.
-        keys = {schema[index].name for index, _ in spec.find_keys(schema.names, name)}
-        self._coded = [column for column in few_valued if column not in keys]
-        super().__init__(Table(name, schema, files[0].schema_with(self._coded), job), job)
+        keys = {schema[own.column].name for own in find_table_keys(schema, job.spec, name)}
+        few_valued = set.intersection(*(file.few_valued_columns() for file in files))
+        self._coded = sorted(few_valued.intersection(schema.names) - keys)
+        stored, as_codes = schema, files[0].schema_with(self._coded)
+        for column in self._coded:
+            index = schema.get_field_index(column)
+            stored = stored.set(index, schema[index].with_type(as_codes.field(column).type))
+        super().__init__(Table(name, schema, stored, job), job)
         self.writer = ParquetWriter(files, self._table)
-        self._copies = 1 + any(
-            not is_plain(schema[i].type, key) for i, key in self._table.sort_keys
-        )
 
         places = [(file, i) for file in files for i, own in enumerate(file.groups) if own.num_rows]
         sizes = self._decoded_sizes(places)
@@ -82,6 +86,7 @@ class ParquetReader(TableReader):
                 decoded = self._in_one_piece(
                     first.file.read(numbers, self._coded, threads=by_column)
                 )
+                decoded = [conformed(own, first.file.source, self._table.stored) for own in decoded]
             return self._uploaded(decoded, first.first_row, share, sum(own.size for own in ranges))
 
         tasks = (Task(cost, partial(read, own)) for cost, own in zip(costs, together, strict=True))
@@ -93,11 +98,15 @@ class ParquetReader(TableReader):
         """Most come from the footer, so a task for each would cost more than its work."""
 
         def sizes(span: slice) -> list[int]:
-            return [file.decoded_bytes(number, self._coded) for file, number in places[span]]
+            return [self._decoded_size(file, number) for file, number in places[span]]
 
         threads = self._job.store.host_threads
         found = in_parallel(sizes, spans(len(places), 1 + len(places) // threads), threads)
         return [size for own in found for size in own]
+
+    def _decoded_size(self, file: ParquetInput, number: int) -> int:
+        size, rows = file.decoded_bytes(number, self._coded), file.groups[number].num_rows
+        return conformed_size(size, rows, file.schema, file.source, self._table.schema)
 
     def _page_by_page(self, group: _Group, share: Share) -> Iterator[Batch[Buffer]]:
         host_bytes, threads, batch_weight = share.allowance
@@ -110,8 +119,10 @@ class ParquetReader(TableReader):
             with self._job.timeline.span("read"):
                 if (rows := next(decoder, None)) is None:
                     return
-            yield from self._uploaded([rows], first_row, share, 0)
-            first_row += len(rows)
+            for piece in conformed_pieces(rows, group.file.source, self._table.stored, most_bytes):
+                yield from self._uploaded([piece], first_row, share, 0)
+                first_row += len(piece)
+                del piece
             del rows
 
     def _joined(self, ranges: Sequence[Range], room: int) -> Iterator[list[Range]]:
@@ -139,7 +150,7 @@ class ParquetReader(TableReader):
         size = group.size
         if size >= _UNKNOWN_SIZE:
             size = _USUAL_EXPANSION * group.file.groups[group.number].total_byte_size
-        return self._copies * size + group.rows * (ID_BYTES + len(self._table.columns))
+        return self._table.copies * size + group.rows * (ID_BYTES + len(self._table.columns))
 
 
 def _can_join(first: Range, second: Range) -> bool:

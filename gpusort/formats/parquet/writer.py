@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from gpusort.batches import Batch, Lane
 from gpusort.batches.columns import CodedColumn
 from gpusort.batches.lane import ragged_lane
+from gpusort.batches.pruning import pruned
 from gpusort.devices import Buffer, Device
 from gpusort.devices.pages import SCRATCH_BYTES, Leaf, LeafLanes
 from gpusort.formats import table
@@ -54,7 +55,7 @@ class ParquetWriter(Writer):
         others = [index for index in range(len(self._schema)) if index not in chunks]
 
         def by_pyarrow(indices: Sequence[int]) -> None:
-            made = iter(self._by_pyarrow(self._table.download(batch, device, indices)))
+            made = iter(self._by_pyarrow(pruned(self._table.download(batch, device, indices))))
             for index in indices:
                 chunks[index] = list(islice(made, count_leaves(self._schema[index].type)))
 
@@ -66,7 +67,7 @@ class ParquetWriter(Writer):
         output.append(_MAGIC)
         model = None
         for chunks, rows in encoded:
-            model = model or self._model()  # only now is it known which keys have NaN
+            model = model or self._model(self._table.result_schema())  # only now is all read
             sorting = {field: own for field, own in model.group.items() if field == GROUP_SORTING}
             placed.append(thrift.frozen(row_group(chunks, rows, output.size) | sorting))
             for data in (data for chunk in chunks for data in chunk.pages):
@@ -74,7 +75,8 @@ class ParquetWriter(Writer):
             total += rows
             del chunks, data  # before the next are made
         own = {FILE_ROWS: thrift.i64(total), FILE_GROUPS: thrift.list_of(placed)}
-        footer = thrift.encode((model or self._model()).footer | own)
+        model = model or self._model(self._table.result_schema())
+        footer = thrift.encode(model.footer | own)
         output.append(footer + len(footer).to_bytes(4, "little") + _MAGIC)
 
     def _by_device(
@@ -122,16 +124,16 @@ class ParquetWriter(Writer):
             options = options | {"use_dictionary": False, "write_statistics": names}
         return StockFile(pa.Table.from_batches([rows]), store_schema=False, **options).chunks()
 
-    def _model(self) -> StockFile:
+    def _model(self, schema: pa.Schema) -> StockFile:
         """A file of no rows has all that the footer says about the columns."""
-        columns = [pa.nulls(0, kind) for kind in self._schema.types]
+        columns = [pa.nulls(0, kind) for kind in schema.types]
         sorting = list(self._sorting_columns()) or None
-        nothing = pa.Table.from_arrays(columns, schema=self._schema)
+        nothing = pa.Table.from_arrays(columns, schema=schema)
         return StockFile(nothing, sorting_columns=sorting, **self._options)
 
     def _flat_leaves(self) -> Iterator[tuple[int, tuple[Leaf, thrift.Struct]]]:
         """The columns that can be encoded without pyarrow, with their empty chunks' metadata."""
-        model, coded = self._model(), set(self._options.get("use_dictionary", ()))
+        model, coded = self._model(self._schema), set(self._options.get("use_dictionary", ()))
         stored, empty = pq.read_metadata(pa.BufferReader(model.data)), model.chunks()
         for index, kind in enumerate(self._schema.types):
             own, chunk = stored.schema.column(first := self._first_leaves[index]), empty[first]
@@ -140,9 +142,10 @@ class ParquetWriter(Writer):
 
     def _sorting_columns(self) -> Iterator[pq.SortingColumn]:
         """The leading keys whose order is Parquet's own."""
-        for index, key in self._table.sort_keys:
+        for own in self._table.keys:
+            index, key = own.column, own.key
             is_time = pa.types.is_timestamp(self._schema[index].type)
             is_int96 = is_time and self._options["use_deprecated_int96_timestamps"]
-            if key.collates or is_int96 or index in self._table.keys_with_nan:
+            if not own.is_by_value or is_int96 or index in self._table.keys_with_nan:
                 return
             yield pq.SortingColumn(self._first_leaves[index], key.descending, key.nulls_first)
