@@ -230,6 +230,20 @@ class SortSpec(BaseModel):
         return not self.unique and self.limit is None
 
     @property
+    def group_limit(self) -> int | None:
+        """The `limit`, if it counts within groups and leaves some rows."""
+        return self.limit if self.per and self.limit else None
+
+    @property
+    def total_limit(self) -> int | None:
+        return None if self.group_limit else self.limit
+
+    @property
+    def needs_row_numbers(self) -> bool:
+        """Before the first row is sorted."""
+        return bool(self.cluster) or self.shuffle is not None
+
+    @property
     def in_parts(self) -> bool:
         """Then the destination is a folder."""
         return bool(self.part_rows or self.part_bytes or self.partition_by)
@@ -237,7 +251,11 @@ class SortSpec(BaseModel):
     @property
     def group_keys(self) -> tuple[SortKey, ...]:
         """Those that lead the order."""
-        return (*(self.partition_by or ()), *(self.per or ()))
+        # A folder is named as its value is spelled, so 01 and 1 must not be one.
+        folders = [
+            SortKey(column=key.column, modifiers=("text",)) for key in self.partition_by or ()
+        ]
+        return (*folders, *(self.per or ()))
 
     @property
     def named_keys(self) -> tuple[SortKey, ...]:
@@ -312,7 +330,7 @@ class SortSpec(BaseModel):
             raise ValueError("name two to eight columns; for a single one, use by")
         return keys
 
-    @field_validator("columns")
+    @field_validator("columns", "partition_by")
     @classmethod
     def _has_no_modifiers(cls, keys: tuple[SortKey, ...] | None) -> tuple[SortKey, ...] | None:
         if any(key.modifiers for key in keys or ()):

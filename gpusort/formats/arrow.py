@@ -47,6 +47,12 @@ class ArrowWriter(Writer):
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> pa.RecordBatch:
         return self._table.download(batch, device, range(len(self._table.schema)))
 
+    def size_of(self, encoded: pa.RecordBatch) -> int:
+        counter, options = pa.MockOutputStream(), pa.ipc.IpcWriteOptions(compression=self._codec)
+        with pa.ipc.new_stream(counter, self._table.schema, options=options) as writer:
+            writer.write_batch(encoded)
+        return int(counter.size() - self._table.schema.serialize().size)
+
     def write(self, output: Output, encoded: Iterable[tuple[pa.RecordBatch, int]]) -> None:
         new = pa.ipc.new_file if self._is_file else pa.ipc.new_stream
         sink, options = _Sink(output.append), pa.ipc.IpcWriteOptions(compression=self._codec)

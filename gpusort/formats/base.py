@@ -86,12 +86,16 @@ class Writer(ABC):
         """On any thread."""
 
     @abstractmethod
+    def size_of(self, encoded: Any) -> int:
+        """The bytes that an encoded batch will take in the finished file. On any thread."""
+
+    @abstractmethod
     def write(self, output: Output, encoded: Iterable[tuple[Any, int]]) -> None:
         """A whole file, from what `encode` made of each of its batches, and their rows."""
 
 
 class Reader(ABC):
-    rows: int  # of all ranges
+    rows: int  # of all ranges; exact once it is prepared, if the job `needs_row_numbers`
     size: int
     least_size: int  # that the rows are certain to have
     keys: list[KeyInfo]  # known once it is prepared
@@ -110,6 +114,14 @@ class Reader(ABC):
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         """On the share's device, with their keys and ids."""
 
+    def key_batches(self, share: Share) -> Iterator[Batch[Buffer]]:
+        """The same, for a further pass before the sort's own. They need no payload."""
+        return self.batches(share)
+
+    def key_type(self, number: int) -> Any:
+        """Arrow's type of the values in the lanes of a key of `partition_by`."""
+        raise NotImplementedError  # only tables have such keys
+
     def has_read_all(self, rows: int) -> bool:
         """Whether the whole input has gone into batches, if they have had so many rows."""
         return rows == self.rows
@@ -118,5 +130,5 @@ class Reader(ABC):
         return weight(rows, size)
 
     def row_numbers(self, ids: Array) -> Array:
-        """Once all is read."""
+        """Once all is read or, if the job `needs_row_numbers`, once it is prepared."""
         return ids

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from gpusort.errors import CapacityError, InputError
 from gpusort.formats.input import Input
 from gpusort.limits import readable
-from gpusort.parallel import Task, usable_cores, within
+from gpusort.parallel import Task, spans, usable_cores, within
 
 # pzstd begins with a skippable frame.
 _MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
@@ -69,16 +72,26 @@ def check_ratio(source: Input, codec: str) -> None:
             return
 
 
+def compressed_size(data: Any, codec: str) -> int:
+    """What a contiguous buffer will take in a file that is `compressed`."""
+    whole = np.frombuffer(data, np.uint8)
+    return sum(len(_frame(whole[span], codec)) for span in spans(whole.size, _FRAME_BYTES))
+
+
+def _frame(data: Any, codec: str) -> bytes:
+    import pyarrow as pa
+
+    packed: bytes = pa.Codec(codec, _LEVELS[codec]).compress(data, asbytes=True)
+    return packed
+
+
 def compressed(path: Path, codec: str, memory_limit: int) -> Iterator[bytes]:
     """Frames that are compressed apart, on all cores. Both formats let them follow each other."""
-    import pyarrow as pa
 
     def frame(start: int) -> bytes:
         with path.open("rb") as file:
             file.seek(start)
-            data = file.read(_FRAME_BYTES)
-        packed: bytes = pa.Codec(codec, _LEVELS[codec]).compress(data, asbytes=True)
-        return packed
+            return _frame(file.read(_FRAME_BYTES), codec)
 
     starts = range(0, max(1, path.stat().st_size), _FRAME_BYTES)  # an empty file needs one too
     tasks = (Task(2 * _FRAME_BYTES, partial(frame, start)) for start in starts)

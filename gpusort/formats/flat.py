@@ -42,6 +42,9 @@ class FlatWriter(Writer):
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> Any:
         return first_lane(batch)
 
+    def size_of(self, encoded: Buffer | Array) -> int:
+        return encoded.nbytes
+
     def write(self, output: Output, encoded: Iterable[tuple[Any, int]]) -> None:
         total = 0
         output.append(self._header(0))

@@ -88,8 +88,8 @@ class Output:
             os.posix_fallocate(self._descriptor, begin, size)
 
 
-# Gives the next file of a result.
-Results: TypeAlias = Callable[[], AbstractContextManager[Output]]
+# Gives the next file of a result, in this folder below it. That is "" without `partition_by`.
+Results: TypeAlias = Callable[[str], AbstractContextManager[Output]]
 
 
 @contextmanager
@@ -105,6 +105,14 @@ def new_file(path: Path, blamed: Path) -> Iterator[Output]:
             reserver.shutdown(cancel_futures=True)
         with blaming(blamed):
             file.truncate(output.size)
+
+
+@contextmanager
+def discarding() -> Iterator[Output]:
+    """An output that only counts the bytes that are appended."""
+    path = Path(os.devnull)
+    with path.open("wb", buffering=0) as file, ThreadPoolExecutor(1) as reserver:
+        yield Output(file.fileno(), path, reserver)
 
 
 @contextmanager

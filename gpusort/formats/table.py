@@ -98,6 +98,12 @@ class TableReader(Reader):
             for own in find_table_keys(table.schema, job.spec, "")
         ]
 
+    def key_type(self, number: int) -> pa.DataType:
+        kind = self._table.keys[number].kind
+        kind = getattr(kind, "storage_type", kind)
+        is_encoded = pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind)
+        return kind.value_type if is_encoded else kind
+
     def _uploaded(
         self, decoded: Sequence[pa.RecordBatch], first_row: int, share: Share, expected_size: int
     ) -> Iterable[Batch[Buffer]]:

@@ -92,7 +92,9 @@ class AllowedPlaces:
                 f"The destination {spec.destination!r} holds a place that is closed to your key. "
                 "Name another."
             )
-        return Destination(place, spec.destination, spec.in_parts, spec.overwrite)
+        return Destination(
+            place, spec.destination, spec.in_parts, spec.overwrite, bool(spec.partition_by)
+        )
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

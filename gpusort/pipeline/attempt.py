@@ -70,7 +70,9 @@ def _sort_as_words(
 ) -> Outcome | None:
     """A flat array that fits on the devices is its own key, and its runs never have to wait."""
     spec, group = job.spec, job.group
-    if format_name not in ("npy", "raw") or not spec.keeps_all or spec.part_rows:
+    is_plain_sort = spec.keeps_all and spec.output != "check" and not spec.in_parts
+    has_other_keys = spec.group_keys or spec.needs_row_numbers
+    if format_name not in ("npy", "raw") or not is_plain_sort or has_other_keys:
         return None
     layouts = formats.read_layouts(inputs, spec)
     if len(layouts[0].shape) > 1 or not is_sortable(layouts[0].dtype):
@@ -91,7 +93,7 @@ def _sort_as_words(
     plan, dtype = words.make_plan(group, source, request), key_type.dtype
     if request.indices:
         dtype = np.dtype(np.int64)
-    with results() as output:
+    with results("") as output:
         if request.indices or format_name == "npy":
             output.append(npy.header(dtype, rows))
         sink = words.HostSink(output.append_later(rows * dtype.itemsize, maps=may_map(group)))

@@ -5,11 +5,13 @@ from math import ceil
 import numpy as np
 
 from gpusort.formats.base import Job, Reader, Writer
+from gpusort.pipeline import groups
 from gpusort.pipeline.plan import Plan
 from gpusort.words.plan import equal_shares
 
 _LARGEST_PARTITION = 2**30  # Arrow's and Parquet's offsets have 31 bits
 _OFFSET_BYTES = 8  # for each row, which the host joins when runs come up from it
+_BUNDLED_ROWS = 2**20  # small row groups share a partition, since each has a fixed cost
 _FILL = 0.6  # by the mean row, which leaves room for the open blocks, and for uneven rows
 
 
@@ -22,12 +24,16 @@ class PartitionBudget:
         )
         share = ceil(reader.size / len(plan.devices))
         self.usual_size = max(1, min(writer.group_bytes or usual, share))
+        if asked := job.spec.row_group_rows:
+            self.usual_size = max(self.usual_size, ceil(reader.size * asked / max(1, reader.rows)))
 
     def needs(self, rows: int, size: int, written_size: int) -> tuple[int, int]:
         """On the device and on the host. The rows are sorted first, and encoded then."""
         sorting = self._reader.weight(rows, size)
         encoding = 2 * size + rows * self._writer.device_row_bytes
         host_bytes = self._writer.host_copies * written_size
+        if self._job.spec.group_limit:
+            host_bytes += groups.HOST_BYTES * rows
         if self._plan.shares_host:
             return max(sorting, size + host_bytes), 0
         return max(sorting, encoding), host_bytes + _OFFSET_BYTES * rows
@@ -58,19 +64,21 @@ class PartitionBudget:
         group_rows = self._writer.group_rows or rows
         unit = min(part_rows, group_rows)
         are_too_few = unit >= rows or (count > 1 and rows < 2 * count * unit)
-        if unit > most or are_too_few:
+        if unit > most or (are_too_few and not self._job.spec.row_group_rows):
             rounds = ceil(rows / (most * count))  # in each, every device merges one partition
             return sorted(set(equal_shares(rows, count * rounds)) - {0})
-        if part_rows <= group_rows:  # a partition is some whole parts
-            wanted = min(most, group_rows, max(part_rows, rows // (2 * count)))
+        wanted = min(most, max(unit, rows // (2 * count)))
+        if part_rows <= wanted:  # a partition is some whole parts
             step = wanted // part_rows * part_rows
             return [*range(step, rows, step), rows]
-        # A partition is a row group, and those begin anew in each part.
-        starts = np.arange(0, rows, part_rows)[:, None] + np.arange(0, part_rows, group_rows)
+        # A partition is some row groups, and those begin anew in each part.
+        step = wanted // group_rows * group_rows
+        starts = np.arange(0, rows, part_rows)[:, None] + np.arange(0, min(part_rows, rows), step)
         return [*starts[(starts > 0) & (starts < rows)].tolist(), rows]
 
     def _most_rows(self, rows: int, size: int) -> int:
         if not size:
             return max(1, rows)
         fitting = min(_FILL / self.fullness(rows, size, size), self.usual_size / size)
-        return max(1, min(ceil(fitting * rows), self._writer.group_rows or rows))
+        group_rows = self._writer.group_rows or rows
+        return max(1, min(ceil(fitting * rows), max(group_rows, _BUNDLED_ROWS)))

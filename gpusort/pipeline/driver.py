@@ -8,19 +8,33 @@ Each step runs on the device that holds the rows. Size changes only where the ru
 from collections import Counter
 from collections.abc import Generator
 from contextlib import closing
-from typing import Any
+from typing import NamedTuple
 
 from gpusort.devices import Device
 from gpusort.figures.metrics import Costs
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import Job, Reader, Writer
 from gpusort.pipeline.budget import PartitionBudget
+from gpusort.pipeline.cluster import ClusterKey
+from gpusort.pipeline.derived import DerivedKey
+from gpusort.pipeline.folders import Folders
 from gpusort.pipeline.merge import Merge, Merged, merge_groups
+from gpusort.pipeline.pieces import Encoder, Piece
 from gpusort.pipeline.plan import Plan
 from gpusort.pipeline.run import Run
 from gpusort.pipeline.runs import RunMaker
 from gpusort.pipeline.selection import Selection
+from gpusort.pipeline.shuffle import ShuffleKey
 from gpusort.words.verify import failure
+
+
+class _Finished(NamedTuple):
+    """A partition."""
+
+    device: Device
+    merged_rows: int
+    eligible_rows: int
+    pieces: list[Piece]
 
 
 class Sort:
@@ -28,7 +42,11 @@ class Sort:
         self._job, self._reader, self._writer = job, reader, writer
         self._plan = plan = Plan(job, reader)
         self._budget = PartitionBudget(job, reader, writer, plan)
-        self._maker = RunMaker(job, reader, plan, self._budget.expected_size())
+        self.folders, self._derived = Folders(job.spec, reader), _derived_key(job, reader)
+        self.folders.check_types()
+        self._maker = RunMaker(
+            job, reader, plan, self._budget.expected_size(), self._derived, self.folders
+        )
         self._produced: Counter[Device] = Counter()
         job.group.reset_ledgers(len(plan.devices), is_open=True)
 
@@ -41,41 +59,59 @@ class Sort:
         devices = self._plan.devices
         return Costs(devices, [self._produced[device] for device in devices], self._plan.fewest)
 
-    def result(self, meter: Meter) -> Generator[tuple[Any, int], None, None]:
-        """What the writer makes of each batch of the result, and its rows. None spans two parts.
+    def result(self, meter: Meter) -> Generator[Piece, None, None]:
+        """The result is verified only when this ends without an error."""
+        runs = self._make_runs(meter.part(0, 0.5))
+        self._job.timeline.begin_stage("write")
+        if runs:
+            meter.report("split", 0.5)
+            yield from self._merge_runs(self._few_enough(runs, meter), meter.part(0.5, 1))
 
-        The result is verified only when this ends without an error.
-        """
-        job, reader = self._job, self._reader
-        reading = meter.part(0, 0.5)
-        if reader.prepare(self._plan.each_share, reading.part(0, 0.7)):
-            reading = reading.part(0.7, 1)
-        runs = self._maker.make_all(reading.counter(reader.rows))
+    def _make_runs(self, meter: Meter) -> list[Run]:
+        reader, each_share = self._reader, self._plan.each_share
+        if reader.prepare(each_share, meter.part(0, 0.7)):
+            meter = meter.part(0.7, 1)
+        if self._derived and self._derived.prepare(each_share, meter.part(0, 0.4)):
+            meter = meter.part(0.4, 1)
+        runs = self._maker.make_all(meter.counter(reader.rows))
         if not reader.has_read_all(self.rows):
             raise failure("some rows of the input were not read")
-        job.timeline.begin_stage("write")
-        if not runs:
-            return
-        meter.report("split", 0.5)
-        merge = Merge(job, self._plan, self._budget, self._few_enough(runs, meter))
-        advance = meter.part(0.5, 1).counter(merge.rows)
+        return runs
+
+    def _merge_runs(self, runs: list[Run], meter: Meter) -> Generator[Piece, None, None]:
+        job, merge = self._job, Merge(self._job, self._plan, self._budget, runs)
+        advance = meter.counter(merge.rows)
         advance("merge", 0)
         threads = max(
             self._plan.tasks_at_once, job.store.host_threads if self._writer.host_copies else 2
         )
         cores = job.store.host_threads // min(threads, merge.tasks_at_once())
-        selection = Selection(job, self._writer, max(1, cores))
+        selection, encoder = (
+            Selection(job.spec),
+            Encoder(job, self.folders, self._writer, max(1, cores)),
+        )
+
+        def finish(merged: Merged) -> _Finished:
+            selected = selection.select(merged)
+            pieces = encoder.encode(merged.number, merged.device, selected)
+            rows = merged.batch.rows - merged.repeated
+            return _Finished(merged.device, rows, selected.eligible_rows, pieces)
+
+        def give_up(number: int) -> None:
+            selection.give_up(number)
+            encoder.give_up(number)
+
         due = 0
-        with closing(merge.results(selection.encode, threads, selection.give_up)) as partitions:
-            for device, rows, eligible_rows, encoded in partitions:
+        with closing(merge.results(finish, threads, give_up)) as partitions:
+            for device, rows, eligible_rows, pieces in partitions:
                 due += eligible_rows
-                while encoded:
-                    self._produced[device] += encoded[0][1]
+                while pieces:
+                    self._produced[device] += pieces[0].rows
                     with job.timeline.span("write"):
-                        yield encoded.pop(0)
+                        yield pieces.pop(0)
                 advance("write", rows)
-        if job.spec.limit is not None:
-            due = min(due, job.spec.limit)
+        if job.spec.total_limit is not None:
+            due = min(due, job.spec.total_limit)
         if self._produced.total() != due:
             raise failure(f"it has {self._produced.total()} rows in place of {due}")
 
@@ -102,3 +138,9 @@ class Sort:
         for run in runs:
             self._job.store.release(run.stored)
         return chain
+
+
+def _derived_key(job: Job, reader: Reader) -> DerivedKey | None:
+    if job.spec.cluster:
+        return ClusterKey(job, reader)
+    return None if job.spec.shuffle is None else ShuffleKey(job, reader)

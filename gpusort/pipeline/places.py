@@ -40,6 +40,8 @@ def sort_places(
     with group.lock:
         choose_arrow_allocator(group.limits)
         destination.check_apart(sources)
+        if spec.output == "check" and destination.replaced(sources):
+            raise OptionError("The verdict of output=check would replace its source. Name another.")
         with unchanged(sources[:1]):
             format_name = sources[0].format(spec)
         spec, form = settle_result(spec, format_name, sources[0].name, destination.name)

@@ -1,8 +1,8 @@
 """The two ends of the driver: files of any format, or a NumPy array that outgrows the devices."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from itertools import groupby
+from contextlib import closing
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,10 @@ from gpusort.formats.row_keys import columns_of
 from gpusort.formats.rows import RowReader, Rows
 from gpusort.keys import Array
 from gpusort.memory.store import Store
+from gpusort.pipeline.check import check_rows
 from gpusort.pipeline.driver import Sort
+from gpusort.pipeline.parts import in_parts
+from gpusort.pipeline.pieces import Piece
 from gpusort.report import KeyInfo
 from gpusort.spec import FormatName, SortSpec
 
@@ -32,21 +35,42 @@ def sort_rows(
 ) -> tuple[int, list[KeyInfo], Costs]:
     """Returns the input's rows and keys, and what the devices spent."""
     spec = job.spec
-    with ExitStack() as stack:
-        with results() as output:
-            if spec.keeps_all and spec.output == "sorted" and not spec.part_rows:
-                # Making room in a file is slow, so it goes on from the very start.
-                output.expect(sum(source.size for source in inputs))
-            reader = open_reader(format_name, inputs, job)
-            writer = _writer_for(reader, job)
-            sort = Sort(job, reader, writer)
-            result = stack.enter_context(closing(sort.result(meter)))
-            parts = _in_parts(result, spec.part_rows) if spec.part_rows else iter([result])
-            writer.write(output, next(parts))
-        for part in parts:
-            with results() as output:
-                writer.write(output, part)
+    if spec.in_parts:
+        return _sort_into_parts(open_reader(format_name, inputs, job), job, results, meter)
+    with results("") as output:
+        if spec.keeps_all and spec.output == "sorted":
+            # Making room in a file is slow, so it goes on from the very start.
+            output.expect(sum(source.size for source in inputs))
+        reader = open_reader(format_name, inputs, job)
+        if spec.output == "check":
+            rows, costs = check_rows(job, reader, output, meter)
+            return rows, reader.keys, costs
+        writer = _writer_for(reader, job)
+        sort = Sort(job, reader, writer)
+        with closing(sort.result(meter)) as pieces:
+            writer.write(output, _encoded(pieces))
     return sort.rows, reader.keys, sort.costs()
+
+
+def _sort_into_parts(
+    reader: Reader, job: Job, results: Results, meter: Meter
+) -> tuple[int, list[KeyInfo], Costs]:
+    writer = _writer_for(reader, job)
+    sort, is_empty = Sort(job, reader, writer), True
+    with closing(sort.result(meter)) as pieces:
+        for folder, part in in_parts(pieces, job.spec, writer):
+            with results(folder) as output:
+                writer.write(output, _encoded(part))
+            is_empty = False
+    if is_empty:
+        with results(sort.folders.of_nothing) as output:
+            writer.write(output, ())
+    return sort.rows, reader.keys, sort.costs()
+
+
+def _encoded(pieces: Iterable[Piece]) -> Iterator[tuple[Any, int]]:
+    """Unlike a generator, this holds on to no piece while the next is made."""
+    return map(attrgetter("data", "rows"), pieces)
 
 
 def sort_array(array: Array, into: Array, spec: SortSpec, group: DeviceGroup) -> None:
@@ -63,7 +87,7 @@ def sort_array(array: Array, into: Array, spec: SortSpec, group: DeviceGroup) ->
         job = Job(spec, group, store, timeline, meter)
         reader = RowReader(Rows("array", array.size, width, columns_of(array.dtype, ()), read), job)
         with closing(Sort(job, reader, _writer_for(reader, job)).result(meter)) as result:
-            for data, rows in result:
+            for data, rows in _encoded(result):
                 if isinstance(data, np.ndarray):
                     target[: data.nbytes] = data.view(BYTE)
                 else:
@@ -79,20 +103,3 @@ def _writer_for(reader: Reader, job: Job) -> Writer:
         if job.spec.output == "indices"
         else reader.writer
     )
-
-
-def _in_parts(
-    batches: Iterable[tuple[Any, int]], part_rows: int
-) -> Iterator[Iterable[tuple[Any, int]]]:
-    """At least one. No batch spans two."""
-    done = 0
-
-    def part_of(batch: tuple[Any, int]) -> int:
-        nonlocal done
-        done += batch[1]
-        return (done - 1) // part_rows
-
-    for _, part in groupby(batches, part_of):
-        yield part
-    if not done:
-        yield ()

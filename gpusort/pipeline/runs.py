@@ -4,12 +4,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from math import ceil
 
+import numpy as np
+
 from gpusort.batches import Batch
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import Job, Reader, Share
 from gpusort.keys import Array
 from gpusort.keys.fields import NumberField
 from gpusort.keys.fingerprint import MODULUS
+from gpusort.pipeline import groups
+from gpusort.pipeline.derived import DerivedKey
+from gpusort.pipeline.folders import Folders
 from gpusort.pipeline.plan import Plan
 from gpusort.pipeline.run import SAMPLE_BYTES, Index, Run, make_index
 from gpusort.pipeline.sorting import first_rows, order_of, sorted_rows
@@ -22,8 +27,17 @@ _BLOCK_BYTES = 16  # in an index, beside the sample
 
 
 class RunMaker:
-    def __init__(self, job: Job, reader: Reader, plan: Plan, partition_size: int) -> None:
+    def __init__(
+        self,
+        job: Job,
+        reader: Reader,
+        plan: Plan,
+        partition_size: int,
+        derived: DerivedKey | None,
+        folders: Folders,
+    ) -> None:
         self._job, self._reader, self._plan = job, reader, plan
+        self._derived, self._folders = derived, folders
         self._partition_size, self._made = partition_size, 0
         self.rows = 0  # that were read
 
@@ -36,6 +50,8 @@ class RunMaker:
 
     def store(self, device: Device, batch: Batch[Buffer], fingerprint: int) -> Run:
         """Any sorted batch becomes a run."""
+        if self._job.spec.total_limit is None:  # or the result may need only some of its folders
+            self._folders.check_count(device, batch)
         with device.working("split"):
             index = make_index(device, batch, *self._cut(device, batch, None))
             device.synchronize()  # other devices will read it
@@ -64,6 +80,8 @@ class RunMaker:
         for batch in self._reader.batches(share):
             if self._job.spec.output == "indices":
                 batch = batch.without_payload()
+            if self._derived:
+                batch = self._derived.added_to(batch, share)
             weight = self._reader.weight(batch.rows, batch.nbytes)
             advance("read", batch.rows)
             if held and held_weight + weight > heaviest:
@@ -93,7 +111,9 @@ class RunMaker:
             with device.working("verify"):
                 if is_joined and device.rows.fingerprint(batch).total != expected:
                     raise failure("its rows are not those of the input")
-            batch = first_rows(device, batch, spec.limit, unique=spec.unique)
+            batch = first_rows(device, batch, spec.total_limit, unique=spec.unique)
+            if spec.group_limit is not None:
+                batch = self._thinned(device, batch, spec.group_limit)
             with device.working("verify"):
                 expected = device.rows.fingerprint(batch).total
             return self.store(device, batch, expected) if batch.rows else None
@@ -108,6 +128,17 @@ class RunMaker:
                 return Run(stored, Index(*self._cut(device, batch, order)), expected, order)
         batch = sorted_rows(device, batch, "runs")
         return self.store(device, batch, expected)
+
+    def _thinned(self, device: Device, batch: Batch[Buffer], limit: int) -> Batch[Buffer]:
+        """The first rows of each group, if the host has room to choose them. The merge does the
+        rest in any case."""
+        keys = len(self._job.spec.group_keys)
+        most_kept = min(batch.rows, limit * groups.count_groups(device, batch, keys))
+        if groups.HOST_BYTES * most_kept > self._plan.host_grant // 2:
+            return batch
+        borders = groups.group_borders(device, batch, keys, "runs")
+        counts = np.minimum(np.diff(borders), min(limit, batch.rows))
+        return groups.first_of_groups(device, batch, borders, counts, "runs")
 
     def _cut(
         self, device: Device, batch: Batch[Buffer], order: Buffer | None

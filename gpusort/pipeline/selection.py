@@ -1,71 +1,66 @@
-"""From partitions to the writer: `unique`, `limit`, and the ends of parts and row groups."""
+"""The rows of each partition that `unique` and `limit` keep."""
 
-import sys
-import threading
-from concurrent.futures import CancelledError
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpusort.devices import Device
-from gpusort.formats.base import Job, Writer
+import numpy as np
+
+from gpusort.batches import Batch
+from gpusort.devices import Buffer, Device
+from gpusort.pipeline.groups import first_of_groups, group_borders
 from gpusort.pipeline.merge import Merged
+from gpusort.pipeline.relay import Relay
 from gpusort.pipeline.sorting import distinct
+from gpusort.spec import SortSpec
 
 
-class Encoded(NamedTuple):
-    device: Device
-    merged_rows: int
-    eligible_rows: int  # that it would keep without a `limit`, by the audit
-    batches: list[tuple[Any, int]]  # as the writer has encoded them, and their rows
+class Selected(NamedTuple):
+    """The rows from `start` to `stop` belong to the result. A row before them is in the same
+    group as the result's row before them."""
+
+    batch: Batch[Buffer]
+    start: int
+    stop: int
+    eligible_rows: int  # that it would keep without a `limit` on the whole result
 
 
 class Selection:
-    """Partitions come on many threads. Each must know how many rows those before it have kept."""
+    """Partitions come on many threads. Each must know what those before it have kept."""
 
-    def __init__(self, job: Job, writer: Writer, threads: int) -> None:
-        self._job, self._writer, self._threads = job, writer, threads
-        self._counted = threading.Condition()
-        self._partitions = self._rows = 0  # that have been counted
-        self._failed = sys.maxsize  # the first partition that has failed
+    def __init__(self, spec: SortSpec) -> None:
+        self._spec = spec
+        self._rows_before, self._rows_in_group = Relay(), Relay()
 
-    def encode(self, merged: Merged) -> Encoded:
-        spec, device, batch = self._job.spec, merged.device, merged.batch
+    def select(self, merged: Merged) -> Selected:
+        spec, device, batch, start = self._spec, merged.device, merged.batch, merged.repeated
+        eligible = batch.rows - start
         if spec.unique:
             batch = distinct(device, batch, merged.audit, "merge")
-        first, kept = merged.repeated, batch.rows - merged.repeated
-        before = self._count(merged.number, kept)
-        if spec.limit is not None:
-            kept = max(0, min(kept, spec.limit - before))
-        encoded = []
-        for start, stop in pairwise(self._cuts(before, kept)):
-            with device.working("format"):
-                rows = device.rows.slice(batch, first + start, first + stop)
-            with self._job.timeline.span("write"):
-                encoded.append((self._writer.encode(rows, device, self._threads), rows.rows))
-        eligible = merged.audit.distinct if spec.unique else merged.batch.rows
-        return Encoded(device, merged.batch.rows - first, eligible - first, encoded)
+            eligible = merged.audit.distinct - start
+        if spec.group_limit is not None:
+            batch = self._within_groups(merged.number, device, batch, start, spec.group_limit)
+            eligible = batch.rows - start
+        kept = batch.rows - start
+        if spec.total_limit is not None:
+            rows = kept
+            before = self._rows_before.pass_on(merged.number, lambda before: before + rows)
+            kept = max(0, min(rows, spec.total_limit - before))
+        return Selected(batch, start, start + kept, eligible)
 
     def give_up(self, number: int) -> None:
-        """A partition has failed, so those after it must not wait for its count."""
-        with self._counted:
-            self._failed = min(self._failed, number)
-            self._counted.notify_all()
+        self._rows_before.give_up(number)
+        self._rows_in_group.give_up(number)
 
-    def _count(self, number: int, rows: int) -> int:
-        """Returns the rows before this partition, once all of them are known."""
-        with self._counted:
-            self._counted.wait_for(lambda: self._partitions == number or self._failed < number)
-            if self._failed < number:
-                raise CancelledError  # it is never seen, since the earlier failure comes first
-            before = self._rows
-            self._partitions, self._rows = self._partitions + 1, before + rows
-            self._counted.notify_all()
-        return before
-
-    def _cuts(self, before: int, rows: int) -> list[int]:
-        part_rows, group_rows = self._job.spec.part_rows, self._writer.group_rows
-        parts = sorted(
-            {0, rows, *(range(-before % part_rows, rows, part_rows) if part_rows else ())}
+    def _within_groups(
+        self, number: int, device: Device, batch: Batch[Buffer], repeated: int, limit: int
+    ) -> Batch[Buffer]:
+        """The first group goes on from the partition before, whose `repeated` row stays."""
+        borders = group_borders(device, batch, len(self._spec.group_keys), "merge")
+        sizes = np.diff(borders)
+        sizes[0] -= repeated
+        last = int(sizes[-1])
+        before = self._rows_in_group.pass_on(
+            number, lambda before: last if sizes.size > 1 else before + last
         )
-        groups = (range(start, stop, group_rows or rows) for start, stop in pairwise(parts))
-        return [*(start for own in groups for start in own), rows]
+        counts = np.minimum(sizes, min(limit, batch.rows))
+        counts[0] = repeated + max(0, min(int(sizes[0]), limit - before))
+        return first_of_groups(device, batch, borders, counts, "merge")

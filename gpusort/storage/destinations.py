@@ -10,8 +10,9 @@ from typing import Self
 from gpusort.errors import OptionError
 from gpusort.spec import SortSpec
 from gpusort.storage.disk import pin_folder
+from gpusort.storage.parts import entries_below, is_part
 from gpusort.storage.place import Entry, Place
-from gpusort.storage.sources import PART_NAME, UNFINISHED, Source, is_data
+from gpusort.storage.sources import UNFINISHED, Source, is_data
 
 
 class DestinationExistsError(OptionError):
@@ -24,15 +25,24 @@ class Destination:
     given: str  # as the user wrote it
     in_parts: bool = False
     overwrite: bool = True
+    is_partitioned: bool = False  # its parts lie in name=value folders
 
     @classmethod
     def own(cls, given: str | os.PathLike[str], spec: SortSpec) -> Self:
-        """For one's own files, which are replaced, as by `sort -o`, unless `overwrite` says no."""
+        """For one's own files, which are replaced, as by `sort -o`, unless `overwrite` says no.
+
+        A partitioned folder is replaced only if it says yes. Elsewhere a write adds partitions to
+        those that are there, and whoever expects that would lose them.
+        """
         place = Place.of(given).resolved()
         if place.is_local and not place.parent.path.is_dir():
             raise OptionError(f"There is no folder {place.parent.url!r} for the output. Create it.")
-        overwrite = spec.overwrite or "overwrite" not in spec.model_fields_set
-        destination = cls(place, os.fspath(given), spec.in_parts, overwrite)
+        overwrite = spec.overwrite
+        if "overwrite" not in spec.model_fields_set:
+            overwrite = not spec.partition_by
+        destination = cls(
+            place, os.fspath(given), spec.in_parts, overwrite, bool(spec.partition_by)
+        )
         destination.check()
         return destination
 
@@ -88,9 +98,10 @@ class Destination:
         return [own for own in sources if self.place.holds(own.place.resolved())]
 
     def exists_error(self) -> DestinationExistsError:
-        return DestinationExistsError(
-            f"The destination {self.given!r} exists. Name another, or give overwrite=true."
-        )
+        message = f"The destination {self.given!r} exists. Name another, or give overwrite=true"
+        if self.is_partitioned:
+            message += ", which replaces all its partitions"
+        return DestinationExistsError(f"{message}.")
 
     def _parts(self, folder: Entry) -> list[Entry]:
         if folder.kind != "directory":
@@ -99,12 +110,11 @@ class Destination:
             )
         if self.place.is_local and not os.access(self.place.path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), self.place.url)
-        entries = self.place.entries()
-        for place, kind, *_ in entries:
-            is_part = kind == "file" and PART_NAME.fullmatch(place.name)
-            if not is_part and place.name != UNFINISHED:
+        entries = list(entries_below(self.place)) if self.is_partitioned else self.place.entries()
+        for entry in entries:
+            if not is_part(entry) and entry.place != self.place / UNFINISHED:
                 raise OptionError(
-                    f"The folder {self.given!r} holds {place.name!r}, which is no part of an "
-                    "earlier result. Name a new or an empty folder."
+                    f"The folder {self.given!r} holds {entry.place.below(self.place)!r}, which is "
+                    "no part of an earlier result. Name a new or an empty folder."
                 )
         return entries

@@ -75,6 +75,10 @@ class Place:
         """By their names alone: /data holds /data and /data/a, but not /database."""
         return f"{other.url}/".startswith(f"{self.url.rstrip('/')}/")
 
+    def below(self, folder: "Place") -> str:
+        """The steps to this place from a folder that holds it."""
+        return self.url.removeprefix(folder.url).removeprefix("/")
+
     def entry(self) -> Entry | None:
         with suppress(FileNotFoundError, NotADirectoryError):
             if self.is_local:

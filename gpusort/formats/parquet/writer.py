@@ -62,6 +62,10 @@ class ParquetWriter(Writer):
         in_parallel(by_pyarrow, [others[i::threads] for i in range(min(threads, len(others)))])
         return [chunk for index in sorted(chunks) for chunk in chunks[index]]
 
+    def size_of(self, encoded: list[Chunk]) -> int:
+        described = len(thrift.encode(row_group(encoded, 1, 0)))
+        return described + sum(len(data) for chunk in encoded for data in chunk.pages)
+
     def write(self, output: Output, encoded: Iterable[tuple[list[Chunk], int]]) -> None:
         placed, total = [], 0
         output.append(_MAGIC)

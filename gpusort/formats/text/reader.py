@@ -5,10 +5,11 @@ The batches of that pass stay on their devices while there is room, and are else
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
+import pyarrow as pa
 
 from gpusort.batches import Batch
 from gpusort.by import advised_by
@@ -76,16 +77,29 @@ class TextReader(Reader):
             yield Range(block.most_rows, size, block.parsing_bytes, block, what=block.what)
 
     def prepare(self, each_share: EachShare, meter: Meter) -> bool:
-        takes_a_pass = any(key.needs_whole_column for key in self._keys)
+        needs_types = any(key.needs_whole_column for key in self._keys)
+        takes_a_pass = needs_types or self._job.spec.needs_row_numbers
         if takes_a_pass:
             self._choose_types(each_share, meter)
         if self.rows:
             check_key_options(self._job.spec, self._dialect, self._keys)
+        if self._job.spec.needs_row_numbers:
+            self.rows = sum(self._rows_from.values())
         return takes_a_pass
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
-        for blocks, parsed in self._examined(share, keeps_cache=False):
-            self._sizes_read += [block.size for block in blocks]
+        return self._keyed(share, is_last_pass=True)
+
+    def key_batches(self, share: Share) -> Iterator[Batch[Buffer]]:
+        return self._keyed(share, is_last_pass=False)
+
+    def key_type(self, number: int) -> pa.DataType:
+        return pa.large_binary()
+
+    def _keyed(self, share: Share, *, is_last_pass: bool) -> Iterator[Batch[Buffer]]:
+        for blocks, parsed in self._examined(share, keeps_cache=not is_last_pass):
+            if is_last_pass:
+                self._sizes_read += [block.size for block in blocks]
             if not parsed.rows:
                 continue
             batch = Batch(parsed.rows, parsed.lanes[:1])
@@ -109,10 +123,15 @@ class TextReader(Reader):
 
     def row_numbers(self, ids: Array) -> Array:
         """A block has ids for as many rows as it might have, so they can have gaps."""
+        first_ids, gaps = self._gaps
+        return ids - gaps[first_ids.searchsorted(ids, "right") - 1] if gaps[-1] else ids
+
+    @cached_property
+    def _gaps(self) -> tuple[Array, Array]:
+        """Each batch's first id, and the unused ids before it."""
         first_ids = np.array(sorted(self._rows_from))
         rows = np.array([self._rows_from[first] for first in first_ids.tolist()])
-        gaps = first_ids - (np.cumsum(rows) - rows)
-        return ids - gaps[first_ids.searchsorted(ids, "right") - 1] if gaps.any() else ids
+        return first_ids, first_ids - (np.cumsum(rows) - rows)
 
     def _choose_types(self, each_share: EachShare, meter: Meter) -> None:
         advance = meter.counter(self.least_size)
@@ -177,6 +196,8 @@ class TextReader(Reader):
         store, total = self._job.store, [Evidence()] * len(self._keys)
         cached: list[tuple[Sequence[Block], Stored]] | None = []
         for (blocks, batch), found in self._examine(share):
+            if batch.rows:
+                self._rows_from[blocks[0].first_id] = batch.rows
             total = [own.joined(more) for own, more in zip(total, found, strict=True)]
             for number, (key, own) in enumerate(zip(self._keys, found, strict=True)):
                 key.inspect(key_lanes(batch, number), own, batch.rows, blocks[0].first_id, share)

@@ -29,6 +29,9 @@ class TextWriter(Writer):
             data = device.to_host(records)
         return from_utf8(data, self._codec)
 
+    def size_of(self, encoded: Buffer | Array | bytes) -> int:
+        return len(encoded) if isinstance(encoded, bytes) else encoded.nbytes
+
     def write(self, output: Output, encoded: Iterable[tuple[Buffer | Array | bytes, int]]) -> None:
         top, between, bottom = (from_utf8(part, self._codec) for part in self._frame)
         output.append(top)

@@ -9,8 +9,9 @@ from gpusort.storage import s3
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import in_s3, on_disk
 from gpusort.storage.drafts.base import Draft
+from gpusort.storage.parts import entries_below
 from gpusort.storage.scratch import scratch_folder
-from gpusort.storage.sources import Source
+from gpusort.storage.sources import UNFINISHED, Source
 
 
 @contextmanager
@@ -31,10 +32,11 @@ def open_draft(
 
 
 def stamp_at(destination: Destination) -> str | None:
-    """That of the draft which was published there. A folder's is that of its first entry."""
+    """That of the draft which was published there. A folder's is that of its marker, if it
+    has one, and else that of its first part."""
     place, entry = destination.place, destination.place.entry()
     if entry and entry.kind == "directory":
-        entry = next(iter(place.entries()), None)
+        entry = (place / UNFINISHED).entry() or next(entries_below(place), None)
     if entry is None:
         return None
     return on_disk.stamp_of(entry.place.path) if place.is_local else s3.stamp_of(entry.place.url)

@@ -1,6 +1,7 @@
 """What all drafts share: their files, which are local."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,13 +9,12 @@ from typing import TypeAlias
 
 from gpusort.errors import OptionError
 from gpusort.formats.compression import compressed
-from gpusort.formats.output import Output, new_file
+from gpusort.formats.output import Output, blaming, new_file
 from gpusort.formats.result_names import ResultForm
 from gpusort.limits import Limits
 from gpusort.storage.destinations import Destination
+from gpusort.storage.parts import MOST_FOLDERS, MOST_PARTS, too_many_folders
 from gpusort.storage.sources import Source
-
-MOST_PARTS = 100_000  # so that their names sort as their numbers do
 
 # Is called with the draft's stamp just before the destination changes, and forbids that by raising.
 # The stamp tells this result from any other at the destination.
@@ -34,6 +34,7 @@ class Draft(ABC):
         self._replaced_sources = destination.replaced(sources)
         self._result = folder / "result"  # the file, or the folder of parts
         self._files: list[Path] = []
+        self._parts_in: Counter[str] = Counter()  # by their folder
         if destination.in_parts:
             self._result.mkdir()
 
@@ -43,12 +44,9 @@ class Draft(ABC):
         return sum(file.stat().st_size for file in self._files)
 
     @contextmanager
-    def next_file(self) -> Iterator[Output]:
-        if len(self._files) == MOST_PARTS:
-            raise OptionError(f"The result has over {MOST_PARTS:,} parts. Raise part_rows.")
-        path = self._result
-        if self._destination.in_parts:
-            path /= f"part-{len(self._files):05}{self.form.suffix}"
+    def next_file(self, folder: str = "") -> Iterator[Output]:
+        """A part may lie in a `folder` below the destination."""
+        path = self._next_part(folder) if self._destination.in_parts else self._result
         self._files.append(path)
         with new_file(path, self._blamed) as output:
             yield output
@@ -63,6 +61,23 @@ class Draft(ABC):
                     tick()
                     output.append(block)
             packed.replace(path)
+
+    def _name_of(self, part: Path) -> str:
+        """With the folders that it lies in below the destination."""
+        return part.relative_to(self._result).as_posix()
+
+    def _next_part(self, folder: str) -> Path:
+        number = self._parts_in[folder]
+        self._parts_in[folder] += 1
+        if len(self._parts_in) > MOST_FOLDERS:
+            raise too_many_folders()
+        if len(self._files) == MOST_PARTS:
+            raise OptionError(
+                f"The result has over {MOST_PARTS:,} parts. Raise part_rows or part_bytes."
+            )
+        with blaming(self._blamed):
+            (self._result / folder).mkdir(parents=True, exist_ok=True)
+        return self._result / folder / f"part-{number:05}{self.form.suffix}"
 
     @abstractmethod
     def publish(self, claim: Claim | None = None, tick: Callable[[], None] = lambda: None) -> None:

@@ -12,7 +12,8 @@ from gpusort.parallel import Task, in_parallel, within
 from gpusort.storage import s3
 from gpusort.storage.destinations import DestinationExistsError
 from gpusort.storage.drafts.base import Claim, Draft
-from gpusort.storage.sources import PART_NAME, UNFINISHED
+from gpusort.storage.parts import is_part
+from gpusort.storage.sources import UNFINISHED
 
 _UPLOADS_AT_ONCE, _CHECKS_AT_ONCE = 2, 16
 
@@ -99,10 +100,10 @@ class S3Draft(Draft):
                 raise taken
 
         def send(part: Path) -> None:
-            url = (folder / part.name).url
+            url = (folder / self._name_of(part)).url
             replace(upload, url=url, replaces=None, before_commit=check_marker).send(part)
 
-        for name in self._part_names() - {part.name for part in self._files}:
+        for name in self._part_names() - set(map(self._name_of, self._files)):
             check_marker()
             (folder / name).remove()
         tasks = (Task(1, partial(send, part)) for part in self._files)
@@ -113,8 +114,9 @@ class S3Draft(Draft):
         check_marker()
 
     def _part_names(self) -> set[str]:
-        names = (own.place.name for own in self._destination.place.entries())
-        return set(filter(PART_NAME.fullmatch, names))
+        folder = self._destination.place
+        entries = folder.objects() if self._destination.is_partitioned else folder.entries()
+        return {own.place.below(folder) for own in entries if is_part(own)}
 
     def _part_stamps(self) -> list[str | None]:
         urls = [(self._destination.place / name).url for name in self._part_names()]

@@ -12,6 +12,7 @@ from pathlib import Path
 from gpusort.errors import InputError
 from gpusort.formats.output import blaming
 from gpusort.formats.result_names import ResultForm
+from gpusort.hive import is_partition
 from gpusort.storage import disk
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts.base import Claim, Draft
@@ -73,10 +74,10 @@ class LocalDraft(Draft):
             old_files = self._old_files()
             is_durable = bool(claim or old_files)
             if is_durable:
-                disk.sync(*{self._result, *self._files})
+                disk.sync(*{self._result, *self._subfolders(), *self._files})
             self._keep_permissions(old_files)
             if claim:
-                claim(stamp_of(self._files[0]))
+                claim(self._stamp)
             # All that is slow lies behind, so what this finds still holds at the rename.
             self._check_nothing_is_lost()
             if destination.in_parts:
@@ -91,6 +92,16 @@ class LocalDraft(Draft):
     def _blamed(self) -> Path:
         return self._destination.place.path
 
+    @property
+    def _stamp(self) -> str:
+        """That of the first file in name order, where `stamp_at` looks."""
+        return stamp_of(min(self._files))
+
+    def _subfolders(self) -> list[Path]:
+        """Each before those within it."""
+        parents = {folder for file in self._files for folder in file.parents}
+        return sorted(folder for folder in parents if self._result in folder.parents)
+
     def _old_files(self) -> list[Entry]:
         with disk.pin_folder(self._blamed.parent) as parent:
             if not parent.samefile(self._target.parent):
@@ -103,11 +114,17 @@ class LocalDraft(Draft):
         disk.copy_permissions(self._target, self._result)
         if not self._destination.in_parts:
             return
-        with disk.pin(self._target, _FOLDER_ITSELF) as folder:
-            for number, part in enumerate(self._files):
-                # Further parts are as private as the last of the old ones.
-                old = old_files[min(number, len(old_files) - 1)]
-                disk.copy_permissions(folder / old.place.name, part)
+        place = self._destination.place
+        old_parts = {own.place.below(place): own.place for own in old_files}
+        # Further parts are as private as the last of the old ones.
+        for part in self._files:
+            old = old_parts.get(self._name_of(part), old_files[-1].place)
+            with disk.pin_folder(old.parent.path) as folder:
+                disk.copy_permissions(folder / old.name, part)
+        for new in self._subfolders():
+            old = place / self._name_of(new)
+            with suppress(FileNotFoundError), disk.pin_folder(old.parent.path) as folder:
+                disk.copy_permissions(folder / old.name, new)
 
     def _check_nothing_is_lost(self) -> None:
         """Of what has arrived at the destination during the sort."""
@@ -146,12 +163,14 @@ class LocalDraft(Draft):
         with _locked(self._target) as folder:
             (folder / UNFINISHED).mkdir(exist_ok=True)
             with disk.pin(folder / UNFINISHED, _FOLDER_ITSELF) as marker:
-                new = self._result.rename(marker / stamp_of(self._files[0]))
+                new = self._result.rename(marker / self._stamp)
                 for old in list(folder.iterdir()):
                     if PART_NAME.fullmatch(old.name):
                         old.unlink()
-                for part in self._files:
-                    (new / part.name).rename(folder / part.name)
+                    elif self._destination.is_partitioned and is_partition(old.name):
+                        shutil.rmtree(old)
+                for own in sorted(new.iterdir()):
+                    own.rename(folder / own.name)
             disk.sync(folder)
             shutil.rmtree(folder / UNFINISHED)
             disk.sync(folder)

@@ -1,0 +1,151 @@
+"""`cluster` is a sort by each row's place on a Hilbert curve through the ranks of some columns.
+
+Ranks come from a sample of the rows, so that neither skew nor the values' spelling bends the curve.
+The sample depends only on the number of rows, so the order is the same on any devices.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gpusort.batches import Batch, Lane
+from gpusort.batches.lane import BYTE
+from gpusort.devices import Buffer, Device
+from gpusort.figures.progress import Meter
+from gpusort.formats.base import EachShare, Job, Reader, Share
+from gpusort.keys import Array
+from gpusort.keys.hilbert import hilbert_index
+from gpusort.memory.tiers import to_device
+from gpusort.parallel import in_parallel, spans
+from gpusort.pipeline.derived import WORD, DerivedKey, scrambled
+from gpusort.pipeline.sorting import order_of, sorted_rows
+
+_RANK_BITS = 12  # two such columns tell 16 million cells apart, and a result has far fewer groups
+_SAMPLE_ROWS = 2**_RANK_BITS
+_SAMPLE_SHARE = 16  # one part in so many of any memory may hold the sample
+_RANKING_BYTES = 64  # on the host, for each row that is being ranked
+_LEAST_AT_ONCE, _MOST_AT_ONCE = 2**10, 2**23  # rows that are ranked together
+_CACHED_ROWS = 2**16  # whose coordinates stay in a core's cache while they are turned
+
+
+class _Axis(NamedTuple):
+    """One column's sample."""
+
+    values: Batch[Array]  # in order
+    coordinates: Array  # of a row, by how many of the values do not come after it
+
+
+class ClusterKey(DerivedKey):
+    def __init__(self, job: Job, reader: Reader) -> None:
+        super().__init__(job, reader)
+        leading = len(job.spec.group_keys)
+        self._keys = range(leading, len(job.spec.named_keys))
+        self._bits = min(_RANK_BITS, 64 // len(self._keys))
+        self._axes: list[_Axis] = []
+
+    def prepare(self, each_share: EachShare, meter: Meter) -> bool:
+        store, total = self._job.store, self._reader.rows
+        draw = partial(self._draw, _sample_rows(total), meter.counter(total))
+        pieces, size, devices = list[Batch[Array]](), 0, []
+        for device, drawn in each_share(draw):
+            devices.append(device)
+            pieces += drawn
+            self._check_size(size := size + sum(piece.nbytes for piece in drawn))
+        if pieces:
+            sample = to_device([(None, own) for own in pieces], devices[0], self._job.timeline)
+            self._axes = [self._axis(sample.by_keys([key]), devices[0]) for key in self._keys]
+        store.tidy()
+        return True
+
+    def _draw(
+        self, rows: Array, advance: Callable[[str, float], None], share: Share
+    ) -> tuple[Device, list[Batch[Array]]]:
+        device, drawn = share.device, []
+        for batch in self._reader.key_batches(share):
+            first = self._first_row(batch, device)
+            own = rows[rows.searchsorted(first) : rows.searchsorted(first + batch.rows)] - first
+            if own.size:
+                with device.working("parse"):
+                    taken = device.rows.take(self._only_keys(batch), device.from_host(own))
+                    drawn.append(device.rows.download(taken))
+                self._check_size(sum(piece.nbytes for piece in drawn))
+            advance("read", batch.rows)
+            del batch
+        return device, drawn
+
+    def _only_keys(self, batch: Batch[Buffer]) -> Batch[Buffer]:
+        """The ids stay, and so do the numbers of the keys."""
+        needed = batch.by_keys(self._keys).without_payload()
+        return replace(batch, lanes=needed.lanes)
+
+    def _check_size(self, size: int) -> None:
+        store = self._job.store
+        if _SAMPLE_SHARE * size > max(store.least_capacity, _SAMPLE_SHARE * 2**20):
+            raise store.refusal("The sample of the columns in cluster", _SAMPLE_SHARE * size)
+
+    def _axis(self, sample: Batch[Buffer], device: Device) -> _Axis:
+        """Equal values share the middle of their ranks, so that a frequent one is not cut."""
+        in_order = sorted_rows(device, sample.without_payload(), "encode")
+        with device.working("encode"):
+            starts = device.to_host(device.rows.firsts(in_order))
+            values = device.rows.download(_without_ids(in_order))
+        counts = np.diff(starts, append=sample.rows)
+        middles = np.repeat(2 * starts + counts, counts) * 2**self._bits // (2 * sample.rows)
+        return _Axis(values, np.append(0, middles).astype(np.uint16))
+
+    def _words(self, batch: Batch[Buffer], share: Share) -> Buffer:
+        device, (host_bytes, threads, _) = share.device, share.allowance
+        at_once = min(max(_LEAST_AT_ONCE, host_bytes // _RANKING_BYTES), _MOST_AT_ONCE)
+        pieces = []
+        for span in spans(batch.rows, at_once):
+            with device.working("encode"):
+                rows = device.rows.slice(self._only_keys(batch), span.start, span.stop)
+            points = [
+                _coordinates(axis, rows.by_keys([key]), device)
+                for key, axis in zip(self._keys, self._axes, strict=True)
+            ]
+            with self._job.timeline.span("read"):
+                words = self._places(points, threads)
+            with device.working(None):
+                lane = Lane(device.from_host(words).viewed_as(BYTE), WORD.itemsize)
+            pieces.append(Batch(rows.rows, [lane]))
+        with device.working("encode"):
+            (joined,) = device.rows.join(pieces).lanes
+        assert joined is not None
+        return joined.data
+
+    def _places(self, points: list[Array], threads: int) -> Array:
+        def place(span: slice) -> Array:
+            return hilbert_index([own[span] for own in points], self._bits)
+
+        return np.concatenate(in_parallel(place, spans(points[0].size, _CACHED_ROWS), threads))
+
+
+def _sample_rows(total: int) -> Array:
+    """One from each of some equal stretches of the input. Even steps could meet a period in it."""
+    count = min(total, _SAMPLE_ROWS)
+    borders = np.arange(count + 1) * total // max(1, count)
+    offsets = scrambled(np.arange(count)) % np.diff(borders).astype(WORD)
+    rows: Array = borders[:-1] + offsets.astype(np.int64)
+    return rows
+
+
+def _coordinates(axis: _Axis, rows: Batch[Buffer], device: Device) -> Array:
+    """The device sorts the rows together with the sample, which ranks keys of any type."""
+    count = axis.values.rows
+    with device.working("encode"):
+        keys = _without_ids(rows.without_payload())
+        together = device.rows.join([device.rows.upload(axis.values), keys])
+    order = order_of(device, together, "encode")
+    with device.working(None):
+        row_at = device.to_host(order)
+    coordinates = np.empty(together.rows, np.uint16)
+    coordinates[row_at] = axis.coordinates[np.cumsum(row_at < count, dtype=np.uint16)]
+    return coordinates[count:]
+
+
+def _without_ids(batch: Batch[Buffer]) -> Batch[Buffer]:
+    return replace(batch, lanes=batch.lanes[:-1], has_ids=False)
