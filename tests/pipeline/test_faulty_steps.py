@@ -14,7 +14,7 @@ from gpusort.batches import Batch
 from gpusort.memory.spill import SpillFile
 from gpusort.memory.store import Store
 from gpusort.pipeline import merge, plan, split
-from gpusort.pipeline.selection import Selection
+from gpusort.pipeline.pieces import Encoder
 from gpusort.words.verify import failure
 
 ROWS = 2_000
@@ -127,7 +127,7 @@ def test_a_share_of_the_input_that_is_never_read(trio, fails, monkeypatch):
 
 
 def test_rows_that_never_reach_the_writer(trio, fails, monkeypatch):
-    spoil(monkeypatch, Selection, "_cuts", lambda cuts: [*cuts[:-1], cuts[-1] - 1])
+    spoil(monkeypatch, Encoder, "_cuts", lambda cuts: [*cuts[:-1], cuts[-1] - 1])
     fails(trio, "1997 rows in place of 2000")
 
 
