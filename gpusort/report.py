@@ -110,6 +110,7 @@ class InputInfo(TypedDict):
     bytes: int
     rows: int
     keys: list[KeyInfo]
+    skipped: NotRequired[int]  # subfolders of its folders that were left out
 
 
 class FileReport(TypedDict):

@@ -124,8 +124,8 @@ class SortSpec(BaseModel):
         None,
         min_length=1,
         max_length=1000,
-        description="In place of an upload: a file or a folder, as a path or an s3:// URL under "
-        "one of the service's --allow-path. It may be repeated.",
+        description="In place of an upload: a file, a folder or a glob, as a path or an s3:// URL "
+        "under one of the service's --allow-path. It may be repeated.",
     )
     dataset: tuple[_DatasetId, ...] | None = Field(
         None,

@@ -41,6 +41,9 @@ class JobInput(BaseModel):
     bytes: int
     rows: int | None = None
     keys: list[KeyInfo] = []
+    skipped: int = Field(
+        default=0, description="The subfolders of its source folders that were left out."
+    )
 
 
 class JobResult(BaseModel):

@@ -20,7 +20,7 @@ from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import open_draft
 from gpusort.storage.drafts.base import Claim
 from gpusort.storage.scratch import scratch_folder
-from gpusort.storage.sources import Source, download, unchanged
+from gpusort.storage.sources import Source, count_skipped, download, unchanged
 
 
 def sort_places(
@@ -60,7 +60,9 @@ def sort_places(
             else:
                 with timeline.span("store", done.result_bytes):
                     draft.publish(claim, partial(meter.report, "store", 1))
-        return done.report(group, timeline)
+        report = done.report(group, timeline)
+    report["input"]["skipped"] = count_skipped(sources)
+    return report
 
 
 @contextmanager

@@ -10,9 +10,9 @@ from typing import Self
 from gpusort.errors import OptionError
 from gpusort.spec import SortSpec
 from gpusort.storage.disk import pin_folder
-from gpusort.storage.parts import entries_below, is_part
+from gpusort.storage.parts import UNFINISHED, entries_below, is_part
 from gpusort.storage.place import Entry, Place
-from gpusort.storage.sources import UNFINISHED, Source, is_data
+from gpusort.storage.sources import Source
 
 
 class DestinationExistsError(OptionError):
@@ -73,19 +73,24 @@ class Destination:
     def check_apart(self, sources: Sequence[Source]) -> None:
         """That the result does no harm to these sources, or to a later sort of them."""
         replaced = self.replaced(sources)
+        searches = {source.search for source in sources if source.search}
         if self.in_parts:
             if replaced and not self.place.is_local:
                 raise OptionError(
                     f"The destination {self.given!r} holds a source. Parts in S3 are replaced one "
                     "by one, so a sort that broke off would lose rows. Name another folder."
                 )
-            return
-        folders = {source.folder for source in sources}
-        joins_folder = self.place.parent in folders and is_data(self.place.name)
-        if joins_folder or any(source.folder for source in replaced):
+            # A folder may be sorted in place, since its parts then replace all that was read.
+            others = (search for search in searches if search.root != self.place)
+            is_among_sources = any(search.would_enter(self.place) for search in others)
+        else:
+            is_among_sources = any(source.search for source in replaced) or any(
+                search.would_take(self.place) for search in searches
+            )
+        if is_among_sources:
             raise OptionError(
-                f"The destination {self.given!r} is among the sources, as one of their folder's "
-                "files, so a second run would read its own result. Name one outside that folder."
+                f"The destination {self.given!r} is among the sources, as part of their folder or "
+                "glob, so a second run would read its own result. Name one outside it."
             )
 
     def make_parents(self) -> None:

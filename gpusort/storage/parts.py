@@ -1,11 +1,14 @@
 """A result in parts: files that are numbered in order, in one folder or in name=value folders."""
 
+import re
 from collections.abc import Iterator
 
 from gpusort.errors import OptionError
 from gpusort.hive import is_partition
 from gpusort.storage.place import Entry, Place
-from gpusort.storage.sources import PART_NAME
+
+PART_NAME = re.compile(r"part-\d{5}\.\w+(\.gz|\.zst)?")
+UNFINISHED = "_UNFINISHED"  # lies in a folder of parts until all of them do
 
 MOST_PARTS = 100_000  # so that their names sort as their numbers do
 MOST_FOLDERS = 10_000

@@ -2,14 +2,14 @@
 
 import errno
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
+from gpusort import hive
 from gpusort.errors import InputError
 from gpusort.formats import format_of
 from gpusort.formats.input import Constant, FileVersion, Input, SourceChangedError
@@ -18,20 +18,15 @@ from gpusort.parallel import Task, spans, within
 from gpusort.spec import FormatName, SortSpec
 from gpusort.storage import s3
 from gpusort.storage.disk import pin, pin_without_links
+from gpusort.storage.globs import Glob, split_glob
 from gpusort.storage.place import Entry, Place
-from gpusort.storage.tables import table_kind
+from gpusort.storage.search import Confine, Search
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-PART_NAME = re.compile(r"part-\d{5}\.\w+(\.gz|\.zst)?")
-UNFINISHED = "_UNFINISHED"  # lies in a folder of parts until all of them do
-
 _HEAD_BYTES = 2**20  # of a packed file, enough to unpack its first bytes
 _CHUNKS_AT_ONCE = 8
-
-# Takes a file's place and name, and gives where it leads, or raises if that is not allowed.
-Confine: TypeAlias = Callable[[Place, str], Place]
 
 
 class Source(NamedTuple):
@@ -40,7 +35,7 @@ class Source(NamedTuple):
     size: int
     version: FileVersion | None = None  # of a local file that others may write
     etag: str | None = None  # of an S3 object
-    folder: Place | None = None  # the resolved folder, if the user named that and not this file
+    search: Search | None = None  # that found it, if the user named a folder or a glob
     parts: tuple["Source", ...] = ()  # if it lies in S3 as these objects, one after another
     constants: tuple[Constant, ...] = ()
     table_schema: "pa.Schema | None" = None  # of the lake table that it is a file of
@@ -86,49 +81,68 @@ class Source(NamedTuple):
 
 
 def files_at(place: Place, name: str, confine: Confine | None = None) -> list[Source]:
-    """The file itself, or a folder's own files in name order. With `confine`, the place must have
-    come from it, and no link that has changed since then is followed."""
-    entry = place.entry()
+    """The file itself, or in name order those of a folder or a glob. With `confine`, the place must
+    be what it gave for this name, and no link that has changed since then is followed."""
+    entry, as_named = place.entry(), Place.of(name) if confine else place
     if entry is None:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+        # A name may be only a label, as an upload's is, and must then lead nowhere.
+        if "*" not in name or Place.of(name) != as_named:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+        return _matches(name, confine)
     if entry.kind != "directory":
-        return [_source(entry, name, confine)]
+        constants = _constants(as_named.parent, ())
+        return [_source(entry, name, confine)._replace(constants=constants)]
 
     folder = place if confine else place.resolved()
-    entries = folder.entries()
-    if any(own.place.name == UNFINISHED for own in entries):
-        raise InputError(
-            f"{name!r} holds {UNFINISHED}, so the sort that writes it has not ended. "
-            "Wait for that, or run it again."
-        )
-    if kind := table_kind(folder, entries):
-        raise InputError(
-            f"{name!r} belongs to a table in the {kind} format, whose files also hold rows that "
-            "were deleted or replaced. Export its current rows to Parquet, and sort those."
-        )
+    search = Search(name, folder, f"{name.rstrip('/')}/", Glob(), confine)
+    if files := _found_by(search, as_named, confine):
+        return files
+    raise InputError(
+        f"The folder {name!r} has no files to sort; subfolders other than name=value, and names "
+        "that begin with . or _, are left out. Name the files, or give a glob such as "
+        f"{search.name_of(['**', '*.parquet'])!r}."
+    )
+
+
+def count_skipped(sources: Sequence[Source]) -> int:
+    """The subfolders that their folders and globs left out."""
+    return sum(search.skipped for search in {source.search for source in sources} if search)
+
+
+def _matches(pattern: str, confine: Confine | None) -> list[Source]:
+    fixed, glob = split_glob(pattern)
+    as_named = Place.of(fixed)
+    root = confine(as_named, pattern) if confine else as_named.resolved()
+    entry, search = root.entry(), Search(pattern, root, fixed, glob, confine)
+    if entry and entry.kind == "directory" and (files := _found_by(search, as_named, confine)):
+        return files
+    raise InputError(
+        f"No file matches {pattern!r}. Check it: * stands for any part of one name, unless that "
+        "begins with . or _, and ** for any number of folders."
+    )
+
+
+def _found_by(search: Search, root_as_named: Place, confine: Confine | None) -> list[Source]:
     files = [
-        _source(own, f"{name.rstrip('/')}/{own.place.name}", confine)._replace(folder=folder)
-        for own in entries
-        if own.kind == "file" and is_data(own.place.name)
-    ]
-    if not files:
-        raise InputError(
-            f"The folder {name!r} has no files to sort; its subfolders, and names that begin with "
-            ". or _, are left out. Name the files, or the folder that holds them."
+        _source(entry, search.name_of(steps), confine)._replace(
+            search=search, constants=_constants(root_as_named, steps[:-1])
         )
-    # Another sort may have replaced the parts between the listing and the first file's version.
-    if (
-        (parts := _part_names(entries))
-        and folder.is_local
-        and parts != _part_names(folder.entries())
-    ):
-        raise SourceChangedError.of(name, "replaced")
+        for steps, entry in search.run()
+    ]
+    search.check_parts_unchanged()
     return files
 
 
-def is_data(name: str) -> bool:
-    """Of a file in a folder, by the rule of Arrow's and Spark's datasets."""
-    return not name.startswith((".", "_"))
+def _constants(named: Place, folders_below: Sequence[str]) -> tuple[Constant, ...]:
+    """From the `name=value` folders of a file's path. Of two with one name, the deeper counts."""
+    constants = {}
+    for folders, is_named in (
+        (os.path.normpath(named.url).split("/"), True),
+        (folders_below, False),
+    ):
+        for column, value in map(hive.column_and_value, filter(hive.is_partition, folders)):
+            constants[column] = Constant(column, value, only_if_varied=is_named)
+    return tuple(constants.values())
 
 
 @contextmanager
@@ -167,11 +181,6 @@ def download(
     )
     list(within(_CHUNKS_AT_ONCE, tasks, _CHUNKS_AT_ONCE))
     return copies
-
-
-def _part_names(entries: Sequence[Entry]) -> list[str]:
-    names = (own.place.name for own in entries)
-    return [name for name in names if name == UNFINISHED or PART_NAME.fullmatch(name)]
 
 
 def _source(entry: Entry, name: str, confine: Confine | None) -> Source:

@@ -12,20 +12,28 @@ _ICEBERG_METADATA = re.compile(r"v?\d+(-.+)?(\.gz)?\.metadata\.json(\.gz)?|versi
 
 def table_kind(folder: Place, entries: Sequence[Entry]) -> str | None:
     """The kind of table that this folder is, or holds some of the data of."""
+    if kind := marked_table_kind(folder, entries):
+        return kind
+    with suppress(PermissionError):  # this process may be kept from the folders around this one
+        while "=" in folder.name:  # a partition, such as day=2026-01-15
+            folder = folder.parent
+            if (folder / "_delta_log").entry():
+                return "Delta"
+        if folder.name == "data" and _is_iceberg(folder.parent):
+            return "Iceberg"
+    return None
+
+
+def marked_table_kind(folder: Place, entries: Sequence[Entry]) -> str | None:
+    """By what lies in the folder itself."""
     names = {own.place.name for own in entries}
     if "_delta_log" in names:
         return "Delta"
     # Each of Hudi's partitions has a file .hoodie_partition_metadata, with or without a suffix.
     if ".hoodie" in names or any(name.startswith(".hoodie_partition_metadata") for name in names):
         return "Hudi"
-    with suppress(PermissionError):  # this process may be kept from the folders around this one
+    with suppress(PermissionError):
         if "metadata" in names and _is_iceberg(folder):
-            return "Iceberg"
-        while "=" in folder.name:  # a partition, such as day=2026-01-15
-            folder = folder.parent
-            if (folder / "_delta_log").entry():
-                return "Delta"
-        if folder.name == "data" and _is_iceberg(folder.parent):
             return "Iceberg"
     return None
 

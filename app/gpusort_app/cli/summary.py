@@ -11,7 +11,10 @@ def summary(report: FileReport) -> str:
         job = f"in {whole['seconds']:.3f} s on {names}: {_whole_job(whole)}"
     else:  # The service is of an earlier version.
         job = f"in {metrics['total_seconds']:.3f} s on {names}"
-    return f"Sorted {report['input']['rows']:,} rows {job}. While sorting: {_devices(metrics)}."
+    text = f"Sorted {report['input']['rows']:,} rows {job}. While sorting: {_devices(metrics)}."
+    if skipped := report["input"].get("skipped"):
+        text += f" Subfolders that were left out: {skipped:,}."
+    return text
 
 
 def _whole_job(whole: WholeJob) -> str:

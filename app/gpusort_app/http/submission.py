@@ -18,7 +18,7 @@ from gpusort.jobs.logs import about_job
 from gpusort.jobs.record import JobRecord, input_name
 from gpusort.jobs.store import QueueFullError
 from gpusort.spec import REPEATABLE, SortSpec, parse_spec
-from gpusort.storage.sources import Source
+from gpusort.storage.sources import Source, count_skipped
 from gpusort_app.http.backend import Backend
 from gpusort_app.http.bodies import open_body
 from gpusort_app.http.upload import BATCH_BYTES, Upload, pump, stopping, too_large
@@ -165,7 +165,8 @@ class Submission:
             first = upload.inputs[0]
             found = format_of(spec, Input(upload.path_of(first), first.name), upload.media_type)
             name, size = first.name, upload.size
-        return JobInput(name=input_name(name), format=found, bytes=size), name
+        skipped = count_skipped(files)
+        return JobInput(name=input_name(name), format=found, bytes=size, skipped=skipped), name
 
     def _dataset_sources(self, spec: SortSpec) -> list[Source]:
         backend, sources = self._backend, []

@@ -12,8 +12,7 @@ from gpusort.parallel import Task, in_parallel, within
 from gpusort.storage import s3
 from gpusort.storage.destinations import DestinationExistsError
 from gpusort.storage.drafts.base import Claim, Draft
-from gpusort.storage.parts import is_part
-from gpusort.storage.sources import UNFINISHED
+from gpusort.storage.parts import UNFINISHED, is_part
 
 _UPLOADS_AT_ONCE, _CHECKS_AT_ONCE = 2, 16
 

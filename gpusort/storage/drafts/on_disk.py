@@ -16,9 +16,10 @@ from gpusort.hive import is_partition
 from gpusort.storage import disk
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts.base import Claim, Draft
+from gpusort.storage.parts import PART_NAME, UNFINISHED
 from gpusort.storage.place import Entry, Place
 from gpusort.storage.scratch import abandoned, held_folder, remove_held
-from gpusort.storage.sources import PART_NAME, UNFINISHED, Source
+from gpusort.storage.sources import Source
 
 _FOLDER_ITSELF = os.O_DIRECTORY | os.O_NOFOLLOW
 
