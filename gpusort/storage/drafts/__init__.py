@@ -9,9 +9,9 @@ from gpusort.storage import s3
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import in_s3, on_disk
 from gpusort.storage.drafts.base import Draft
-from gpusort.storage.parts import entries_below
+from gpusort.storage.parts import UNFINISHED, entries_below
 from gpusort.storage.scratch import scratch_folder
-from gpusort.storage.sources import UNFINISHED, Source
+from gpusort.storage.sources import Source
 
 
 @contextmanager
