@@ -74,6 +74,15 @@ class WorkerShare(TypedDict):
     rows: int
 
 
+class Clustering(TypedDict):
+    """The share of row groups that a query for one of a column's values must read, by their
+    statistics. It is null where there are no Parquet files with that column."""
+
+    column: str
+    before: float | None
+    after: float | None
+
+
 class Metrics(TypedDict):
     """How fast a sort was, and how well it used its devices."""
 
@@ -94,6 +103,7 @@ class Metrics(TypedDict):
     whole_job: NotRequired[WholeJob]
     timeline: NotRequired[list[Span]]
     workers: NotRequired[list[WorkerShare]]
+    clustering: NotRequired[list[Clustering]]
 
 
 class KeyInfo(TypedDict):

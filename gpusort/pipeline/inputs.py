@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from gpusort import formats
@@ -15,7 +16,7 @@ from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
 from gpusort.formats.input import Input
 from gpusort.pipeline.attempt import Outcome, sort_once
-from gpusort.report import FileReport, InputInfo, WorkerShare
+from gpusort.report import Clustering, FileReport, InputInfo, WorkerShare
 from gpusort.spec import FormatName, SortSpec
 from gpusort.storage.drafts.base import Draft
 
@@ -30,6 +31,7 @@ class Sorted(NamedTuple):
     result_bytes: int
     outcome: Outcome
     baseline: Baseline | None
+    clustering: Sequence[Clustering] = ()
 
     def report(self, group: DeviceGroup, timeline: Timeline) -> FileReport:
         """The job ends now."""
@@ -39,6 +41,8 @@ class Sorted(NamedTuple):
         metrics = summarise_job(group, outcome.costs, timeline, outcome.rows, size, self.baseline)
         metrics["spilled_bytes"] = outcome.spilled_bytes
         metrics["workers"] = [WorkerShare(name=socket.gethostname(), rows=result_rows)]
+        if self.clustering:
+            metrics["clustering"] = list(self.clustering)
         return FileReport(
             input=InputInfo(format=self.format, bytes=size, rows=outcome.rows, keys=outcome.keys),
             result_bytes=self.result_bytes,
@@ -81,4 +85,25 @@ def sort_inputs(
             began = time.perf_counter()
             again = sort(fewest, scratch, Timeline(), rest)
             baseline = Baseline(again.costs, time.perf_counter() - began)
-    return Sorted(format_name, sum(source.size for source in inputs), draft.size, outcome, baseline)
+    with timeline.span("write"):
+        bought = measure_clustering(spec, outcome, inputs, draft.files, group)
+    size = sum(source.size for source in inputs)
+    return Sorted(format_name, size, draft.size, outcome, baseline, bought)
+
+
+def measure_clustering(
+    spec: SortSpec,
+    outcome: Outcome,
+    inputs: Sequence[Input],
+    results: Sequence[Path],
+    group: DeviceGroup,
+) -> list[Clustering]:
+    """Nothing, unless the job has clustered some rows into Parquet."""
+    keys = outcome.keys[len(spec.group_keys) :]
+    if not spec.cluster or spec.output != "sorted":
+        return []
+    from gpusort.formats.parquet.skipping import clustering  # it loads Arrow
+
+    written = [Input(path, path.name) for path in results]
+    found = clustering([key["column"] for key in keys], inputs, written, group.limits)
+    return found if any(own["after"] is not None for own in found) else []

@@ -195,7 +195,9 @@ def test_a_run_that_waits_on_disk(group, fails, monkeypatch):
     fails(group, tier="disk")
 
 
-@pytest.mark.parametrize("options", [{}, {"limit": 5}, {"unique": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"limit": 5}, {"unique": True}, {"per": "name", "limit": 5}], ids=str
+)
 def test_the_gather_of_one_column(group, fails, monkeypatch, options):
     def damage(batch):
         """A text's records, or the column that is no key."""
@@ -207,6 +209,9 @@ def test_the_gather_of_one_column(group, fails, monkeypatch, options):
 
 
 @pytest.mark.parametrize(
+    "options", [{"by": "k", "unique": True}, {"per": "k", "by": "v", "limit": 2}], ids=str
+)
+@pytest.mark.parametrize(
     "damage",
     [
         lambda firsts: np.delete(firsts, 3),
@@ -215,9 +220,9 @@ def test_the_gather_of_one_column(group, fails, monkeypatch, options):
     ],
     ids=["drops a key", "keeps a second row", "keeps the second for the first"],
 )
-def test_unique(group, fails, monkeypatch, damage):
+def test_the_first_rows_of_keys_and_groups(group, fails, monkeypatch, damage, options):
     spoil(monkeypatch, group.devices[0].rows, "firsts", lambda firsts: changed(firsts, damage))
-    fails(group, "first of each key", by="k", unique=True)
+    fails(group, "first of each key|groups do not begin|out of order", **options)
 
 
 @pytest.mark.parametrize("damage", [lambda rows: rows[1:], lambda rows: rows[:-1]])

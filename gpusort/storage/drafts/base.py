@@ -43,6 +43,10 @@ class Draft(ABC):
         """Until it is published."""
         return sum(file.stat().st_size for file in self._files)
 
+    @property
+    def files(self) -> list[Path]:
+        return self._files
+
     @contextmanager
     def next_file(self, folder: str = "") -> Iterator[Output]:
         """A part may lie in a `folder` below the destination."""
