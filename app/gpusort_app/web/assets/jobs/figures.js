@@ -10,6 +10,7 @@ const STAGES = { read: "reading", devices: "the devices", spill: "spilling", wri
 export function figures(metrics) {
   const whole = metrics.whole_job;
   return [
+    metrics.clustering && group("Row groups that a query for one value reads", "", ...metrics.clustering.map(skipping)),
     whole && group("Whole job", "leading", speed(whole), busy(metrics), wholeScaling(metrics)),
     group("While sorting", "", sortingSpeed(metrics), bandwidth(metrics), sortingScaling(metrics)),
   ];
@@ -40,6 +41,17 @@ function bar({ label, fraction }) {
 
 function devicesOf({ device_count, device_kind }) {
   return counted(device_count, DEVICES[device_kind] ?? "device");
+}
+
+function skipping({ column, before, after }) {
+  if (after === null) return figure({ title: column, value: "Not known", text: "The result has no statistics for it." });
+  return figure({
+    title: column,
+    value: percent(after),
+    unit: before !== null && `was ${percent(before)}`,
+    meter: { label: "The share of row groups that are read", fraction: after },
+    text: before === null ? "The input had no statistics for it." : "By the statistics of the result, and of the input.",
+  });
 }
 
 function speed({ seconds, rows_per_second, bytes_per_second, bound_by }) {

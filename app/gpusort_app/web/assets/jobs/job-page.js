@@ -5,6 +5,7 @@ import { h, update } from "../dom.js";
 import { keepFresh } from "../live.js";
 import { empty, notice, progressBar } from "../parts.js";
 import { inFormWords } from "../sort/advice.js";
+import { typedKeys } from "../sort/fields.js";
 import { bytes, counted, duration, moment, percent } from "../units.js";
 import { noWorkerCure } from "../workers-page.js";
 import { figures } from "./figures.js";
@@ -82,19 +83,19 @@ function state(job) {
 function details(job) {
   const { spec, input, result } = job;
   const options = Object.entries(spec)
-    .filter(([name]) => !["by", "name", "dataset"].includes(name))
+    .filter(([name]) => !["name", "dataset"].includes(name))
     .filter(([name, value]) => value !== null && value !== false && value !== DEFAULTS[name])
-    .map(([name, value]) => `${name}=${JSON.stringify(value)}`);
-  const by = spec.by?.map(({ column, modifiers }) => [column, ...modifiers].join(":"));
+    .map(([name, value]) => `${name}=${value[0]?.modifiers ? typedKeys(value) : JSON.stringify(value)}`);
   const facts = {
     File: input.name !== job.name && input.name,
     Result: result && [
-      `${counted(result.rows, "row")}, ${bytes(result.bytes)}`,
-      result.verified && ", verified",
+      spec.output === "check"
+        ? `A verdict on the order of ${counted(result.rows, "row")}`
+        : `${counted(result.rows, "row")}, ${bytes(result.bytes)}${result.verified ? ", verified" : ""}`,
       !result.url && ", written to its destination",
     ],
     Keys: input.keys.map(({ column, type }) => `${column} (${type})`).join(", "),
-    Options: [by && `by=${by}`, ...options].filter(Boolean).join(" "),
+    Options: options.join(" "),
     Submitted: moment(job.created_at),
     "Time in the queue": job.history.length > 0 && duration(secondsInQueue(job)),
     "Kept until": result?.url && !lossOfResult(job) && moment(job.expires_at),

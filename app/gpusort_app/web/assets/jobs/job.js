@@ -37,11 +37,15 @@ export function summary({ input, spec }) {
   const isDescending = ({ modifiers }) =>
     modifiers.includes("desc") || (spec.descending && !modifiers.includes("asc"));
   const keys = spec.by?.map((key) => `${key.column}\u00a0${isDescending(key) ? "↓" : "↑"}`);
+  const names = (columns) => columns.map(({ column }) => column).join(", ");
   return [
     input.format,
     bytes(input.bytes),
     input.rows !== null && counted(input.rows, "row"),
     spec.priority && spec.priority !== "normal" && `${spec.priority} priority`,
+    spec.per && `per ${names(spec.per)}`,
+    spec.cluster && `clustered on ${names(spec.cluster)}`,
+    Number.isInteger(spec.shuffle) && "shuffled",
     keys ? `by ${keys.join(", ")}` : spec.descending && "descending",
   ].filter(Boolean).join(" · ");
 }

@@ -42,8 +42,11 @@ export class Choices {
     return this.#keys.by;
   }
 
-  get options() {
-    return { ...this.#keys.options, ...this.#options.values };
+  /** The job's options. The picked columns are its `by`, or else its `cluster`. */
+  get spec() {
+    const { cluster, ...options } = this.#options.values;
+    const keys = this.by.length > 0 && { [cluster ? "cluster" : "by"]: this.by };
+    return { ...keys, ...this.#keys.options, ...options };
   }
 
   get fault() {
@@ -60,8 +63,16 @@ export class Choices {
   }
 
   mistake() {
-    const mistake = this.#options.mistake();
+    const mistake = this.#options.mistake() ?? this.#clashWithKeys();
     return mistake && { title: "Check this option", ...mistake };
+  }
+
+  #clashWithKeys() {
+    const { cluster, shuffle } = this.#options.values;
+    const picked = this.by.length;
+    if (shuffle && picked) return { option: "shuffle", text: "A shuffle has no keys. Remove those under “Sort by”, or the seed." };
+    if (cluster && (picked < 2 || picked > 8)) return { option: "cluster", text: "Pick two to eight columns under “Sort by”." };
+    return null;
   }
 
   showFault(fault) {
@@ -75,7 +86,7 @@ export class Choices {
 
   /** Turns to another upload, or to none. With a job's `spec`, its choices replace the present ones. */
   turnTo(upload, spec) {
-    const hasChoices = this.by.length > 0 || Object.keys(this.options).length > 0;
+    const hasChoices = Object.keys(this.spec).length > 0;
     if (this.isReady && hasChoices) this.#previous = { name: this.#upload.files[0].name, preview: this.#preview };
     this.#looking.controller.abort();
     this.#looking = { controller: new AbortController(), done: null };
@@ -94,7 +105,7 @@ export class Choices {
 
   #set(spec) {
     this.#previous = this.handover = null;
-    this.#keys.set(spec);
+    this.#keys.set({ ...spec, by: spec.by ?? spec.cluster });
     this.#options.set(spec);
   }
 

@@ -6,6 +6,7 @@ const COLLATIONS = {
   natural: "Natural: 2 before 10",
   "natural:nocase": "Natural, ignoring case",
   size: "As sizes: 900K before 10M",
+  length: "By length",
 };
 const TYPE_ORDERS = { text: "as text", number: "as numbers", date: "as dates", size: "as sizes" };
 

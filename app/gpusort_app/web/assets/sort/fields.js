@@ -1,13 +1,18 @@
 // The job's options other than its keys, in the order of the form. A line here adds one.
 //
 // A field has `choices`, or is a whole number from `least`, or `isSwitch`, or else is text.
-// It shows only for its `formats`, if it names any. The preview takes the options for reading.
+// It shows only for its `formats` of input, and its formats of result (`results`), if it names any.
+// The preview takes the options for reading.
 
 import { FORMATS } from "./formats.js";
 
 const TEXT = Object.keys(FORMATS).filter((name) => FORMATS[name].isText);
 const DELIMITED = ["csv", "tsv"];
 const FORMAT_LABELS = Object.fromEntries(Object.entries(FORMATS).map(([name, { label }]) => [name, label]));
+const TABLES = ["parquet", "arrow", "csv", "tsv", "jsonl", "json"];
+const TABLE_LABELS = Object.fromEntries(TABLES.map((name) => [name, FORMATS[name].label]));
+const COMPRESSIONS = { none: "None", gzip: "gzip", zstd: "zstd", snappy: "Snappy (Parquet)", lz4: "LZ4 (Parquet, Arrow)" };
+const OUTPUTS = { "": "The sorted data", indices: "The indices, as .npy", check: "Only whether it is in order" };
 const QUOTES = { double: "Doubled", backslash: "After a backslash", none: "Ordinary characters" };
 
 const automaticOr = (choices) => ({ "": "Automatic", ...choices });
@@ -28,9 +33,19 @@ const READING = {
   first_year: { label: "Two-digit years from", hint: 1969, least: 1000, formats: TEXT },
 };
 
+const ORDER = {
+  per: { label: "Group by", hint: "Columns, such as id" },
+  shuffle: { label: "Shuffle, with the seed", hint: "No shuffle", least: 0 },
+  cluster: { label: "Cluster on the picked columns, for queries on any of them", isSwitch: true },
+};
+
 const RESULT = {
   limit: { label: "Rows to keep", hint: "All", least: 0 },
-  output: { label: "Result", choices: { "": "The sorted data", indices: "The indices, as .npy" } },
+  output: { label: "Result", choices: OUTPUTS },
+  output_format: { label: "Convert to", choices: { "": "The same format", ...TABLE_LABELS }, formats: TABLES },
+  columns: { label: "Columns to keep", hint: "All", formats: TABLES },
+  compression: { label: "Compression", choices: automaticOr(COMPRESSIONS) },
+  row_group_rows: { label: "Rows in a row group", hint: "Automatic", least: 1, results: ["parquet", "arrow"] },
   unique: { label: "Keep only the first row of each key", isSwitch: true },
 };
 
@@ -41,10 +56,13 @@ const JOB = {
   baseline: { label: "Measure scaling, by sorting twice", isSwitch: true },
 };
 
-export const GROUPS = { "Reading the file": READING, "The result": RESULT, "The job": JOB };
-export const FIELDS = { ...READING, ...RESULT, ...JOB };
+export const GROUPS = { "Reading the file": READING, "The order": ORDER, "The result": RESULT, "The job": JOB };
+export const FIELDS = { ...READING, ...ORDER, ...RESULT, ...JOB };
 
 export const isReading = (name) => name in READING;
+
+/** Keys, `{column, modifiers}`, as they are typed. */
+export const typedKeys = (keys) => keys.map(({ column, modifiers }) => [column, ...modifiers].join(":")).join();
 
 /** A value as the form shows it. */
 export function valueLabel(name, value) {

@@ -18,7 +18,7 @@ export class SortForm {
 
   #choices = new Choices((changedOption) => {
     // The service's advice stays in view while it is followed, until there is a newer fault.
-    const isMended = this.#fault?.isMistake && this.#fault.option === changedOption;
+    const isMended = this.#fault?.isMistake && (this.#fault.option === changedOption || !this.#choices.mistake());
     if (isMended || this.#choices.fault) this.#fault = null;
     this.draw();
   });
@@ -134,8 +134,7 @@ export class SortForm {
   /** Under one idempotency key, a request whose answer was lost finds its job again. */
   #post(submission) {
     const { signal } = submission.controller;
-    const { by, options } = this.#choices;
-    const json = { dataset: this.#upload.ids, ...(by.length && { by }), ...options };
+    const json = { dataset: this.#upload.ids, ...this.#choices.spec };
     const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
     const onTrouble = (problem) => {
       submission.trouble = problem?.message;
@@ -185,7 +184,7 @@ export class SortForm {
     update(this.#footer,
       fault && !fault.option && faultNotice(fault),
       submitRow(this.#submission, upload, () => this.#withdraw()),
-      command(curlCommand(upload.files, choices.format, choices.by, choices.options)),
+      command(curlCommand(upload.files, choices.format, choices.spec)),
     );
   }
 

@@ -2,7 +2,7 @@
 
 import { h, update } from "../dom.js";
 import { faultNotice, select } from "../parts.js";
-import { FIELDS, GROUPS, isReading, valueLabel } from "./fields.js";
+import { FIELDS, GROUPS, isReading, typedKeys, valueLabel } from "./fields.js";
 
 const FAULT_ID = "option-fault";
 
@@ -55,6 +55,7 @@ export class Options {
       const value = spec[name] ?? "";
       if (isSwitch) input.checked = Boolean(value);
       else if (choices) input.value = value in choices ? value : ""; // which stands for the default
+      else if (Array.isArray(value)) input.value = typedKeys(value);
       else input.value = value === "\t" ? "tab" : value;
     }
     this.#draw();
@@ -100,7 +101,9 @@ export class Options {
   /** While the format is not known, all that may tell how to read text is offered. */
   #fits(name) {
     const format = this.#controls.get("format").value || this.#format || "csv";
-    return FIELDS[name].formats?.includes(format) ?? true;
+    const { formats, results } = FIELDS[name];
+    if (results) return results.includes((this.#fits("output_format") && this.#controls.get("output_format").value) || format);
+    return formats?.includes(format) ?? true;
   }
 
   #draw() {
