@@ -53,7 +53,7 @@ TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 _TABLE_OPTIONS = ("output_format", "columns", "partition_by")
 
 _LEAST_PART_BYTES = 2**14  # a smaller Parquet file is mostly its footer
-_NEAR = 0.75  # how alike an unknown option must be to a known one, for that to be suggested
+_NEAR = 0.7  # how alike an unknown option must be to a known one, for that to be suggested
 
 
 class SortSpec(BaseModel):
