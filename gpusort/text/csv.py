@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from gpusort.text.csv_surplus import may_have_surplus, surplus_digests
 from gpusort.text.csv_survey import Clue, Surveyor
 from gpusort.text.csv_syntax import BACKSLASH, QUOTE, SPACE, TAB, Quoting, Syntax
 from gpusort.text.csv_top import Top
-from gpusort.text.dialect import TAIL_BYTES, Dialect, Parsed, State, Step
+from gpusort.text.dialect import TAIL_BYTES, Dialect, Names, Parsed, State, Step
 from gpusort.text.search import holds
 from gpusort.text.source import CR, LF, Excerpt, Text
 
@@ -72,7 +72,7 @@ class Csv(Dialect):
         other._top, other.columns = top, columns
         return other
 
-    def find_keys(self, names: Iterator[Sequence[str]]) -> None:
+    def find_keys(self, names: Iterator[Names]) -> None:
         self.keys = [key for _, key in self.columns]
 
     def find_records(self, data: Array) -> Scan:

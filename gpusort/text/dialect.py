@@ -42,6 +42,13 @@ class Parsed(NamedTuple):
     surplus: Array | None = None  # a digest of each row's cells beyond the last column
 
 
+class Names(NamedTuple):
+    """What keys can be called in some records."""
+
+    columns: Sequence[str]
+    paths: Sequence[str] = ()  # to nested values: at least those that the job's keys may mean
+
+
 Step: TypeAlias = Callable[[State], State]
 
 TAIL_BYTES = 2**12  # of a stretch, which mostly tell the state at its end
@@ -67,8 +74,17 @@ class Dialect(ABC):
     def parse(self, text: Excerpt) -> Parsed: ...
 
     @abstractmethod
-    def find_keys(self, names: Iterator[Sequence[str]]) -> None:
-        """Set the `keys`. It may ask for the `names` of each excerpt that has records."""
+    def find_keys(self, names: Iterator[Names]) -> None:
+        """Set the `keys`. It may ask for the `names_in` each excerpt."""
+
+    def names_in(self, text: Excerpt) -> Names | None:
+        """None if its records can tell nothing new."""
+        return None
+
+    @property
+    def is_for_host(self) -> bool:
+        """Whether the keys need more than a device's own parser can do."""
+        return False
 
     def to_batch(self, text: Excerpt) -> Batch[Array]:
         """A lane of records, each followed by `frame.between`; then each key's nulls and cells;

@@ -1,6 +1,7 @@
 """JSON Lines, and one JSON array, which is read as the lines that its elements would make."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -8,14 +9,14 @@ import pyarrow.compute as pc
 
 from gpusort.batches import Lane
 from gpusort.batches.lane import ragged_lane
-from gpusort.by import SortKey
+from gpusort.by import SortKey, TextType
 from gpusort.errors import InputError
 from gpusort.keys import Array
-from gpusort.keys.columns import stretches, string_parts
+from gpusort.keys.columns import from_parts, stretches, string_parts
 from gpusort.spec import SortSpec
 from gpusort.text import json_array, json_scan
 from gpusort.text.cells import Cells, trimmed
-from gpusort.text.dialect import Dialect, Frame, Parsed, State, Step
+from gpusort.text.dialect import Dialect, Frame, Names, Parsed, State, Step
 from gpusort.text.json_members import Members
 from gpusort.text.json_strings import unquoted
 from gpusort.text.keys import Reading, choose_reading, follows, wanted_type
@@ -23,27 +24,74 @@ from gpusort.text.numbers import Numbers
 from gpusort.text.source import Excerpt, Text
 
 _DECIMAL = r"^(-?\d+)\.(\d+)"
+_MAY_BE_DOTTED_NAME = r'\.(?:[^"\\]|\\.)*"\s*:|\\u002[eE]'
 _TOKENS = {"string": '".*', "number": "[-0-9].*|NaN|Infinity", "boolean": "true|false"}
 
 
 class Json(Dialect):
-    """A cell is a value's first token, as it is written."""
+    """A cell is a value's first token, as it is written. For `length`, it is that number."""
+
+    def __init__(self, text: Text, spec: SortSpec) -> None:
+        super().__init__(text, spec)
+        self._paths: set[str] = set()  # the keys that are no columns
+        self._seeks_only_dotted_names = False
 
     @property
     def marks(self) -> bytes:
         return b',:"[]{}\\'
 
-    def find_keys(self, names: Iterator[Sequence[str]]) -> None:
-        known: dict[str, None] | None = None
+    @property
+    def is_for_host(self) -> bool:
+        return bool(self._paths) or any(key.by_length for key in self.keys)
+
+    def find_keys(self, names: Iterator[Names]) -> None:
+        columns: dict[str, None] = {}
+        paths: dict[str, None] = {}
+        has_records = False
         for own in names:
-            known = (known or {}) | dict.fromkeys(own)
-            are_found = all(key.column in known for key in self.spec.named_keys)
-            if are_found and not self.spec.sorts_by_every_column:
-                break  # no later name could suit a key better
-        self.keys = []
-        if known is not None:
-            found = self.spec.find_keys(list(known), self.name)
-            self.keys = [key for _, key in found]
+            columns |= dict.fromkeys(own.columns)
+            paths |= dict.fromkeys(own.paths)
+            has_records = True
+            if not self.spec.sorts_by_every_column:
+                missing = {key.column for key in self.spec.named_keys if key.column not in columns}
+                if not missing:
+                    break  # no later name could suit a key better
+                # A later record may still have a column that is called like one of the paths.
+                self._seeks_only_dotted_names = missing <= paths.keys()
+        found = self.spec.find_keys(list(columns), self.name, list(paths)) if has_records else []
+        self.keys = [key for _, key in found]
+        self._paths = {key.column for index, key in found if index >= len(columns)}
+
+    def names_in(self, text: Excerpt) -> Names | None:
+        if self._seeks_only_dotted_names:
+            whole = from_parts(np.array([0, text.data.size]), text.data)
+            if not pc.match_substring_regex(whole, _MAY_BE_DOTTED_NAME).true_count:
+                return None
+        members, starts, _ = self._find_members(text)
+        if not starts.size:
+            return None
+        return Names(
+            members.names, members.paths_near([key.column for key in self.spec.named_keys])
+        )
+
+    def parse(self, text: Excerpt) -> Parsed:
+        members, starts, stops = self._find_members(text)
+
+        def cells(number: int) -> pa.Array:
+            key = self.keys[number]
+            values = members.find(key.column, is_path=key.column in self._paths)
+            tokens = members.tokens(values)
+            tokens = pc.if_else(pc.equal(tokens, pa.scalar(b"null", tokens.type)), None, tokens)
+            return _lengths(tokens, members.array_lengths(values)) if key.by_length else tokens
+
+        return Parsed(starts, stops, cells, members.names)
+
+    @abstractmethod
+    def _find_members(self, text: Excerpt) -> tuple[Members, Array, Array]:
+        """And where the records start and stop."""
+
+    def key_type(self, key: SortKey) -> TextType | None:
+        return "number" if key.by_length else wanted_type(key)
 
     def needs_whole_column(self, key: SortKey) -> bool:
         return True
@@ -51,9 +99,12 @@ class Json(Dialect):
     def reading(self, cells: Cells, key: SortKey) -> Reading:
         """JSON has types of its own: a string is text, unless the key or date_format says."""
         if (nested := cells.misfits(r"[^\[{].*")).rows:
-            complaint = "begins a nested value, which has no order. Name flat keys in by."
+            complaint = (
+                "begins a nested value, which has no order. Name flat keys in by, such as "
+                "user.town for an object's member, or tags:length for an array's length."
+            )
             raise cells.fault(nested.first, complaint)
-        spec, kind = self.spec, wanted_type(key)
+        spec, kind = self.spec, self.key_type(key)
         mark = (spec.decimal or ".") if kind in ("number", "size") else None
         values = cells.changed(_values, mark)
         if kind is None:
@@ -78,13 +129,6 @@ class Json(Dialect):
             return advised_by("text")
         return f"{advised_by('text')} or {advised_by('number')}"
 
-    def _parsed(self, members: Members, starts: Array, stops: Array) -> Parsed:
-        def cells(number: int) -> pa.Array:
-            tokens = members.column(self.keys[number].column)
-            return pc.if_else(pc.equal(tokens, pa.scalar(b"null", tokens.type)), None, tokens)
-
-        return Parsed(starts, stops, cells, members.names)
-
 
 class JsonLines(Json):
     def __init__(self, text: Text, spec: SortSpec) -> None:
@@ -92,9 +136,9 @@ class JsonLines(Json):
         self.bodies = [text.after_lines(file, spec.skip_rows or 0) for file in text.files]
         self.frame = Frame(text.top(self.bodies))
 
-    def parse(self, text: Excerpt) -> Parsed:
+    def _find_members(self, text: Excerpt) -> tuple[Members, Array, Array]:
         members = _members(text, text.data, 0)
-        return self._parsed(members, members.line_starts, members.line_stops)
+        return members, members.line_starts, members.line_stops
 
 
 class JsonArray(Json):
@@ -105,12 +149,12 @@ class JsonArray(Json):
         self.bodies = [file.start for file in text.files]
         self.frame = Frame(text.top(self.bodies), b",")
 
-    def parse(self, text: Excerpt) -> Parsed:
+    def _find_members(self, text: Excerpt) -> tuple[Members, Array, Array]:
         elements = json_array.find_elements(text)
         members = _members(text, elements.as_lines(text), elements.opening + 1)
         if members.starts.size < elements.ends.size:
             raise stray_comma(text, np.setdiff1d(elements.ends, members.line_stops - 1)[0])
-        return self._parsed(members, members.starts, members.stops)
+        return members, members.starts, members.stops
 
     def _records(self, data: Array, starts: Array, stops: Array) -> Lane[Array]:
         nothing, between = (pa.scalar(own, pa.large_binary()) for own in (b"", self.frame.between))
@@ -146,6 +190,13 @@ def stray_comma(text: Text, position: int) -> InputError:
 
 def _members(text: Text, data: Array, offset: int) -> Members:
     return Members(data, json_scan.tokenise(data, lambda at: text.place(offset + at)), offset)
+
+
+def _lengths(tokens: pa.Array, of_arrays: pa.Array) -> pa.Array:
+    """As tokens. An object has none, and stays as it is, to be refused with its place."""
+    lengths = pc.coalesce(of_arrays, pc.binary_length(unquoted(tokens)))
+    digits = lengths.cast(pa.large_string()).view(tokens.type)
+    return pc.if_else(pc.starts_with(tokens, "{"), tokens, digits)
 
 
 def _values(tokens: pa.Array, mark: str | None) -> pa.Array:

@@ -1,13 +1,13 @@
 """Plain lines: each is a record, and its own column 0."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from gpusort.by import SortKey, TextType
 from gpusort.keys.columns import stretches
 from gpusort.spec import SortSpec
-from gpusort.text.dialect import Dialect, Frame, Parsed
+from gpusort.text.dialect import Dialect, Frame, Names, Parsed
 from gpusort.text.keys import wanted_type
 from gpusort.text.source import Excerpt, Text
 
@@ -24,7 +24,7 @@ class Lines(Dialect):
         starts = np.append(0, stops[:-1])
         return Parsed(starts, stops, lambda _: stretches(text.data, starts, stops - 1))
 
-    def find_keys(self, names: Iterator[Sequence[str]]) -> None:
+    def find_keys(self, names: Iterator[Names]) -> None:
         found = self.spec.find_keys(["0"], self.name)
         self.keys = [key for _, key in found]
 

@@ -73,7 +73,7 @@ class Parser:
 
     def _is_for_host(self, block: Block) -> bool:
         longest = min(source.MAX_RECORD_BYTES, self._block_bytes + _LONGEST_WALK)
-        return block.needs_host or block.size > longest
+        return self._dialect.is_for_host or block.needs_host or block.size > longest
 
     def _on_device(self, blocks: Sequence[Block], device: Device) -> Batch[Buffer] | None:
         size, read = _text_of(blocks, self._dialect)

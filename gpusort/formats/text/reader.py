@@ -36,6 +36,7 @@ from gpusort.parallel import Task, in_parallel, within
 from gpusort.report import KeyInfo
 from gpusort.spec import FormatName
 from gpusort.text.cells import Column
+from gpusort.text.dialect import Names
 from gpusort.text.json import JsonArray
 from gpusort.text.plain import Evidence
 
@@ -162,13 +163,12 @@ class TextReader(Reader):
         row_bytes = ID_BYTES + _OFFSET_BYTES + _KEY_BYTES * len(self._keys)
         return (1 + cell_copies) * block.size + block.most_rows * row_bytes
 
-    def _names(self) -> Iterator[Sequence[str]]:
+    def _names(self) -> Iterator[Names]:
         """The first block mostly has all that are wanted, so no other is begun before it ends."""
 
-        def names(block: Block) -> Sequence[str] | None:
+        def names(block: Block) -> Names | None:
             self._job.meter.report("read", 0)
-            parsed = self._dialect.parse(excerpt_of(block, self._dialect))
-            return parsed.names if parsed.starts.size else None
+            return self._dialect.names_in(excerpt_of(block, self._dialect))
 
         store = self._job.store
         for blocks in (self._blocks[:1], self._blocks[1:]):
