@@ -5,7 +5,7 @@ FROM python:3.11.13-slim-bookworm AS build
 RUN python -m venv /opt/gpusort
 WORKDIR /src
 COPY . .
-RUN --mount=type=cache,target=/root/.cache/pip /opt/gpusort/bin/pip install '.[cuda12]'
+RUN --mount=type=cache,target=/root/.cache/pip /opt/gpusort/bin/pip install '.[cuda12,delta]'
 
 
 FROM python:3.11.13-slim-bookworm

@@ -1,6 +1,8 @@
 """From the devices' ledgers and the host's timeline to the figures that a job reports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from itertools import zip_longest
 from typing import NamedTuple
 
 from gpusort.devices import Device, DeviceGroup
@@ -41,6 +43,27 @@ class Costs:
         self.sort_bytes = sum(cost.bytes for cost in sorting)
         # The work that one device would have to do as well.
         self.serial_seconds = sum(cost.seconds for cost in booked["encode"] + booked["runs"])
+
+    @staticmethod
+    def joined(sorts: Sequence["Costs"]) -> "Costs":
+        """Of sorts that ran one after another, each on the group's first devices."""
+        total = copy(max(sorts, key=lambda own: own.count))
+        total.fewest = max(own.fewest for own in sorts)
+        total.rows = [sum(rows) for rows in zip_longest(*(own.rows for own in sorts), fillvalue=0)]
+        total.by_device = [
+            _summed(own.by_device[index] for own in sorts if index < own.count)
+            for index in range(total.count)
+        ]
+        total.intervals = {
+            name: [interval for own in sorts for interval in own.intervals.get(name, ())]
+            for name in total.intervals
+        }
+        total.phases = _summed(own.phases for own in sorts)
+        total.exchanged_bytes = sum(own.exchanged_bytes for own in sorts)
+        total.sort_seconds = sum(own.sort_seconds for own in sorts)
+        total.sort_bytes = sum(own.sort_bytes for own in sorts)
+        total.serial_seconds = sum(own.serial_seconds for own in sorts)
+        return total
 
 
 class Baseline(NamedTuple):
@@ -127,6 +150,15 @@ def summarise_job(
         baseline_seconds=baseline_seconds,
     )
     return metrics
+
+
+def _summed(ledgers: Iterable[Mapping[str, Cost]]) -> dict[str, Cost]:
+    total: dict[str, Cost] = {}
+    for costs in ledgers:
+        for name, cost in costs.items():
+            earlier = total.get(name, Cost())
+            total[name] = Cost(earlier.seconds + cost.seconds, earlier.bytes + cost.bytes)
+    return total
 
 
 def _listed(costs: Mapping[str, Cost]) -> list[Phase]:

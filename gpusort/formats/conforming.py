@@ -12,11 +12,9 @@ from gpusort.batches.children import fields_of, is_list, lists_with_items, type_
 from gpusort.batches.dictionary import decoded
 from gpusort.batches.sizes import lane_bytes, least_value_bytes
 from gpusort.errors import InputError
+from gpusort.formats.column_mapping import physical_name
 from gpusort.formats.input import Input
 from gpusort.parallel import spans
-
-# In the metadata of a Delta table's field: what its files call it, since it may have been renamed.
-PHYSICAL_NAME = b"delta.columnMapping.physicalName"
 
 NameInFile: TypeAlias = Callable[[pa.Field], str]
 
@@ -26,7 +24,7 @@ _own_name: NameInFile = attrgetter("name")
 def conformed(rows: pa.RecordBatch, source: Input, schema: pa.Schema) -> pa.RecordBatch:
     """A column that the rows lack is the input's constant of that name, or else null."""
     if source.table_schema is not None:
-        rows = _conformed(rows, source, source.table_schema, _physical_name)
+        rows = _conformed(rows, source, source.table_schema, physical_name)
     return _conformed(rows, source, schema, _own_name)
 
 
@@ -48,7 +46,7 @@ def conformed_size(size: int, rows: int, own: pa.Schema, source: Input, schema: 
     """The most that rows of this size, in the input's `own` schema, take once they conform."""
     if own.equals(schema):
         return size
-    name_in_file = _own_name if source.table_schema is None else _physical_name
+    name_in_file = _own_name if source.table_schema is None else physical_name
     own_types, growth, added = {field.name: field.type for field in own}, 1.0, 0
     for field in schema:
         kind, width = own_types.get(name_in_file(field)), least_value_bytes(field.type)
@@ -66,14 +64,9 @@ def _growth_of_items(own: pa.DataType, wanted: pa.DataType) -> float:
         return least_value_bytes(wanted) / least_value_bytes(own)
     if not (pa.types.is_struct(own) and pa.types.is_struct(wanted)):
         return 1
-    members = {name(field): field.type for name in (_physical_name, _own_name) for field in wanted}
+    members = {name(field): field.type for name in (physical_name, _own_name) for field in wanted}
     shared = [field for field in own if field.name in members]
     return max([1, *(_growth_of_items(field.type, members[field.name]) for field in shared)])
-
-
-def _physical_name(field: pa.Field) -> str:
-    name: bytes = (field.metadata or {}).get(PHYSICAL_NAME, b"")
-    return name.decode() or field.name
 
 
 def _conformed(

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from gpusort.batches.children import fields_of, is_list, type_with_fields
 from gpusort.errors import InputError
+from gpusort.formats.column_mapping import check_ids_agree
 from gpusort.formats.input import Input
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
@@ -27,6 +28,8 @@ class _MismatchError(Exception):
 
 def joined_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.Schema:
     """The columns in the order in which they first appear, and then those of the folders."""
+    for source, own in zip(inputs, schemas, strict=True):
+        check_ids_agree(source, own)
     schemas = [
         own if source.table_schema is None else source.table_schema
         for source, own in zip(inputs, schemas, strict=True)

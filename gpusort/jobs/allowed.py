@@ -14,6 +14,7 @@ from gpusort.spec import SortSpec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.place import S3, Place
 from gpusort.storage.sources import Source, files_at
+from gpusort.storage.tables import is_delta_table
 
 
 class ForbiddenError(GpusortError):
@@ -73,7 +74,15 @@ class AllowedPlaces:
     def sources(self, spec: SortSpec) -> list[Source]:
         with self.explaining():
             files = [own for given in spec.source or () for own in self._files(given)]
-        if destination := self.destination(spec):
+        if (destination := self.destination(spec)) is None:
+            return files
+        if destination.is_table_of(files):
+            from gpusort.storage.delta.rewriting import plan_rewrite  # it loads Arrow
+
+            plan_rewrite(files, destination, spec)  # for what it refuses
+        else:
+            with self.explaining():
+                destination.check_outside_tables()
             self._check_repeatable(spec, files, destination)
             destination.check_apart(files)
         return files
@@ -82,7 +91,8 @@ class AllowedPlaces:
         if spec.destination is None:
             return None
         place = self._place(spec.destination)
-        if place.is_local and not self._allows(place.parent):
+        # A Delta table is rewritten within its own folder.
+        if place.is_local and not self._allows(place.parent) and not is_delta_table(place):
             raise ForbiddenError(
                 f"The destination {spec.destination!r} is itself an --allow-path, but a result is "
                 "written beside its place and then renamed. Name a place within it."

@@ -27,7 +27,9 @@ def sort_files(
     """Sort the concatenation of `sources`, which messages call by their `names`."""
     named = zip(sources, names or [os.fspath(own) for own in sources], strict=True)
     files = [file for given, name in named for file in files_at(Place.of(given), name)]
-    return sort_places(files, Destination.own(destination, spec), spec, group, progress=progress)
+    return sort_places(
+        files, Destination.own(destination, spec, files), spec, group, progress=progress
+    )
 
 
 def load_readers(limits: Limits) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gpusort import formats
 from gpusort.devices import DeviceGroup
@@ -19,6 +19,8 @@ from gpusort.pipeline.attempt import Outcome, sort_once
 from gpusort.report import Clustering, FileReport, InputInfo, WorkerShare
 from gpusort.spec import FormatName, SortSpec
 from gpusort.storage.drafts.base import Draft
+
+DraftT = TypeVar("DraftT")
 
 _BASELINE_STARTS = 0.5  # in the progress of a job that has one
 
@@ -61,7 +63,6 @@ def sort_inputs(
     timeline: Timeline,
     meter: Meter,
 ) -> Sorted:
-    """A baseline writes a `new_draft`, which is thrown away."""
     for source in inputs[1:]:
         formats.check_belongs(format_name, spec, source)
 
@@ -71,6 +72,22 @@ def sort_inputs(
             draft.compress(group.limits, partial(meter.report, "write", 1))
         return outcome
 
+    outcome, baseline = sort_with_baseline(sort, spec, draft, new_draft, timeline, meter)
+    with timeline.span("write"):
+        bought = measure_clustering(spec, outcome, inputs, draft.files, group)
+    size = sum(source.size for source in inputs)
+    return Sorted(format_name, size, draft.size, outcome, baseline, bought)
+
+
+def sort_with_baseline(
+    sort: Callable[[SortSpec, DraftT, Timeline, Meter], Outcome],
+    spec: SortSpec,
+    draft: DraftT,
+    new_draft: Callable[[], AbstractContextManager[DraftT]],
+    timeline: Timeline,
+    meter: Meter,
+) -> tuple[Outcome, Baseline | None]:
+    """If the job asks for a baseline, that writes a `new_draft`, which is thrown away."""
     outcome = sort(spec, draft, timeline, meter.part(0, _BASELINE_STARTS if spec.baseline else 1))
     baseline = None
     if spec.baseline:
@@ -85,10 +102,7 @@ def sort_inputs(
             began = time.perf_counter()
             again = sort(fewest, scratch, Timeline(), rest)
             baseline = Baseline(again.costs, time.perf_counter() - began)
-    with timeline.span("write"):
-        bought = measure_clustering(spec, outcome, inputs, draft.files, group)
-    size = sum(source.size for source in inputs)
-    return Sorted(format_name, size, draft.size, outcome, baseline, bought)
+    return outcome, baseline
 
 
 def measure_clustering(

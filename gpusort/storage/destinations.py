@@ -13,6 +13,7 @@ from gpusort.storage.disk import pin_folder
 from gpusort.storage.parts import UNFINISHED, entries_below, is_part
 from gpusort.storage.place import Entry, Place
 from gpusort.storage.sources import Source
+from gpusort.storage.tables import delta_table_around
 
 
 class DestinationExistsError(OptionError):
@@ -28,7 +29,9 @@ class Destination:
     is_partitioned: bool = False  # its parts lie in name=value folders
 
     @classmethod
-    def own(cls, given: str | os.PathLike[str], spec: SortSpec) -> Self:
+    def own(
+        cls, given: str | os.PathLike[str], spec: SortSpec, sources: Sequence[Source] = ()
+    ) -> Self:
         """For one's own files, which are replaced, as by `sort -o`, unless `overwrite` says no.
 
         A partitioned folder is replaced only if it says yes. Elsewhere a write adds partitions to
@@ -43,7 +46,9 @@ class Destination:
         destination = cls(
             place, os.fspath(given), spec.in_parts, overwrite, bool(spec.partition_by)
         )
-        destination.check()
+        if not destination.is_table_of(sources):
+            destination.check_outside_tables()
+            destination.check()
         return destination
 
     @property
@@ -69,6 +74,19 @@ class Destination:
         if found and not self.overwrite:
             raise self.exists_error()
         return [own for own in found if own.place.name != UNFINISHED]
+
+    def is_table_of(self, sources: Sequence[Source]) -> bool:
+        """Then that Delta table is to be rewritten, which has checks and a draft of its own."""
+        return any(own.table and own.table.root == self.place for own in sources)
+
+    def check_outside_tables(self) -> None:
+        """A table's readers would not see a plain result, and its VACUUM would delete it."""
+        if table := delta_table_around(self.place):
+            raise OptionError(
+                f"The destination {self.given!r} {'is' if table == self.place else 'lies in'} the "
+                "folder of a Delta table, whose log would not know the result. Name a place "
+                "outside it or, to sort that table, name its folder as source and destination."
+            )
 
     def check_apart(self, sources: Sequence[Source]) -> None:
         """That the result does no harm to these sources, or to a later sort of them."""

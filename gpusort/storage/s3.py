@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpusort.parallel import Task, spans, within
 
@@ -33,6 +33,14 @@ _CONFLICTS = {"PreconditionFailed", "ConditionalRequestConflict"}
 
 class ConflictError(OSError):
     """The object is not the one that the request was meant for."""
+
+
+class Access(NamedTuple):
+    endpoint: str
+    region: str | None
+    key: str
+    secret: str
+    token: str | None
 
 
 @contextmanager
@@ -54,6 +62,26 @@ def client(url: str, permissions: str) -> Iterator[Any]:
             raise OSError(errno.ENOSYS, reason, url) from error
         number = next((n for kind, n in _ERRNOS.items() if isinstance(error, kind)), errno.EIO)
         raise OSError(number, reason, url) from error
+
+
+def access(url: str) -> Access:
+    """Where our requests about this URL go, and as whom: for a library with a client of its own."""
+    from botocore.exceptions import NoCredentialsError
+    from fsspec.asyn import sync
+
+    with client(url, "s3:GetObject") as files:
+        own = files.connect()
+        # Only the client knows which of the many sources of credentials it has settled on.
+        if (credentials := own._get_credentials()) is None:
+            raise NoCredentialsError
+        frozen = sync(files.loop, credentials.get_frozen_credentials)
+    return Access(
+        own.meta.endpoint_url,
+        own.meta.region_name,
+        frozen.access_key,
+        frozen.secret_key,
+        frozen.token,
+    )
 
 
 def read(url: str, start: int, stop: int, etag: str | None = None) -> bytes:

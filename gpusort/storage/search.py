@@ -126,9 +126,12 @@ class Search:
         # The walk has seen the folders above this one, unless it began here or came by a link.
         came_from_parent = folder.above[-1:] == (folder.place.parent,)
         if kind := (marked_table_kind if came_from_parent else table_kind)(folder.place, entries):
+            cure = "Export its current rows to Parquet, and sort those."
+            if kind == "Delta":
+                cure = "Name the table's own folder as the source, without a glob."
             return InputError(
                 f"{name!r} belongs to a table in the {kind} format, whose files also hold rows "
-                "that were deleted or replaced. Export its current rows to Parquet, and sort those."
+                f"that were deleted or replaced. {cure}"
             )
         return None
 

@@ -21,9 +21,12 @@ from gpusort.storage.disk import pin, pin_without_links
 from gpusort.storage.globs import Glob, split_glob
 from gpusort.storage.place import Entry, Place
 from gpusort.storage.search import Confine, Search
+from gpusort.storage.tables import is_delta_table
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from gpusort.storage.delta.snapshot import Snapshot
 
 _HEAD_BYTES = 2**20  # of a packed file, enough to unpack its first bytes
 _CHUNKS_AT_ONCE = 8
@@ -39,6 +42,7 @@ class Source(NamedTuple):
     parts: tuple["Source", ...] = ()  # if it lies in S3 as these objects, one after another
     constants: tuple[Constant, ...] = ()
     table_schema: "pa.Schema | None" = None  # of the lake table that it is a file of
+    table: "Snapshot | None" = None  # that table's version
 
     def local_input(self) -> Input:
         return self.input_at(self.place.path)
@@ -81,8 +85,9 @@ class Source(NamedTuple):
 
 
 def files_at(place: Place, name: str, confine: Confine | None = None) -> list[Source]:
-    """The file itself, or in name order those of a folder or a glob. With `confine`, the place must
-    be what it gave for this name, and no link that has changed since then is followed."""
+    """The file itself, or in name order those of a folder or a glob, or those of a Delta table.
+    With `confine`, the place must be what it gave for this name, and no link that has changed since
+    then is followed."""
     entry, as_named = place.entry(), Place.of(name) if confine else place
     if entry is None:
         # A name may be only a label, as an upload's is, and must then lead nowhere.
@@ -91,9 +96,13 @@ def files_at(place: Place, name: str, confine: Confine | None = None) -> list[So
         return _matches(name, confine)
     if entry.kind != "directory":
         constants = _constants(as_named.parent, ())
-        return [_source(entry, name, confine)._replace(constants=constants)]
+        return [source_of(entry, name, confine)._replace(constants=constants)]
 
     folder = place if confine else place.resolved()
+    if is_delta_table(folder):
+        from gpusort.storage.delta.sources import table_files  # it loads Arrow
+
+        return table_files(folder, name, confine)
     search = Search(name, folder, f"{name.rstrip('/')}/", Glob(), confine)
     if files := _found_by(search, as_named, confine):
         return files
@@ -124,7 +133,7 @@ def _matches(pattern: str, confine: Confine | None) -> list[Source]:
 
 def _found_by(search: Search, root_as_named: Place, confine: Confine | None) -> list[Source]:
     files = [
-        _source(entry, search.name_of(steps), confine)._replace(
+        source_of(entry, search.name_of(steps), confine)._replace(
             search=search, constants=_constants(root_as_named, steps[:-1])
         )
         for steps, entry in search.run()
@@ -183,7 +192,7 @@ def download(
     return copies
 
 
-def _source(entry: Entry, name: str, confine: Confine | None) -> Source:
+def source_of(entry: Entry, name: str, confine: Confine | None) -> Source:
     place = confine(entry.place, name) if confine else entry.place
     if not place.is_local:
         return Source(place, name, entry.size, etag=entry.etag)

@@ -6,8 +6,25 @@ from contextlib import suppress
 
 from gpusort.storage.place import Entry, Place
 
+DELTA_LOG = "_delta_log"
+
 # Such as v3.metadata.json, or 00003-<uuid>.gz.metadata.json.
 _ICEBERG_METADATA = re.compile(r"v?\d+(-.+)?(\.gz)?\.metadata\.json(\.gz)?|version-hint\.text")
+
+
+def is_delta_table(folder: Place) -> bool:
+    return (folder / DELTA_LOG).entry() is not None
+
+
+def delta_table_around(place: Place) -> Place | None:
+    """The Delta table that this resolved place is, or lies in at any depth."""
+    while True:
+        with suppress(PermissionError):  # this process may be kept from the folders around it
+            if is_delta_table(place):
+                return place
+        if place == place.parent:
+            return None
+        place = place.parent
 
 
 def table_kind(folder: Place, entries: Sequence[Entry]) -> str | None:
@@ -17,7 +34,7 @@ def table_kind(folder: Place, entries: Sequence[Entry]) -> str | None:
     with suppress(PermissionError):  # this process may be kept from the folders around this one
         while "=" in folder.name:  # a partition, such as day=2026-01-15
             folder = folder.parent
-            if (folder / "_delta_log").entry():
+            if is_delta_table(folder):
                 return "Delta"
         if folder.name == "data" and _is_iceberg(folder.parent):
             return "Iceberg"
@@ -27,7 +44,7 @@ def table_kind(folder: Place, entries: Sequence[Entry]) -> str | None:
 def marked_table_kind(folder: Place, entries: Sequence[Entry]) -> str | None:
     """By what lies in the folder itself."""
     names = {own.place.name for own in entries}
-    if "_delta_log" in names:
+    if DELTA_LOG in names:
         return "Delta"
     # Each of Hudi's partitions has a file .hoodie_partition_metadata, with or without a suffix.
     if ".hoodie" in names or any(name.startswith(".hoodie_partition_metadata") for name in names):

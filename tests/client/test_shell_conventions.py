@@ -3,7 +3,10 @@
 import json
 import signal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 from gpusort_app.cli import main
 
@@ -65,3 +68,14 @@ def test_an_error_in_a_check_is_not_taken_for_disorder(run, stock, words, cause)
     code, answer, message = run("--check", *words)
     assert (code, answer, stock.read_bytes()) == (2, "", before)
     assert cause in message
+
+
+def test_what_an_upload_would_lose_is_sorted_only_here(request, run, tmp_path):
+    write_deltalake(tmp_path / "table", rows := pa.table({"id": [2, 1], "day": [7, 7]}))
+    pq.write_to_dataset(rows, tmp_path / "days", ["day"])
+    outcomes = run("table", "-o", "table", "--overwrite"), run("days", "-o", "days.parquet")
+    if request.node.callspec.id == "here":
+        assert outcomes == ((0, "", ""),) * 2
+        assert DeltaTable("table").version() == 1
+    else:
+        assert all(code == 2 and "--source" in message for code, _, message in outcomes)

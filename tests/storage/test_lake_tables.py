@@ -15,7 +15,6 @@ ICEBERG_METADATA = "metadata/00001-5f0c3a9e-7b2d-4c81-a6e4-d09b1c7f2e38.metadata
 @pytest.mark.parametrize(
     ("kind", "mark", "source"),
     [
-        ("Delta", DELTA_LOG, ""),
         ("Delta", DELTA_LOG, "year=2026/day=15/"),
         ("Iceberg", ICEBERG_METADATA, ""),
         ("Iceberg", "metadata/v2.gz.metadata.json", "data/"),

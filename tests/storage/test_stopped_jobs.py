@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import psutil
 import pytest
+from delta_tables import Table, with_days
 from processes import NAMED_KEYS, SABOTAGE, Processes, detail_of, eventually, to_npy
 
 from gpusort.jobs.connection import connect
@@ -35,6 +36,18 @@ def out(allowed, on_disk):
     return allowed / on_disk.url / "out.npy"
 
 
+def frozen_worker(service):
+    """One that an earlier test has killed may still be listed."""
+
+    def frozen():
+        workers = (
+            psutil.Process(own["pid"]) for own in service.workers() if psutil.pid_exists(own["pid"])
+        )
+        return next((own for own in workers if own.status() == psutil.STATUS_STOPPED), None)
+
+    return eventually(frozen)
+
+
 @pytest.fixture
 def frozen_in(service, out):
     """Gives a job whose worker stands still in this phase, and that worker."""
@@ -43,12 +56,7 @@ def frozen_in(service, out):
         files = {"file": (f"freeze@{phase}.npy", to_npy(NAMED_KEYS))}
         answer = service.post("/sort", params={"destination": out}, files=files)
         eventually(lambda: list(out.parent.iterdir()))
-
-        def frozen():
-            workers = (psutil.Process(own["pid"]) for own in service.workers())
-            return next((own for own in workers if own.status() == psutil.STATUS_STOPPED), None)
-
-        return answer.json()["id"], eventually(frozen)
+        return answer.json()["id"], frozen_worker(service)
 
     return frozen_in
 
@@ -88,3 +96,41 @@ def test_a_second_attempt_spares_what_another_has_written(service, redis_url, fr
     JobStore(connect(redis_url)).change(job_id, lambda job: job.lost("it was killed"))
     assert service.job(job_id, wait=50)["error"]["status"] == 409
     assert [path.read_bytes() for path in out.parent.iterdir()] == [b"mine"]
+
+
+@pytest.fixture
+def table(on_disk):
+    return with_days(Table(on_disk))
+
+
+@pytest.fixture
+def rewrite_frozen_in(service, table):
+    def frozen_in(phase):
+        places = {"source": table.url, "destination": table.url, "overwrite": True}
+        return service.submit(None, name=f"freeze@{phase}", **places), frozen_worker(service)
+
+    return frozen_in
+
+
+def test_a_canceled_rewrite_leaves_the_table_as_it_was(service, rewrite_frozen_in, table):
+    job_id, worker = rewrite_frozen_in("store")
+    assert table.strays()
+    service.post(f"/jobs/{job_id}/cancel").raise_for_status()
+    eventually(lambda: not table.strays())
+    worker.resume()
+    assert service.sort([2, 1]) == [1, 2]  # so the worker is done with the first job
+    assert (table.open().version(), table.strays()) == (2, set())
+
+
+def test_a_rewrite_whose_worker_dies_at_its_commit_runs_again(
+    service, redis_url, rewrite_frozen_in, table
+):
+    before = table.rows()
+    job_id, worker = rewrite_frozen_in("claimed")
+    assert "too late" in detail_of(service.post(f"/jobs/{job_id}/cancel"), 409)
+    os.kill(worker.pid, signal.SIGKILL)
+    JobStore(connect(redis_url)).change(job_id, lambda job: job.lost("it was killed"))
+    assert service.job(job_id, wait=50)["status"] == "succeeded"
+    assert (table.open().version(), table.rows()) == (3, before)
+    table.open().vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
+    assert (table.rows(), table.strays()) == (before, set())

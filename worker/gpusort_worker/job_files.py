@@ -42,7 +42,9 @@ class JobFiles:
             if destination:
                 path = None
                 report = sort(
-                    _prepared(destination, job),
+                    destination
+                    if destination.is_table_of(sources)
+                    else _prepared(destination, job),
                     draft_owner=job.draft_owner(job.attempts),
                     claim=lambda stamp: attempt.insist(lambda job: job.claiming_destination(stamp)),
                 )

@@ -182,7 +182,7 @@ def _sort_here(
     from gpusort.pipeline.places import sort_places
 
     assert out is not None
-    destination = Destination.own(out, spec)
+    destination = Destination.own(out, spec, inputs)
     if progress:
         progress("start", 0)  # a GPU may have kernels to compile
     with open_devices(arguments.devices, peer_access=not arguments.no_peer_access) as group:
@@ -199,6 +199,7 @@ def _sort_there(
 ) -> FileReport:
     from gpusort.client import Client
 
+    _check_uploadable(inputs, spec)
     if inputs and out is not None:  # the client is given files, and knows nothing of their folders
         Destination(Place.of(out).resolved(), out).check_apart(inputs)
     paths = [each.place.path for each in inputs]
@@ -211,6 +212,22 @@ def _sort_there(
         result_rows=job["result"]["rows"],
         metrics=job["metrics"],
     )
+
+
+def _check_uploadable(inputs: Sequence[Source], spec: SortSpec) -> None:
+    """An upload has a file's bytes and its name, and nothing of what lies around it."""
+    cure = "Let the service read it with --source, or leave --server out."
+    for source in inputs:
+        if source.table:
+            raise OptionError(
+                f"{source.table.name!r} is a Delta table, which is more than its files. {cure}"
+            )
+        columns = [own.name for own in source.constants if not own.only_if_varied]
+        if columns and source.format(spec) in ("parquet", "arrow"):
+            raise OptionError(
+                f"{source.name!r} has the column {columns[0]!r} in its folder's name, which an "
+                f"upload would lose. {cure}"
+            )
 
 
 def _watcher() -> AbstractContextManager[Progress | None]:

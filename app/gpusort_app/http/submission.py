@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 
 from fastapi import HTTPException, Request
@@ -115,9 +116,10 @@ class Submission:
         if earlier and spec.names_its_input:  # which may have changed or gone since
             job_input = earlier.input
         else:
-            job_input, first_name = self._input(spec)
+            files = self._allowed.sources(spec) or self._dataset_sources(spec)
+            job_input, first_name = self._input(spec, files)
             if earlier is None:  # or else its result may lie at the destination
-                self._check_result(spec, job_input, first_name)
+                self._check_result(spec, files, job_input, first_name)
         if upload.hash:
             options = spec.model_dump_json(exclude_defaults=True)
             upload.hash.update(f"{job_input.format} {options}".encode())
@@ -147,17 +149,21 @@ class Submission:
                 "A result goes to its destination or is downloaded. Ask for only one."
             )
 
-    def _check_result(self, spec: SortSpec, job_input: JobInput, first_name: str) -> None:
+    def _check_result(
+        self, spec: SortSpec, files: Sequence[Source], job_input: JobInput, first_name: str
+    ) -> None:
         destination = self._allowed.destination(spec)
+        if destination and destination.is_table_of(files):
+            return  # its rewrite was checked with the sources
         settle_result(spec, job_input.format, first_name, destination.name if destination else "")
         if destination:
             with self._allowed.explaining():
                 destination.check()
 
-    def _input(self, spec: SortSpec) -> tuple[JobInput, str]:
-        """And the name of its first file."""
+    def _input(self, spec: SortSpec, files: Sequence[Source]) -> tuple[JobInput, str]:
+        """And the name of its first file. Without `files`, it is the upload."""
         allowed, upload = self._allowed, self._upload
-        if files := allowed.sources(spec) or self._dataset_sources(spec):
+        if files:
             with allowed.explaining():
                 found = files[0].format(spec)
             name, size = files[0].name, sum(own.size for own in files)
@@ -166,7 +172,9 @@ class Submission:
             found = format_of(spec, Input(upload.path_of(first), first.name), upload.media_type)
             name, size = first.name, upload.size
         skipped = count_skipped(files)
-        return JobInput(name=input_name(name), format=found, bytes=size, skipped=skipped), name
+        # A table's files have names that nobody chose.
+        shown = files[0].table.name if files and files[0].table else name
+        return JobInput(name=input_name(shown), format=found, bytes=size, skipped=skipped), name
 
     def _dataset_sources(self, spec: SortSpec) -> list[Source]:
         backend, sources = self._backend, []

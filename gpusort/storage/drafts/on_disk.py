@@ -41,9 +41,10 @@ def remove_drafts(destination: Place, owner: str) -> None:
     """Even if their process lives, which can then no longer publish them."""
     if not destination.is_local:
         return
-    with suppress(OSError), disk.pin_folder(destination.parent.path) as parent:
-        for folder in list(parent.glob(f".gpusort-{owner}.*partial")):
-            remove_held(folder)
+    for place in (destination.parent, destination):  # those of a Delta table lie within it
+        with suppress(OSError), disk.pin_folder(place.path) as parent:
+            for folder in list(parent.glob(f".gpusort-{owner}.*partial")):
+                remove_held(folder)
 
 
 def stamp_of(file: Path) -> str:

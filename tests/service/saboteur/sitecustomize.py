@@ -1,4 +1,4 @@
-"""On a worker's PYTHONPATH, this makes it meet with the fate that a job's file is named for.
+"""On a worker's PYTHONPATH, this makes it meet with the fate that a job or its file is named for.
 
 `kill@merge.npy` is done in the phase `merge` of the first attempt, and `kill@merge@3.npy` in the
 first three. Besides the job's phases there are `taken` (from the queue), `claimed` (its
@@ -64,7 +64,8 @@ def install():
     met = set()
 
     def meet(job, phase, notice=None):
-        fate, *when = job.inputs[0].name.removesuffix(".npy").split("@")
+        name = job.inputs[0].name if job.inputs else job.name
+        fate, *when = name.removesuffix(".npy").split("@")
         is_due = when[:1] == [phase] and job.attempts <= int(when[1] if when[1:] else 1)
         if is_due and (job.id, job.attempts) not in met:
             met.add((job.id, job.attempts))
