@@ -275,6 +275,23 @@ class SortSpec(BaseModel):
             keys += find_columns(None, names, self.descending, file)
         return keys
 
+    def written_columns(
+        self, names: Sequence[str], file: str, result_format: FormatName
+    ) -> list[int]:
+        """The positions among a file's columns of those that the result has, in its order."""
+        written = [index for index, _ in find_columns(self.columns, names, False, file)]
+        if twice := [index for index, count in Counter(written).items() if count > 1]:
+            raise OptionError(f"columns names {names[twice[0]]!r} twice. Name each column once.")
+        if self.partition_by and result_format in ("parquet", "arrow"):
+            in_paths = {index for index, _ in find_columns(self.partition_by, names, False, file)}
+            written = [index for index in written if index not in in_paths]
+            if not written:
+                raise OptionError(
+                    "partition_by leaves no column for the files, since its columns are in the "
+                    "folders' names. Keep another column, or partition by fewer."
+                )
+        return written
+
     @property
     def record_layout(self) -> tuple[int, int, int]:
         """The record's size, and its key's offset and size. The Sort Benchmark's by default."""

@@ -80,6 +80,11 @@ def sort(request, opened, tmp_path):
 
 
 @pytest.fixture
+def sort_on_one(lone, tmp_path):
+    return Sorter(lone, tmp_path)
+
+
+@pytest.fixture
 def sort_on_each(group, tmp_path):
     return Sorter(group, tmp_path)
 

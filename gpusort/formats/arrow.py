@@ -1,24 +1,23 @@
 """Arrow's IPC file and stream."""
 
-import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from gpusort.batches import Batch
 from gpusort.batches.sizes import lane_bytes
-from gpusort.devices import Buffer, Device
+from gpusort.devices import Buffer
 from gpusort.formats import table
 from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, record_batches, schema_of
-from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share, Writer
+from gpusort.formats.arrow_writer import ArrowWriter, Sink
+from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
 from gpusort.formats.conforming import conformed, conformed_size
+from gpusort.formats.convert.table_source import TableSource
 from gpusort.formats.input import Input
 from gpusort.formats.joining import joined_schema
-from gpusort.formats.output import Output
 from gpusort.formats.table import Table, TableReader
 from gpusort.formats.table_errors import reading
 from gpusort.memory.heap import forget_pages
@@ -37,35 +36,6 @@ class _Place(NamedTuple):
     start: int  # in the record batch
 
 
-class ArrowWriter(Writer):
-    host_copies = table.HOST_COPIES
-
-    def __init__(self, own: Table, *, is_file: bool, codec: str | None) -> None:
-        self._table, self._is_file, self._codec = own, is_file, codec
-        self.group_rows, self.group_bytes = table.GROUP_ROWS, table.GROUP_BYTES
-
-    def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> pa.RecordBatch:
-        return self._table.download(batch, device, range(len(self._table.schema)))
-
-    def size_of(self, encoded: pa.RecordBatch) -> int:
-        counter, options = pa.MockOutputStream(), pa.ipc.IpcWriteOptions(compression=self._codec)
-        with pa.ipc.new_stream(counter, self._table.schema, options=options) as writer:
-            writer.write_batch(encoded)
-        return int(counter.size() - self._table.schema.serialize().size)
-
-    def write(self, output: Output, encoded: Iterable[tuple[pa.RecordBatch, int]]) -> None:
-        new = pa.ipc.new_file if self._is_file else pa.ipc.new_stream
-        sink, options = _Sink(output.append), pa.ipc.IpcWriteOptions(compression=self._codec)
-        with ExitStack() as stack:
-            writer = None
-            for batch, _ in encoded:  # the schema is final only once the first has come
-                writer = writer or stack.enter_context(new(sink, batch.schema, options=options))
-                writer.write_batch(batch)
-                del batch  # before the next is made
-            if writer is None:
-                new(sink, self._table.result_schema(), options=options).close()
-
-
 class ArrowReader(TableReader):
     """A record batch may be a whole file, so files are mapped, and copied from in slices."""
 
@@ -73,8 +43,7 @@ class ArrowReader(TableReader):
         self._files = [_File(source, job) for source in inputs]
         first, schema = self._files[0], joined_schema(inputs, [own.schema for own in self._files])
         super().__init__(Table(inputs[0].name, schema, schema, job), job)
-        self.writer = ArrowWriter(self._table, is_file=first.is_file, codec=first.codec)
-        self.rows, self.size = 0, 0
+        self.rows, self.size, first_groups = 0, 0, []
         for file in self._files:
             for batch in file.batches():
                 with reading(file.source, "an Arrow"):
@@ -82,7 +51,13 @@ class ArrowReader(TableReader):
                         self.rows + len(batch),
                         self.size + self._size(file, batch)[0],
                     )
+                if file is first:
+                    first_groups.append(len(batch))
                 file.forget()
+        source = TableSource(self, job, "arrow")
+        self.writer = ArrowWriter(
+            source, is_file=first.is_file, codec=first.codec, input_groups=first_groups
+        )
         self.least_size = min(self.size, sum(own.data.size for own in self._files)) // 4
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
@@ -187,7 +162,7 @@ class _File:
                     what = f"{self.source.name!r} has a compressed record batch that"
                     raise job.store.refusal(what, 2 * size)
         file = job.store.unpack([])
-        sink = _Sink(lambda data: job.store.unpack([data], file))
+        sink = Sink(lambda data: job.store.unpack([data], file))
         with pa.ipc.new_stream(sink, self.schema) as writer:
             for batch in self.batches():
                 job.meter.report("read", 0)
@@ -209,17 +184,3 @@ def _read_whole(source: Input, size: int) -> pa.Buffer:
     data = np.empty(size, np.uint8)
     in_parallel(lambda span: source.read_into(span.start, data[span]), spans(size, _READ_AT_ONCE))
     return pa.py_buffer(data)
-
-
-class _Sink(io.RawIOBase):
-    """Passes on what a writer writes, without copying its buffers."""
-
-    def __init__(self, append: Callable[[Any], object]) -> None:
-        self._append = append
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._append(data)
-        return memoryview(data).nbytes

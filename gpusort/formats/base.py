@@ -78,8 +78,12 @@ class EachShare(Protocol):
 class Writer(ABC):
     group_rows: int | None = None  # the most in a row group, if the format has them
     group_bytes: int | None = None
-    host_copies = 0  # of a batch, that `encode` holds on the host
     device_row_bytes = 0  # that it needs on the device, beside the batch and one copy
+
+    @property
+    def host_copies(self) -> int:
+        """Of a batch, that `encode` holds on the host. It may grow while the input is read."""
+        return 0
 
     @abstractmethod
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> Any:

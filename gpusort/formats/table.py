@@ -26,7 +26,7 @@ class Table:
 
     def __init__(self, name: str, schema: pa.Schema, stored: pa.Schema, job: Job) -> None:
         """The `stored` types hold the schema's values, maybe as dictionaries."""
-        self.schema, self.stored = schema, stored
+        self.name, self.schema, self.stored = name, schema, stored
         self.columns = [column_of(kind) for kind in stored.types]
         self.keys = find_table_keys(stored, job.spec, name)
         self.copies = 1 + any(not own.is_plain for own in self.keys)  # of the values, in lanes
@@ -97,6 +97,10 @@ class TableReader(Reader):
             KeyInfo(column=own.key.column, type=str(own.kind))
             for own in find_table_keys(table.schema, job.spec, "")
         ]
+
+    @property
+    def table(self) -> Table:
+        return self._table
 
     def key_type(self, number: int) -> pa.DataType:
         kind = self._table.keys[number].kind

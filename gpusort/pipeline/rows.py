@@ -14,6 +14,7 @@ from gpusort.figures.metrics import Costs
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
 from gpusort.formats.base import Job, Reader, Writer
+from gpusort.formats.convert.writers import writer_for
 from gpusort.formats.flat import IndexWriter
 from gpusort.formats.input import Input
 from gpusort.formats.output import Results
@@ -36,7 +37,7 @@ def sort_rows(
     """Returns the input's rows and keys, and what the devices spent."""
     spec = job.spec
     if spec.in_parts:
-        return _sort_into_parts(open_reader(format_name, inputs, job), job, results, meter)
+        return _sort_into_parts(format_name, inputs, job, results, meter)
     with results("") as output:
         if spec.keeps_all and spec.output == "sorted":
             # Making room in a file is slow, so it goes on from the very start.
@@ -45,7 +46,7 @@ def sort_rows(
         if spec.output == "check":
             rows, costs = check_rows(job, reader, output, meter)
             return rows, reader.keys, costs
-        writer = _writer_for(reader, job)
+        writer = _writer_for(reader, format_name, job)
         sort = Sort(job, reader, writer)
         with closing(sort.result(meter)) as pieces:
             writer.write(output, _encoded(pieces))
@@ -53,9 +54,10 @@ def sort_rows(
 
 
 def _sort_into_parts(
-    reader: Reader, job: Job, results: Results, meter: Meter
+    format_name: FormatName, inputs: Sequence[Input], job: Job, results: Results, meter: Meter
 ) -> tuple[int, list[KeyInfo], Costs]:
-    writer = _writer_for(reader, job)
+    reader = open_reader(format_name, inputs, job)
+    writer = _writer_for(reader, format_name, job)
     sort, is_empty = Sort(job, reader, writer), True
     with closing(sort.result(meter)) as pieces:
         for folder, part in in_parts(pieces, job.spec, writer):
@@ -86,7 +88,7 @@ def sort_array(array: Array, into: Array, spec: SortSpec, group: DeviceGroup) ->
     with Store(group, timeline) as store:
         job = Job(spec, group, store, timeline, meter)
         reader = RowReader(Rows("array", array.size, width, columns_of(array.dtype, ()), read), job)
-        with closing(Sort(job, reader, _writer_for(reader, job)).result(meter)) as result:
+        with closing(Sort(job, reader, _writer_for(reader, "npy", job)).result(meter)) as result:
             for data, rows in _encoded(result):
                 if isinstance(data, np.ndarray):
                     target[: data.nbytes] = data.view(BYTE)
@@ -97,9 +99,7 @@ def sort_array(array: Array, into: Array, spec: SortSpec, group: DeviceGroup) ->
                 del data
 
 
-def _writer_for(reader: Reader, job: Job) -> Writer:
-    return (
-        IndexWriter(job.group, reader.row_numbers)
-        if job.spec.output == "indices"
-        else reader.writer
-    )
+def _writer_for(reader: Reader, format_name: FormatName, job: Job) -> Writer:
+    if job.spec.output == "indices":
+        return IndexWriter(job.group, reader.row_numbers)
+    return writer_for(reader, format_name, job)

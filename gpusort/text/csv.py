@@ -22,7 +22,7 @@ from gpusort.text.csv_surplus import may_have_surplus, surplus_digests
 from gpusort.text.csv_survey import Clue, Surveyor
 from gpusort.text.csv_syntax import BACKSLASH, QUOTE, SPACE, TAB, Quoting, Syntax
 from gpusort.text.csv_top import Top
-from gpusort.text.dialect import TAIL_BYTES, Dialect, Names, Parsed, State, Step
+from gpusort.text.dialect import TAIL_BYTES, Dialect, Frame, Names, Parsed, State, Step
 from gpusort.text.search import holds
 from gpusort.text.source import CR, LF, Excerpt, Text
 
@@ -32,7 +32,8 @@ class Csv(Dialect):
 
     def __init__(self, text: Text, spec: SortSpec, *, is_tsv: bool = False) -> None:
         super().__init__(text, spec)
-        top, self.name, self.bodies, self.frame = read_heading(text, spec, is_tsv=is_tsv)
+        top, self.name, self.bodies, self.top_lines = read_heading(text, spec, is_tsv=is_tsv)
+        self.frame = Frame(b"".join(self.top_lines))
         self._top, self._repeats = top, Repeats(top)
         self.names = column_names(top, has_labels=False)
         self.columns = key_columns(top, spec, self.name, has_labels=False)
@@ -82,8 +83,7 @@ class Csv(Dialect):
         return scan
 
     def parse(self, text: Excerpt) -> Parsed:
-        scan = self.find_records(text.data)
-        self._check(scan, text)
+        scan = self.checked_records(text)
 
         def cells(number: int) -> pa.Array:
             column = scan.column(self.columns[number][0])
@@ -92,7 +92,8 @@ class Csv(Dialect):
         surplus = surplus_digests(scan, len(self.columns)) if self.compares_spellings else None
         return Parsed(scan.starts, scan.stops, cells, surplus=surplus)
 
-    def _check(self, scan: Scan, text: Excerpt) -> None:
+    def checked_records(self, text: Excerpt) -> Scan:
+        scan = self.find_records(text.data)
         if (quote := scan.quotes.unclosed()) is not None:
             raise InputError(
                 f"{text.place(quote)}: a quote opens a cell and is never closed. Close it or, if "
@@ -116,6 +117,7 @@ class Csv(Dialect):
                     f"between {chr(self.syntax.delimiter)!r}, so it lacks the key column "
                     f"{key.column!r}. Complete or remove the row, or set delimiter or skip_rows."
                 )
+        return scan
 
     # Cutting a file between its records
 

@@ -1,6 +1,6 @@
 """What the tops of all of a job's delimited files say."""
 
-from itertools import compress
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -13,7 +13,6 @@ from gpusort.text.csv_header import same_names
 from gpusort.text.csv_top import DELIMITERS, Top, read_top
 from gpusort.text.date_patterns import pattern_of
 from gpusort.text.dates import may_be_dates
-from gpusort.text.dialect import Frame
 from gpusort.text.keys import choose_reading
 from gpusort.text.labels import may_be_numbers
 from gpusort.text.source import File, Text
@@ -21,11 +20,20 @@ from gpusort.text.source import File, Text
 _CELLS_COMPARED = 5
 
 
+class TopLines(NamedTuple):
+    """All that stays above the rows, as it is written."""
+
+    unread: bytes  # a byte-order mark, the lines of `skip_rows`, and Excel's sep=
+    notes: bytes = b""  # comments and titles
+    header: bytes = b""
+    units: bytes = b""
+
+
 class Heading(NamedTuple):
     top: Top  # of the first file that has rows
     name: str  # of that file
     bodies: list[int]  # where each file's records begin
-    frame: Frame
+    lines: TopLines
 
 
 def read_heading(text: Text, spec: SortSpec, *, is_tsv: bool) -> Heading:
@@ -45,7 +53,7 @@ def read_heading(text: Text, spec: SortSpec, *, is_tsv: bool) -> Heading:
             tops.append((file, top))
             delimiters = chr(tops[0][1].syntax.delimiter)
     if not tops:
-        return Heading(top, file.name, bodies, Frame(text.top(bodies)))
+        return Heading(top, file.name, bodies, TopLines(text.top(bodies)))
     lead, first = tops[0]
     for file, top in tops[1:]:
         if not same_names(top.names, first.names):
@@ -53,9 +61,10 @@ def read_heading(text: Text, spec: SortSpec, *, is_tsv: bool) -> Heading:
                 f"The inputs' columns differ: {file.name!r} has {top.names[:30]}, but "
                 f"{lead.name!r} has {first.names[:30]}. Give all inputs the same columns."
             )
-    mark, above = text.data[: text.files[0].start], text.data[lead.start : first.body]
+    mark, borders = text.data[: text.files[0].start], (lead.start, *first.borders, first.body)
+    unread, *lines = (text.data[start:stop].tobytes() for start, stop in pairwise(borders))
     file, top = next(((file, top) for file, top in tops if top.rows), tops[0])
-    return Heading(top, file.name, bodies, Frame(mark.tobytes() + above.tobytes()))
+    return Heading(top, file.name, bodies, TopLines(mark.tobytes() + unread, *lines))
 
 
 def column_names(top: Top, *, has_labels: bool) -> list[str]:

@@ -128,6 +128,18 @@ class Scan:
         """Every record must have it."""
         return self._values(self._firsts + index, self.ends)
 
+    def written_column(self, index: int) -> pa.Array:
+        """Likewise, with its quotes and escapes."""
+        return stretches(self.data, *self._borders(self._firsts + index, self.ends))
+
+    def is_filled_from(self, column: int) -> Array:
+        """Which records have more than delimiters from this cell on."""
+        is_filled: Array = self.widths > column
+        starts, _ = self._borders(self._firsts[is_filled] + column, self.ends[is_filled])
+        delimiters = self.widths[is_filled] - column - 1
+        is_filled[is_filled] = self.ends[is_filled] - starts > delimiters
+        return is_filled
+
     def last_column(self) -> pa.Array:
         return self._values(self._firsts + self.widths - 1, self.ends)
 
@@ -157,10 +169,12 @@ class Scan:
         is_blank[indented] = ~to_numpy(pc.match_substring_regex(lines, r"\S"))
         return is_blank
 
+    def _borders(self, numbers: Array, record_ends: Array) -> tuple[Array, Array]:
+        return self._before[numbers] + 1, np.minimum(self._after[numbers], record_ends)
+
     def _values(self, numbers: Array, record_ends: Array) -> pa.Array:
         """What these cells stand for."""
-        starts = self._before[numbers] + 1
-        stops = np.minimum(self._after[numbers], record_ends)
+        starts, stops = self._borders(numbers, record_ends)
         quoting, marks = self.syntax.quoting, self._marks
         if quoting == Quoting.NONE:
             return stretches(self.data, starts, stops)

@@ -53,6 +53,7 @@ class Top(NamedTuple):
     repeatable: Sequence[bytes] = ()  # the lines that come again where `cat` has joined files
     rival: int | None = None  # the start of another row that might be the header
     fit: Fit = Fit(known_names=-1)
+    borders: tuple[int, ...] = (0, 0, 0)  # where reading begins, and where the header does and ends
 
     @property
     def names(self) -> list[str]:
@@ -86,7 +87,11 @@ def read_top(text: Text, file: File, spec: SortSpec, delimiters: str, *, is_tsv:
         has_all_ended = with_rows == {top.syntax.delimiter for top in tops}
         if has_all_ended or stop == file.stop or size >= source.MAX_RECORD_BYTES:
             top = max(tops, key=lambda top: top.fit)
-            return top._replace(body=start + top.body, rival=top.rival and start + top.rival)
+            return top._replace(
+                body=start + top.body,
+                rival=top.rival and start + top.rival,
+                borders=tuple(start + own for own in top.borders),
+            )
         size *= 4
 
 
@@ -141,12 +146,14 @@ def _read_with(text: Text, data: Array, syntax: Syntax, spec: SortSpec, *, is_ts
     if header and syntax.delimiter == SPACE:
         header = without_comment_mark(header, width)
     repeatable = [*range(comments), *range(first if place is None else place, first)]
+    body = int(scan.stops[first - 1]) if first else 0
     top = Top(
         syntax,
         header,
         below,
         width,
-        body=int(scan.stops[first - 1]) if first else 0,
+        body=body,
+        borders=(0, body, body) if place is None else (0, scan.starts[place], scan.stops[place]),
         repeatable=list(map(scan.line, repeatable)),
         rival=rival and int(scan.starts[rival]),
     )

@@ -18,6 +18,9 @@ from gpusort.text.date_patterns import DateSpelling, with_any_words
 from gpusort.text.date_words import MONTHS, ZONES
 
 _LEAP_YEAR = 2000  # for dates without one
+_UTC_NAMES = {"Z", "UT", "UTC", "GMT"}
+_FINER_THAN_NANOSECONDS = r".*[.,:]\d{10,}.*"
+_NO_NAME_AFTER_OFFSET = r".*\d\]?"
 
 
 class Instants(NamedTuple):
@@ -54,7 +57,36 @@ def date_key(
 def read_dates(chunk: pa.Array, spelling: DateSpelling, first_year: int) -> Instants:
     """Years of two digits lie in the hundred that begin with `first_year`."""
     coded = chunk.dictionary_encode(null_encoding="encode")  # dates repeat themselves a lot
+    return _instants(coded, *_parts(coded.dictionary, spelling), first_year)
+
+
+def read_whole_dates(
+    chunk: pa.Array, spelling: DateSpelling, first_year: int | None
+) -> tuple[Instants, frozenset[int | None], bool] | None:
+    """Also their offsets from UTC in minutes, with None for no zone, and whether any has a time.
+
+    None unless each instant says what its cell does, and no more: nothing is guessed or lost.
+    """
+    coded = chunk.dictionary_encode(null_encoding="encode")
     parts, matches = _parts(coded.dictionary, spelling)
+    read = _instants(coded, parts, matches, first_year or 0)
+    has_offset = lengths(parts["east"]) > 0
+    is_whole = lengths(parts["year"]) >= (2 if first_year else 4)
+    is_whole &= (lengths(parts["day"]) > 0) & (integers(parts["second"]) < 60)
+    is_whole &= ~matching(coded.dictionary, _FINER_THAN_NANOSECONDS)
+    is_whole &= ~has_offset | matching(coded.dictionary, _NO_NAME_AFTER_OFFSET)
+    if not (read.is_null | (read.is_valid & is_whole)).all() or read.zones - _UTC_NAMES - {""}:
+        return None
+    has_zone = has_offset | (lengths(parts["zone"]) > 0)
+    offsets: set[int | None] = set(np.unique(_offsets(parts)[has_zone]).tolist())
+    if (matches & ~has_zone).any():
+        offsets.add(None)
+    return read, frozenset(offsets), bool(lengths(parts["hour"]).any())
+
+
+def _instants(
+    coded: pa.Array, parts: dict[str, pa.Array], matches: Array, first_year: int
+) -> Instants:
     year_digits, has_date = lengths(parts["year"]), np.zeros(matches.size, bool)
     for name in ("year", "month", "day"):
         has_date |= lengths(parts[name]) > 0
@@ -120,8 +152,7 @@ def _months(parts: dict[str, pa.Array]) -> Array:
 
 def _seconds(parts: dict[str, pa.Array], has_date: Array) -> tuple[Array, Array]:
     """Since midnight in UTC, and whether the time exists."""
-    names = "hour", "minute", "second", "hours", "minutes"
-    hour, minute, second, hours, minutes = (integers(parts[name]) for name in names)
+    hour, minute, second = (integers(parts[name]) for name in ("hour", "minute", "second"))
     half = pc.if_else(lengths(parts["half"]) > 0, parts["half"], parts["bare_half"])
     has_half, has_second = lengths(half) > 0, lengths(parts["second"]) > 0
     is_west = to_numpy(pc.equal(parts["east"], "-"))
@@ -131,7 +162,12 @@ def _seconds(parts: dict[str, pa.Array], has_date: Array) -> tuple[Array, Array]
     is_valid &= (minute < 60) & (second <= 60) & ~is_period
     is_pm = to_numpy(pc.starts_with(half, "p", ignore_case=True))
     hour = np.where(has_half, hour % 12 + 12 * is_pm, hour)
+    return 60 * (60 * hour + minute - _offsets(parts)) + second, is_valid
+
+
+def _offsets(parts: dict[str, pa.Array]) -> Array:
+    """In minutes east of UTC."""
     named = to_numpy(look_up(pc.ascii_upper(parts["zone"]), ZONES, pa.int64()).fill_null(0))
-    written = np.where(is_west, -1, 1) * (60 * hours + minutes)
-    offset = np.where(lengths(parts["east"]), written, named)
-    return 60 * (60 * hour + minute - offset) + second, is_valid
+    sign = np.where(to_numpy(pc.equal(parts["east"], "-")), -1, 1)
+    written = sign * (60 * integers(parts["hours"]) + integers(parts["minutes"]))
+    return np.where(lengths(parts["east"]), written, named)

@@ -106,6 +106,12 @@ def tokenise(data: Array, place: Callable[[int], str]) -> Tokens:
     return Tokens(kinds, starts, stops, depths)
 
 
+def find_tokens(data: Array) -> Tokens:
+    """For text that is known to be valid, and ends in a line end."""
+    kinds, starts, stops = _found(data, string_quotes(data))
+    return Tokens(kinds, starts, stops, np.cumsum(DEPTH_STEPS[kinds], dtype=np.int32))
+
+
 def _found(data: Array, quotes: Array) -> tuple[Array, Array, Array]:
     """Each token's kind, start and stop. Masks as long as the data are reused."""
     by_byte = kinds_outside_strings(data, quotes)

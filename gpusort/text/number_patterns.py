@@ -47,7 +47,7 @@ class NumberSpelling(NamedTuple):
         return "|".join([f"{_SIGN}?(?:inf|infinity|nan)", *forms])
 
     def _amounts(self) -> list[str]:
-        mark, (grouped, whole, digits) = rf"\{self.mark}", self._digits()
+        mark, (grouped, whole, digits) = rf"\{self.mark}", self.digits()
         before = f"(?:{_SYMBOL}{SPACE}*){{1,2}}"
         after = f"(?:{SPACE}*(?:%|{_SYMBOL})){{0,2}}"
         lead = f"(?:{_SIGN}?(?:{before})?|{_SIGN}{SPACE}{before}|{before}{_SIGN}{SPACE}?)"
@@ -77,7 +77,7 @@ class NumberSpelling(NamedTuple):
         return forms
 
     def _sizes(self) -> list[str]:
-        _, whole, digits = self._digits()
+        _, whole, digits = self.digits()
         if self.units is Units.SIZES:
             unit = f"[{SIZE_PREFIXES}]i?b?|b|bytes?"
             return [f"{_SIGN}?{digits}(?:{SPACE}*(?:{unit})|{_EXPONENT})?"]
@@ -87,7 +87,7 @@ class NumberSpelling(NamedTuple):
             rf"{_SIGN}?{whole}(?:\{self.mark}0+{SPACE}|{SPACE})?(?:(?-i:B)|bytes?)",
         ]
 
-    def _digits(self) -> tuple[str, str, str]:
+    def digits(self) -> tuple[str, str, str]:
         """A whole number in groups; any whole number; and any number."""
         mark, group = rf"\{self.mark}", rf"(?:\{_OTHER_MARK[self.mark]}|{_APOSTROPHE}|{SPACE})"
         grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"

@@ -37,7 +37,7 @@ from gpusort.text.number_patterns import (
 
 _PLAIN = r"-?\d+(?:\.\d+)?"
 _PARTS = r"(?P<minus>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:e(?P<exponent>-?\d+))?"
-_FLOAT_DIGITS = 15  # a float64 tells all numbers of this many digits apart
+FLOAT_DIGITS = 15  # a float64 tells all numbers of this many digits apart
 _EXPONENTS = {word: f"e{power}" for word, power in (SCALES | MONEY_SCALES).items()}
 _SCALED = rf"(?-i:(?P<number>.*\d)[.,]?{SPACE}?(?P<scale>{any_of(_EXPONENTS)}))\D*"
 _SIZE_POWERS = {prefix: 1 + place for place, prefix in enumerate(SIZE_PREFIXES)}
@@ -58,7 +58,7 @@ def number_key(
 
 def as_floats(chunk: pa.Array, spelling: NumberSpelling) -> Array:
     """Nulls become NaN."""
-    floats = to_numpy(as_text(_plain(chunk, spelling)).cast(pa.float64()))
+    floats = to_numpy(as_text(as_plain(chunk, spelling)).cast(pa.float64()))
     if not spelling.is_size:
         return floats
     with np.errstate(over="ignore"):
@@ -67,8 +67,8 @@ def as_floats(chunk: pa.Array, spelling: NumberSpelling) -> Array:
 
 
 def outgrows_a_float(chunk: pa.Array, spelling: NumberSpelling) -> Array:
-    plain = _plain(chunk, spelling)
-    return (lengths(plain) > _FLOAT_DIGITS) | misfitting(plain, r"[^e]*|.*e[-+]?\d\d?")
+    plain = as_plain(chunk, spelling)
+    return (lengths(plain) > FLOAT_DIGITS) | misfitting(plain, r"[^e]*|.*e[-+]?\d\d?")
 
 
 def with_dollars(chunk: pa.Array) -> pa.Array:
@@ -81,7 +81,7 @@ def with_cr_and_dr(chunk: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(chunk, "([CD])R$", r"\1r")
 
 
-def _plain(chunk: pa.Array, spelling: NumberSpelling) -> pa.Array:
+def as_plain(chunk: pa.Array, spelling: NumberSpelling) -> pa.Array:
     """As a program would write the numbers. A size is without its unit."""
     mark = spelling.mark
     if mark == "." and not misfitting(chunk, _PLAIN).any():
@@ -119,7 +119,7 @@ def _size_powers(chunk: pa.Array) -> Array:
 
 
 def _exact_digits(chunk: pa.Array, spelling: NumberSpelling) -> pa.Array:
-    plain = _plain(chunk, spelling)
+    plain = as_plain(chunk, spelling)
     if not spelling.is_size:
         return plain
     # Sizes of over 15 digits are so rare that Python may multiply them out.

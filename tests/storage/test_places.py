@@ -93,7 +93,7 @@ def test_a_results_name_is_true_wherever_it_is_written(lake, folder, tmp_path):
     job = done(lake, source=source, destination=folder / "out.csv.gz")
     packed = folder.contents()["out.csv.gz"]
     assert (gzip.decompress(packed), job["result"]["bytes"]) == (SORTED, len(packed))
-    refusal = post(lake, source=source, destination=folder / "out.parquet")
+    refusal = post(lake, source=source, destination=folder / "out.parquet", output_format="csv")
     assert "says parquet" in detail_of(refusal, 422)
     with Client(str(lake.base_url)) as client:
         job = client.sort(source=source, out=tmp_path / "out.csv.gz")

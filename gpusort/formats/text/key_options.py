@@ -1,6 +1,6 @@
 """The options that say how to read keys. One that no key has used is a mistake."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from gpusort.errors import InputError
 from gpusort.formats.text.keys import TextKey
@@ -13,8 +13,11 @@ from gpusort.text.keys import wanted_type
 _KEYS_SHOWN = 3
 
 
-def check_key_options(spec: SortSpec, dialect: Dialect, keys: Sequence[TextKey]) -> None:
-    """Once the keys have their types, in an input that has rows."""
+def check_key_options(
+    spec: SortSpec, dialect: Dialect, keys: Sequence[TextKey], in_use: Collection[str]
+) -> None:
+    """Once the keys have their types, in an input that has rows. Other columns have used
+    the options `in_use`."""
     # A key's :text overrules the options, as its :asc overrules `descending`.
     if all(wanted_type(key) == "text" for key in dialect.keys):
         return
@@ -28,7 +31,7 @@ def check_key_options(spec: SortSpec, dialect: Dialect, keys: Sequence[TextKey])
         "first_year": any(key.type == "date" for key in keys),
     }
     for option, used in is_used.items():
-        if (value := getattr(spec, option)) is not None and not used:
+        if (value := getattr(spec, option)) is not None and not used and option not in in_use:
             found = "; ".join(map(_described, keys[:_KEYS_SHOWN])) or "the lines are text"
             message = f"{option}={value!r} fits no key: {found}. Correct it, or leave it out."
             if option != "date_format" and not isinstance(dialect, Csv):

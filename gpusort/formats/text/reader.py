@@ -55,25 +55,28 @@ class TextReader(Reader):
         safe_bytes = max(1, job.store.least_capacity // _DENSEST)
         block_bytes = self._block_bytes(safe_bytes)
         scanner = partial(Scanner, job=job, block_bytes=block_bytes, safe_bytes=safe_bytes)
-        dialect, self._blocks = cut_texts(dialect, files, job, scanner)
-        self._dialect = dialect
+        dialect, self.blocks = cut_texts(dialect, files, job, scanner)
+        self.dialect = dialect
         if is_array:
-            dialect.frame = array_frame(dialect, given, self._blocks)
+            dialect.frame = array_frame(dialect, given, self.blocks)
         self._parser = Parser(dialect, job, block_bytes)
         dialect.find_keys(self._names())
-        self.rows = sum(block.most_rows for block in self._blocks)
+        self.rows = sum(block.most_rows for block in self.blocks)
         self._keys = [
             TextKey(key, dialect, job, self.rows) for key in dialect.keys if dialect.has_cells
         ]
         self._cached: dict[int, list[tuple[Sequence[Block], Stored]]] = {}  # by share
         self._rows_from: dict[int, int] = {}  # the rows of each batch, by its first id
+        self._blocks_from: dict[int, Sequence[Block]] = {}  # likewise
         self._sizes_read: list[int] = []
-        self.writer = TextWriter(dialect.frame, files[0].codec, job.group)
+        self.options_in_use: set[str] = set()  # by the result's other columns, if not by a key
+        self.codec = files[0].codec
+        self.writer = TextWriter(dialect.frame, self.codec, job.group)
         self.keys = [KeyInfo(column=key.column, type="text") for key in dialect.keys]
-        self.size = sum(map(self._lane_size, self._blocks))
+        self.size = sum(map(self._lane_size, self.blocks))
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
-        for block in self._blocks:
+        for block in self.blocks:
             size = self._lane_size(block)
             yield Range(block.most_rows, size, block.parsing_bytes, block, what=block.what)
 
@@ -83,7 +86,7 @@ class TextReader(Reader):
         if takes_a_pass:
             self._choose_types(each_share, meter)
         if self.rows:
-            check_key_options(self._job.spec, self._dialect, self._keys)
+            check_key_options(self._job.spec, self.dialect, self._keys, self.options_in_use)
         if self._job.spec.needs_row_numbers:
             self.rows = sum(self._rows_from.values())
         return takes_a_pass
@@ -104,15 +107,16 @@ class TextReader(Reader):
             if not parsed.rows:
                 continue
             batch = Batch(parsed.rows, parsed.lanes[:1])
-            if not self._dialect.has_cells:
-                for own in self._dialect.keys:
+            if not self.dialect.has_cells:
+                for own in self.dialect.keys:
                     batch = batch.with_fields([BytesField(0, own.descending, trim=1)])
             for number, key in enumerate(self._keys):
                 batch = batch.with_key(key.to_key(key_lanes(parsed, number), parsed.rows, share))
-            if self._dialect.compares_spellings:
+            if self.dialect.compares_spellings:
                 batch = with_spellings(batch, self._keys, parsed)
             del parsed
             self._rows_from[blocks[0].first_id] = batch.rows
+            self._blocks_from[blocks[0].first_id] = blocks
             with share.device.working("parse"):
                 batch = share.device.rows.numbered(batch, blocks[0].first_id)
             yield batch
@@ -126,6 +130,11 @@ class TextReader(Reader):
         """A block has ids for as many rows as it might have, so they can have gaps."""
         first_ids, gaps = self._gaps
         return ids - gaps[first_ids.searchsorted(ids, "right") - 1] if gaps[-1] else ids
+
+    def place(self, row_id: int) -> str:
+        """The file and the line of a row that has been read."""
+        first = max(own for own in self._blocks_from if own <= row_id)
+        return self._parser.place(self._blocks_from[first], self._rows_from[first], row_id - first)
 
     @cached_property
     def _gaps(self) -> tuple[Array, Array]:
@@ -168,10 +177,10 @@ class TextReader(Reader):
 
         def names(block: Block) -> Names | None:
             self._job.meter.report("read", 0)
-            return self._dialect.names_in(excerpt_of(block, self._dialect))
+            return self.dialect.names_in(excerpt_of(block, self.dialect))
 
         store = self._job.store
-        for blocks in (self._blocks[:1], self._blocks[1:]):
+        for blocks in (self.blocks[:1], self.blocks[1:]):
             tasks = (Task(block.parsing_bytes, partial(names, block)) for block in blocks)
             found = within(store.host.for_tasks, tasks, store.host_threads)
             yield from (own for own in found if own is not None)
@@ -255,11 +264,11 @@ class TextReader(Reader):
             return self._parser.place(*sizes[index], row - first_rows[index])
 
         for index, number in enumerate(unsure):
-            key, advice = self._keys[number], partial(advised_by, by, self._dialect.keys, number)
+            key, advice = self._keys[number], partial(advised_by, by, self.dialect.keys, number)
             chunks = [chunk for _, columns in shares for chunk in columns[index]]
             with self._job.timeline.span("read"):
                 cells = stored_cells(Column(key.key.column, place, advice), chunks, store)
-                key.reading = self._dialect.reading(cells, key.key)
+                key.reading = self.dialect.reading(cells, key.key)
             key.type = key.reading.type
             for chunk in chunks:
                 store.release(chunk)

@@ -17,17 +17,22 @@ _ENCODING_COPIES = 10  # as UTF-8, as Python's string and in the encoding, at fo
 class TextWriter(Writer):
     def __init__(self, frame: Frame, codec: str | None, group: DeviceGroup) -> None:
         self._frame, self._codec, self._group = frame, codec, group
-        self.host_copies = _ENCODING_COPIES if codec else 0
+
+    @property
+    def host_copies(self) -> int:
+        return _ENCODING_COPIES if self._codec else 0
 
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> Buffer | Array | bytes:
         """Without what lies between its last record and the next, since none may follow."""
         records = first_lane(batch)
-        records = records[: records.size - len(self._frame.between)]
         if self._codec is None:
-            return records
+            return records[: records.size - len(self._frame.between)]
         with device.working("format"):
             data = device.to_host(records)
-        return from_utf8(data, self._codec)
+        return self._in_encoding(data)
+
+    def _in_encoding(self, records: Array) -> Array | bytes:
+        return from_utf8(records[: records.size - len(self._frame.between)], self._codec)
 
     def size_of(self, encoded: Buffer | Array | bytes) -> int:
         return len(encoded) if isinstance(encoded, bytes) else encoded.nbytes

@@ -1,0 +1,141 @@
+"""The type of a column of CSV, from all its cells.
+
+Each reading of the column stays in the race until a cell speaks against it. What is left at the end
+does not depend on how the cells were divided, or in which order the threads saw them.
+"""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from gpusort.formats.convert.dates import DateFacts, Moments, iso_moments, spelled_moments
+from gpusort.formats.convert.numbers import NumberFacts, examine_numbers, read_numbers
+from gpusort.spec import SortSpec
+from gpusort.text.cells import misfitting, trimmed
+from gpusort.text.date_patterns import (
+    DAY_FIRST,
+    MONTH_FIRST,
+    DateSpelling,
+    pattern_of,
+    spelling_of,
+)
+
+K = TypeVar("K")
+F = TypeVar("F", NumberFacts, DateFacts)
+
+_FIRST_LOOK = 64  # cells, which end most races before a whole block is read in vain
+_HAS_THREE_PARTS = r"(?s).*\d.*\d.*\d.*"  # any date has, and this is far quicker to see
+
+
+class ColumnType(NamedTuple):
+    type: pa.DataType
+    read: Callable[[pa.Array], pa.Array]  # any part of the column
+    options: tuple[str, ...] = ()  # that may have had a say
+    has_nan: bool = False
+
+
+class ColumnSurvey:
+    """Any thread may show it cells."""
+
+    def __init__(self, spec: SortSpec, *, trusts_point: bool) -> None:
+        self._spec, self._trusts_point = spec, trusts_point
+        self._by_mark = dict.fromkeys(spec.decimal or ".,", NumberFacts())
+        self._by_spelling = dict.fromkeys((DAY_FIRST, MONTH_FIRST), DateFacts())
+        self._by_format = dict.fromkeys(filter(None, [spec.date_format]), DateFacts())
+        self._spellings_differ = self._has_begun = False
+        self._lock = threading.Lock()
+
+    @property
+    def is_text(self) -> bool:
+        """Whatever the other cells hold."""
+        return not (self._by_mark or self._by_spelling or self._by_format)
+
+    def examine(self, cells: pa.Array) -> None:
+        if not self._has_begun and len(cells) > _FIRST_LOOK:
+            self._examine(cells[:_FIRST_LOOK])
+            self._has_begun = True
+        self._examine(cells)
+
+    def choose(self) -> ColumnType | None:
+        """None for text. A format comes before numbers, since 31122024 is also one."""
+        for date_format, facts in self._by_format.items():
+            if facts.type:
+                read = partial(self._read_dates, spelling_of(date_format), facts.type, False)
+                return ColumnType(facts.type, read, ("date_format", "first_year"))
+        if (mark := self._mark()) and (numbers := self._by_mark[mark]).type:
+            read = partial(read_numbers, mark=mark, facts=numbers)
+            return ColumnType(numbers.type, read, ("decimal",), numbers.has_nan)
+        if len(self._by_spelling) > 1 and self._spellings_differ:
+            return None
+        for spelling, facts in self._by_spelling.items():
+            if facts.type:
+                read = partial(self._read_dates, spelling, facts.type, True)
+                return ColumnType(facts.type, read, ("first_year",))
+        return None
+
+    def _mark(self) -> str | None:
+        """The decimal one, where the column leaves no doubt."""
+        point, comma = self._by_mark.get("."), self._by_mark.get(",")
+        if point and comma:
+            is_doubtful = point.has_commas or (point.has_points and not self._trusts_point)
+            return None if is_doubtful else "."
+        if comma:  # without one, 192.168.100.200 is no number
+            return "," if comma.has_commas or self._spec.decimal else None
+        return "." if point else None
+
+    def _examine(self, cells: pa.Array) -> None:
+        if self.is_text or cells.null_count == len(cells):
+            return
+        by_mark = examine_numbers(cells, "".join(self._by_mark)) if self._by_mark else {}
+        are_numbers = any(facts.has_digits for facts in by_mark.values())
+        moments = {} if are_numbers or not self._by_spelling else self._usual_moments(cells)
+        by_format = {
+            date_format: found.facts
+            for date_format in self._by_format
+            if (found := self._formatted_moments(cells, date_format))
+        }
+        by_spelling = {spelling: found.facts for spelling, found in moments.items()}
+        seconds = [found.seconds for found in moments.values()]
+        differ = len(seconds) > 1 and not np.array_equal(seconds[0], seconds[1])
+        with self._lock:
+            self._by_mark = _surviving(self._by_mark, by_mark)
+            self._by_spelling = _surviving(self._by_spelling, by_spelling)
+            self._by_format = _surviving(self._by_format, by_format)
+            self._spellings_differ |= differ
+
+    def _usual_moments(self, cells: pa.Array) -> dict[DateSpelling, Moments]:
+        spellings, first_year = list(self._by_spelling), self._spec.first_year
+        if iso := iso_moments(cells) or iso_moments(cells := trimmed(cells)):
+            return dict.fromkeys(spellings, iso)
+        if misfitting(cells, _HAS_THREE_PARTS).any():
+            return {}
+        return {
+            spelling: found
+            for spelling in spellings
+            if (found := spelled_moments(cells, spelling, first_year))
+        }
+
+    def _formatted_moments(self, cells: pa.Array, date_format: str) -> Moments | None:
+        cells = trimmed(cells)
+        if misfitting(cells, pattern_of(date_format)).any():
+            return None
+        return spelled_moments(cells, spelling_of(date_format), self._spec.first_year)
+
+    def _read_dates(
+        self, spelling: DateSpelling, kind: pa.DataType, may_be_iso: bool, cells: pa.Array
+    ) -> pa.Array:
+        if may_be_iso and (found := iso_moments(cells)):
+            return found.as_array(kind, cells)
+        cells = trimmed(cells)
+        found = iso_moments(cells) if may_be_iso else None
+        found = found or spelled_moments(cells, spelling, self._spec.first_year)
+        assert found is not None
+        return found.as_array(kind, cells)
+
+
+def _surviving(known: Mapping[K, F], found: Mapping[K, F]) -> dict[K, F]:
+    return {own: facts.joined(found[own]) for own, facts in known.items() if own in found}

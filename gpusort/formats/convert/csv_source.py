@@ -1,0 +1,138 @@
+"""The columns of CSV and TSV."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpusort.errors import InputError
+from gpusort.formats.base import Job
+from gpusort.formats.convert import csv_top
+from gpusort.formats.convert.as_text import joined, json_strings, json_text
+from gpusort.formats.convert.column_types import ColumnSurvey, ColumnType
+from gpusort.formats.convert.csv_cells import cells_by_arrow, cells_of_scan, check_widths
+from gpusort.formats.convert.text_source import Records, TextSource
+from gpusort.formats.convert.unfit import NOT_UTF8, UnfitError, as_strings
+from gpusort.formats.text.blocks import Block
+from gpusort.formats.text.reader import TextReader
+from gpusort.keys.columns import stretches
+from gpusort.spec import FormatName
+from gpusort.text.csv import Csv
+from gpusort.text.csv_scan import Scan
+from gpusort.text.dialect import Frame
+from gpusort.text.keys import wanted_type
+from gpusort.text.source import Excerpt
+
+_TEXT = ColumnType(pa.string(), lambda cells: as_strings(cells, NOT_UTF8).cast(pa.string()))
+
+
+class CsvSource(TextSource):
+    def __init__(self, reader: TextReader, csv: Csv, job: Job, result_format: FormatName) -> None:
+        super().__init__(reader, job)
+        self._csv, self._columns = csv, self._written(csv.names, result_format)
+        self.names = [csv.names[column] for column in self._columns]
+        self._types = [_TEXT] * len(self._columns)
+
+    def check_names(self, result_format: str) -> None:
+        if illegible := [name for name in self.names if "\ufffd" in name]:
+            raise InputError(
+                f"{self.file_name!r}: the name {illegible[0]!r} is not UTF-8. {NOT_UTF8}."
+            )
+        super().check_names(result_format)
+
+    def find_types(self) -> None:
+        """It takes a pass over the input. Until then, all columns are text."""
+        spec, csv = self.job.spec, self._csv
+        own_keys = csv.columns[len(spec.partition_by or ()) :]
+        texts = {column for column, key in own_keys if wanted_type(key) == "text"}
+        surveys = {
+            column: ColumnSurvey(spec, trusts_point=csv.trusts_point)
+            for column in self._columns
+            if column not in texts
+        }
+
+        def examine(block: Block, text: Excerpt) -> None:
+            if open_ones := [column for column, own in surveys.items() if not own.is_text]:
+                for column, cells in zip(
+                    open_ones, self._block_cells(block, text, open_ones), strict=True
+                ):
+                    surveys[column].examine(cells)
+
+        list(self._survey(examine))
+        chosen = {column: survey.choose() for column, survey in surveys.items()}
+        self._types = [chosen.get(column) or _TEXT for column in self._columns]
+        self._reader.options_in_use.update(*(own.options for own in self._types))
+
+    def written_names(self) -> list[bytes] | None:
+        return csv_top.header_names(self._csv, self._columns)
+
+    def schema(self) -> pa.Schema:
+        return pa.schema(zip(self.names, (own.type for own in self._types), strict=True))
+
+    def values(self, piece: Records) -> list[pa.Array]:
+        return self.by_column(lambda own, cells: own.read(cells), self._types, self.cells(piece))
+
+    def cells(self, piece: Records) -> list[pa.Array]:
+        csv = self._csv
+        found = cells_by_arrow(piece.data, csv.syntax, len(csv.names), self._columns)
+        if found and len(found[0]) == piece.offsets.size - 1:
+            return found
+        return cells_of_scan(self._scan(piece), self._columns)
+
+    def json_texts(self, piece: Records) -> list[pa.Array]:
+        return self.by_column(_as_json, self._types, self.cells(piece))
+
+    def own_frame(self) -> Frame:
+        return Frame(csv_top.with_only(self._csv, self._columns))
+
+    def own_records(self, piece: Records) -> pa.Array:
+        scan = self._scan(piece)
+        cells = joined(
+            *map(scan.written_column, self._columns), between=bytes([scan.syntax.delimiter])
+        )
+        return joined(cells, stretches(piece.data, scan.ends, scan.stops))
+
+    def _width(self) -> int:
+        return len(self._columns)
+
+    def _column_of_key(self, number: int) -> int | None:
+        if (column := self._csv.columns[number][0]) not in self._columns:
+            return None
+        own = self._types[place := self._columns.index(column)]
+        return place if self._is_read_like_key(number, own.type) and not own.has_nan else None
+
+    def _scan(self, piece: Records) -> Scan:
+        """Where the records end is known, so line ends of another kind need no judging."""
+        data, syntax, lasts = piece.data, self._csv.syntax, piece.offsets[1:] - 1
+        other_ends = lasts[data[lasts] != syntax.newline]
+        more = other_ends if other_ends.size else None
+        scan = Scan(data, syntax, more_line_ends=more, keeps_blank_lines=True)
+        assert np.array_equal(scan.stops, piece.offsets[1:])
+        self._check_widths(scan)
+        return scan
+
+    def _block_cells(self, block: Block, text: Excerpt, columns: Sequence[int]) -> list[pa.Array]:
+        csv = self._csv
+        if not block.needs_host and (
+            found := cells_by_arrow(text.data, csv.syntax, len(csv.names), columns)
+        ):
+            return found
+        scan = csv.checked_records(text)
+        try:
+            self._check_widths(scan)
+        except UnfitError as unfit:
+            raise unfit.refusal(text.place(scan.starts[unfit.row])) from None
+        return cells_of_scan(scan, columns)
+
+    def _check_widths(self, scan: Scan) -> None:
+        check_widths(scan, self._csv.names, self._columns, keeps_all=not self.job.spec.columns)
+
+
+def _as_json(own: ColumnType, cells: pa.Array) -> pa.Array:
+    """JSON has no dates, so those keep their spelling."""
+    values = own.read(cells)
+    if not pa.types.is_temporal(own.type):
+        return json_text(values)
+    dates = pc.if_else(values.is_valid(), cells, None)
+    return json_strings(as_strings(dates, NOT_UTF8).view(cells.type))
