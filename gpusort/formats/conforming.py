@@ -97,7 +97,7 @@ def _places(
 
 def _absent(field: pa.Field, rows: int, source: Input) -> pa.Array:
     value = next((own.value for own in source.constants if own.name == field.name), None)
-    if value is None:
+    if value is None or pa.types.is_null(field.type):
         return pa.nulls(rows, field.type)
     with _converting(source, field):
         one = _cast(pa.array([value]), field.type, _own_name)
@@ -112,7 +112,7 @@ def _cast(array: pa.Array, kind: pa.DataType, name_in_file: NameInFile) -> pa.Ar
     own = array.type
     if own == kind and (name_in_file is _own_name or not kind.num_fields):
         return array
-    if pa.types.is_null(own):
+    if pa.types.is_null(own) or pa.types.is_null(kind):  # the latter is of a column not needed
         return pa.nulls(len(array), kind)
     if pa.types.is_struct(own) and pa.types.is_struct(kind):
         places = _places([field.name for field in own], kind, name_in_file)

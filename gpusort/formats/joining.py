@@ -9,6 +9,7 @@ from gpusort.batches.children import fields_of, is_list, type_with_fields
 from gpusort.errors import InputError
 from gpusort.formats.column_mapping import check_ids_agree
 from gpusort.formats.input import Input
+from gpusort.formats.table_metadata import joined_metadata
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _UNITS = ["s", "ms", "us", "ns"]
@@ -45,7 +46,8 @@ def joined_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.S
     for field in _folder_fields(inputs):
         if field.name not in joined.names:
             joined = joined.append(field)
-    return joined
+    metadata = joined_metadata(joined, schemas, [source.name for source in inputs])
+    return joined.with_metadata(metadata) if metadata else joined.remove_metadata()
 
 
 def _refusal(

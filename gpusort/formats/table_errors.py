@@ -22,7 +22,7 @@ def joining(field: pa.Field) -> Iterator[None]:
 
 
 @contextmanager
-def reading(source: Input, kind: str) -> Iterator[None]:
+def reading(source: Input, kind: str, column: str | None = None) -> Iterator[None]:
     try:
         yield
     except MemoryError:
@@ -30,7 +30,15 @@ def reading(source: Input, kind: str) -> Iterator[None]:
     except (pa.ArrowException, OSError, UnicodeError, struct.error) as error:
         if getattr(error, "errno", None):  # the disk's fault, not the file's
             raise
+        what, cause = repr(source.name), str(error).strip()[:200]
+        if isinstance(error, pa.ArrowNotImplementedError):
+            what = what if column is None else f"The column {column!r} of {what}"
+            raise InputError(
+                f"{what} has a type or a feature that pyarrow cannot read ({cause}). "
+                "Write the file again without it."
+            ) from None
+        where = "" if column is None else f" in the column {column!r}"
         raise InputError(
-            f"{source.name!r} is not {kind} file, or is truncated or damaged "
-            f"({str(error).strip()[:200]}). Write or send the whole file again."
+            f"{what} is not {kind} file, or is truncated or damaged{where} ({cause}). "
+            "Write or send the whole file again."
         ) from None

@@ -11,6 +11,7 @@ from gpusort.batches.keys import column_key, is_plain, number_key
 from gpusort.batches.sizes import lane_bytes
 from gpusort.by import SortKey
 from gpusort.errors import InputError
+from gpusort.formats import pandas_metadata
 from gpusort.keys import Array
 from gpusort.keys.collation import collating_cost
 from gpusort.keys.columns import null_mask, to_numpy
@@ -83,8 +84,10 @@ def find_table_keys(schema: pa.Schema, spec: SortSpec, file: str) -> list[TableK
     members = list(_members(columns))
     found = spec.find_keys(schema.names, file, [name for name, _, _ in members])
     keys, places = [], [*columns, *members]
-    for index, key in found:
+    for number, (index, key) in enumerate(found):
         _, (column, *path), kind = places[index]
+        if number >= len(spec.named_keys) and pandas_metadata.is_marked(schema[column]):
+            continue  # rows that differ only in their labels are alike
         keys.append(TableKey(key, column, tuple(path), kind))
     return keys
 

@@ -65,3 +65,10 @@ def value_bytes(column: pa.Array) -> Array:
     width = column.type.byte_width
     data = np.frombuffer(column.buffers()[1] or b"", np.uint8)
     return data[column.offset * width : (column.offset + len(column)) * width]
+
+
+def with_values(column: pa.Array, kind: pa.DataType, *buffers: Array) -> pa.Array:
+    """A column of other values, with this one's nulls."""
+    nulls = column.is_valid().buffers()[1] if column.null_count else None
+    data = [pa.py_buffer(np.ascontiguousarray(own).reshape(-1).view(np.uint8)) for own in buffers]
+    return pa.Array.from_buffers(kind, len(column), [nulls, *data])

@@ -295,7 +295,7 @@ def test_few_valued_strings_travel_as_codes(sort, paths, monkeypatch, kind, by):
     strings = ["mail", None, "air"] * 100 + ["ship", "air", "rail"] * 100
     table = pa.table({"k": range(600, 0, -1), "s": pa.array(strings, kind)})
     pq.write_table(table, paths[0], row_group_size=300)
-    assert ParquetInput(Input(paths[0], "in")).few_valued_columns() == {"s"}
+    assert ParquetInput(Input(paths[0], "in")).few_valued_columns({"k", "s"}) == {"s"}
     sort(paths, by=by)
     by_string = sorted(range(600), key=lambda row: strings[row] or "", reverse=True)
     result = pq.ParquetFile(paths[1])

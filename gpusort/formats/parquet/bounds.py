@@ -29,12 +29,12 @@ _quick_turns, _measuring_turn = threading.Semaphore(2), threading.Lock()
 
 
 class Bounds:
-    def __init__(self, source: Input, footer_bytes: int) -> None:
-        self._source, self._footer_bytes = source, footer_bytes
+    def __init__(self, source: Input, footer: bytes) -> None:
+        self._source, self._footer = source, footer
 
     @cached_property
     def _statistics(self) -> SizeStatistics:
-        return SizeStatistics(self._source, self._footer_bytes)
+        return SizeStatistics(self._footer)
 
     def decoded_bytes(self, group: pq.RowGroupMetaData, leaves: Sequence[Leaf]) -> int:
         rows, size = group.num_rows, 0.0

@@ -1,42 +1,91 @@
-"""Reading one Parquet file."""
+"""One Parquet file, and what its footer says of it."""
 
-from collections.abc import Iterator, Sequence
+import base64
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpusort.formats.input import Input
-from gpusort.formats.parquet.batch_sizes import BatchSizes
-from gpusort.formats.parquet.bounds import BUFFER_BYTES, Bounds
-from gpusort.formats.parquet.leaves import Leaf, find_leaves
-from gpusort.formats.table_errors import reading
+from gpusort.formats.parquet import annotations, int96, nesting
+from gpusort.formats.parquet.encoder import ARROW_SCHEMA
+from gpusort.formats.parquet.errors import reading
+from gpusort.formats.parquet.footer import FooterReader
+from gpusort.formats.parquet.layout import Layout, layout_of
+from gpusort.formats.parquet.schema import Physical
 from gpusort.keys.columns import BYTES_TYPES
 
-_INT96_BATCH_BYTES = 2**20
-_NANOSECOND_SPAN_MS = 2**63 // 10**6
 _SMALL_DICTIONARY_BYTES = 2**11  # each row group of the result gets all of theirs, joined
 
 
 class ParquetInput:
-    """Any thread may call any method. The `coded` columns come as dictionaries."""
+    """Any thread may call any method. A column is one of Arrow's, and has one or more leaves."""
 
-    def __init__(self, source: Input) -> None:
+    def __init__(self, source: Input, footers: FooterReader | None = None) -> None:
         self.source, self.name = source, source.name
-        with reading(source, "a Parquet"), source.pinned() as path:
-            self.metadata = metadata = pq.read_metadata(path)
-            self.groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-            self._columns = [metadata.schema.column(i) for i in range(metadata.num_columns)]
-            self._bounds = Bounds(source, metadata.serialized_size)
-            self._known_leaves: dict[tuple[str, ...], list[Leaf]] = {}
-            self._unit = self._int96_unit()
-            self.schema = self.schema_with(())
+        with reading(source):
+            self.footer, self.root, self.metadata = (footers or FooterReader()).read(source)
+            self.groups = list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
+            self.rows = sum(group.num_rows for group in self.groups)
+            self.key_values: dict[bytes, bytes] = self.metadata.metadata or {}
+            self.leaves = self.root.leaves()
+            if any(group.num_columns != len(self.leaves) for group in self.groups):
+                raise pa.ArrowInvalid("a row group lacks some of the columns")
+            plain = self.schema_with(())
+        # pyarrow shows only the metadata within a stored Arrow schema, if the file has one.
+        metadata = self.key_values | (plain.metadata or {})
+        metadata.pop(ARROW_SCHEMA, None)
+        self.plain_schema = plain.with_metadata(metadata)
+        counts = (len(nesting.leaf_types(kind)) for kind in self.plain_schema.types)
+        self.leaves_of = [range(*own) for own in pairwise(accumulate(counts, initial=0))]
+        self.int96_leaves = [
+            number for number, leaf in enumerate(self.leaves) if leaf.physical == Physical.INT96
+        ]
+        self.settle_types({})
 
-    def schema_with(self, coded: Sequence[str]) -> pa.Schema:
-        with self._open(self._unit, coded) as file:
-            return file.schema_arrow
+    def settle_types(self, misfits: Mapping[int, int96.Misfits]) -> None:
+        """Sets the `schema`, in which intervals and INT96 are no longer the bytes that pyarrow
+        gives. The type of an INT96 leaf depends on the job's values."""
+        self.converted_types = {
+            number: pa.month_day_nano_interval()
+            for number, leaf in enumerate(self.leaves)
+            if annotations.is_interval(leaf)
+        }
+        for number in self.int96_leaves:
+            own = misfits.get(number, int96.Misfits.NONE)
+            self.converted_types[number] = int96.type_for(own, self._zone_of(number))
+        self.schema = self.with_converted_types(self.plain_schema)
 
-    def few_valued_columns(self) -> set[str]:
+    def with_converted_types(self, plain: pa.Schema) -> pa.Schema:
+        if not self.converted_types:
+            return plain
+        numbers = iter(range(len(self.leaves)))
+
+        def convert(kind: pa.DataType) -> pa.DataType:
+            return self.converted_types.get(next(numbers), kind)
+
+        fields = [field.with_type(nesting.retyped(field.type, convert)) for field in plain]
+        return pa.schema(fields, plain.metadata)
+
+    @cached_property
+    def arrow_schema(self) -> pa.Schema | None:
+        """That which the file's writer has stored in it, if it fits the columns."""
+        if ARROW_SCHEMA not in self.key_values:
+            return None
+        stored = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.key_values[ARROW_SCHEMA])))
+        return stored if stored.names == self.plain_schema.names else None
+
+    def schema_with(self, coded: Sequence[int]) -> pa.Schema:
+        """As pyarrow decodes the file, with these leaves as dictionaries."""
+        return self._reader(pa.BufferReader(b""), coded).schema_arrow
+
+    def open(self, coded: Sequence[int], buffer_size: int = 0) -> pq.ParquetReader:
+        with self.source.pinned() as path:
+            return self._reader(path, coded, buffer_size)
+
+    def few_valued_columns(self, among: Collection[str]) -> set[str]:
         """Strings that are stored as codes into small dictionaries, and are quickest kept so."""
 
         def is_coded(chunk: pq.ColumnChunkMetaData) -> bool:
@@ -47,117 +96,40 @@ class ParquetInput:
             has_only_codes = chunk.total_uncompressed_size < 2 * chunk.num_values
             return bool(size < _SMALL_DICTIONARY_BYTES and has_only_codes)
 
-        names, paths = self.schema.names, [column.path for column in self._columns]
+        names = self.schema.names
         return {
-            field.name
-            for field in self.schema
-            if field.type in BYTES_TYPES
-            and names.count(field.name) == paths.count(field.name) == 1
-            and all(is_coded(group.column(paths.index(field.name))) for group in self.groups)
+            name
+            for name, kind, leaves in zip(names, self.schema.types, self.leaves_of, strict=True)
+            if name in among
+            and kind in BYTES_TYPES
+            and names.count(name) == 1
+            and all(is_coded(group.column(leaves[0])) for group in self.groups)
         }
 
-    def decoded_bytes(self, group: int, coded: Sequence[str]) -> int:
-        """The most that a row group takes as Arrow arrays with 64-bit offsets."""
-        with reading(self.source, "a Parquet"):
-            return self._bounds.decoded_bytes(self.groups[group], self._leaves(coded))
+    def path_of(self, leaf: int) -> str:
+        return str(self.metadata.schema.column(leaf).path)
 
-    def read(self, groups: range, coded: Sequence[str], *, threads: bool) -> pa.Table:
-        """Whole row groups."""
-        together = [list(groups)]
-        # Some versions of pyarrow cannot read a nested dictionary across row groups.
-        if groups and any(getattr(t, "storage_type", t).num_fields for t in self.schema.types):
-            together = [[group] for group in groups]
-        rows = sum(self.groups[group].num_rows for group in groups)
-        with reading(self.source, "a Parquet"), self._open(self._unit, coded) as file:
-            table = pa.concat_tables(
-                file.reader.read_row_groups(some, use_threads=threads) for some in together
-            )
-            for column in table.columns:
-                if len(column) != rows:
-                    raise pa.ArrowInvalid(f"a column has {len(column)} rows instead of {rows}")
-                _validate_codes(column)
-            return table
+    def layouts(self, column: int) -> list[Layout | None]:
+        """Of its leaves, in the first row group. A file of no rows does not show them."""
+        group = next((group for group in self.groups if group.num_rows), None)
+        if group is None:
+            return [None] * len(self.leaves_of[column])
+        with reading(self.source, self.schema[column].name), self.source.open() as file:
+            return [layout_of(file.fileno(), group.column(i)) for i in self.leaves_of[column]]
 
-    def least_room(self, group: int, coded: Sequence[str]) -> int:
-        """The memory that `batches` needs for a row group, however small the batches are."""
-        with reading(self.source, "a Parquet"):
-            return self._bounds.least_room(self.groups[group], self._leaves(coded))
+    def _reader(self, data: object, coded: Sequence[int], buffer_size: int = 0) -> pq.ParquetReader:
+        reader = pq.ParquetReader()
+        reader.open(
+            data,
+            metadata=self.metadata,
+            read_dictionary=coded,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            buffer_size=buffer_size,
+            arrow_extensions_enabled=True,
+        )
+        return reader
 
-    def batches(
-        self, group: int, coded: Sequence[str], most_bytes: int, *, threads: bool
-    ) -> Iterator[pa.RecordBatch]:
-        """A row group, read a page at a time. A batch is a single row, or at most `most_bytes`
-        without its dictionaries. Pages are loaded whole, so check `least_room` first."""
-        with (
-            reading(self.source, "a Parquet"),
-            self._open(self._unit, coded, BUFFER_BYTES) as file,
-        ):
-            yield from self._batches(file, group, self._leaves(coded), most_bytes, threads=threads)
-
-    def _batches(
-        self, file: pq.ParquetFile, group: int, leaves: list[Leaf], most: int, *, threads: bool
-    ) -> Iterator[pa.RecordBatch]:
-        # pyarrow holds the batch before and two copies of this one, which must fit in twice `most`.
-        with self.source.open() as raw:
-            sizes = BatchSizes(raw.fileno(), self.groups[group], leaves, 2 * most // 3)
-        done, columns = 0, [leaf.column for leaf in leaves]
-        for batch in file.reader.iter_batches(sizes.rows_from(0), [group], columns, threads):
-            for column in batch.columns:
-                _validate_codes(column)
-            done += batch.num_rows
-            yield batch
-            file.reader.set_batch_size(sizes.rows_from(done))
-        if left := self.groups[group].num_rows - done:
-            raise pa.ArrowInvalid(f"a row group lacks {left} of its rows")
-
-    def _leaves(self, coded: Sequence[str]) -> list[Leaf]:
-        key = tuple(coded)
-        if key not in self._known_leaves:
-            self._known_leaves[key] = find_leaves(self.schema_with(coded), self.metadata.schema)
-        return self._known_leaves[key]
-
-    def _open(self, unit: str, coded: Sequence[str] = (), buffer_size: int = 0) -> pq.ParquetFile:
-        with self.source.pinned() as path:
-            return pq.ParquetFile(
-                path,
-                metadata=self.metadata,
-                read_dictionary=coded,
-                coerce_int96_timestamp_unit=unit,
-                pre_buffer=False,
-                page_checksum_verification=True,
-                buffer_size=buffer_size,
-            )
-
-    def _int96_unit(self) -> str:
-        """Nanoseconds, unless a legacy timestamp such as 9999-12-31 would silently wrap round."""
-        legacy = [i for i, column in enumerate(self._columns) if column.physical_type == "INT96"]
-        if not legacy:
-            return "ns"
-        with self._open("ms", (), BUFFER_BYTES) as file:
-            leaves = find_leaves(file.schema_arrow, self.metadata.schema)
-            leaves = [leaves[index] for index in legacy]
-            columns = (
-                column
-                for group in range(len(self.groups))
-                for batch in self._batches(file, group, leaves, _INT96_BATCH_BYTES, threads=False)
-                for column in batch.columns
-            )
-            for times in (leaf for column in columns for leaf in _flattened(column)):
-                if pa.types.is_timestamp(times.type):
-                    farthest = pc.max(pc.abs(times.cast(pa.int64()))).as_py() or 0
-                    if farthest >= _NANOSECOND_SPAN_MS:
-                        return "us"
-        return "ns"
-
-
-def _validate_codes(column: pa.Array | pa.ChunkedArray) -> None:
-    if pa.types.is_dictionary(column.type):  # the gather trusts the codes
-        column.validate(full=True)
-
-
-def _flattened(array: pa.Array) -> Iterator[pa.Array]:
-    if pa.types.is_nested(array.type):
-        for child in array.flatten() if pa.types.is_struct(array.type) else [array.values]:
-            yield from _flattened(child)
-    else:
-        yield array
+    def _zone_of(self, leaf: int) -> str | None:
+        kinds = [own for kind in (self.arrow_schema or ()) for own in nesting.leaf_types(kind.type)]
+        return getattr(kinds[leaf], "tz", None) if len(kinds) == len(self.leaves) else None

@@ -15,6 +15,7 @@ PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY = 0, 2, 3, 8
 DELTA_BINARY_PACKED, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY = 5, 6, 7
 
 _DETAILS = {DATA_PAGE: 5, DICTIONARY_PAGE: 7, DATA_PAGE_V2: 8}  # their fields in a page header
+_CHECKSUM = 4  # another field there
 _HEADER_BYTES = (2**9, 2**14, 2**19, 2**24)  # statistics can make a header long
 
 
@@ -26,6 +27,7 @@ class Page(NamedTuple):
     values: int
     encoding: int
     details: thrift.Struct
+    has_checksum: bool = False
 
     @property
     def has_codes(self) -> bool:
@@ -48,6 +50,12 @@ class ChunkPages:
 
     def first(self) -> Page | None:
         return self._header(self._start) if self._values > 0 else None
+
+    def first_data_page(self) -> Page | None:
+        page = self.first()
+        if page and page.kind == DICTIONARY_PAGE:
+            return self._header(page.offset + page.stored_bytes)
+        return page
 
     def headers(self) -> list[Page]:
         pages, offset, left = [], self._start, self._values
@@ -97,9 +105,9 @@ class ChunkPages:
         for size in _HEADER_BYTES:
             try:
                 fields, length = thrift.decode_from(os.pread(self._file, size, offset), 0)
-            except IndexError:
+            except thrift.TruncatedError:
                 continue
-            except (ValueError, RecursionError):
+            except thrift.ThriftError:
                 break
             return _page(fields, offset + length)
         raise pa.ArrowInvalid("a page header cannot be read")
@@ -113,7 +121,8 @@ def _page(header: thrift.Struct, offset: int) -> Page:
     encoding = _count(details, 4 if kind == DATA_PAGE_V2 else 2)
     # The statistics are left out, since they can be long.
     details = {key: value for key, value in details.items() if not isinstance(value.content, dict)}
-    return Page(kind, offset, stored_bytes, size, _count(details, 1), encoding, details)
+    values, has_checksum = _count(details, 1), _CHECKSUM in header
+    return Page(kind, offset, stored_bytes, size, values, encoding, details, has_checksum)
 
 
 def _count(fields: thrift.Struct, number: int) -> int:

@@ -66,10 +66,19 @@ def string_lengths(data: memoryview, count: int, encoding: int) -> PageValues:
     return PageValues(_file(_BYTE_ARRAY, data, count, encoding), step)
 
 
+def plain_values(data: memoryview, count: int, width: int) -> pa.ChunkedArray:
+    """As bytes. They have a `width`, or else each follows its length."""
+    if width:
+        values = pa.Array.from_buffers(pa.binary(width), count, [None, pa.py_buffer(data)])
+        return pa.chunked_array([values])
+    file = pq.ParquetFile(pa.BufferReader(_file(_BYTE_ARRAY, data, count, page_input.PLAIN)))
+    return file.read(use_threads=False)[0]
+
+
 def _longest_prefix(data: memoryview, most: int) -> int:
     try:
         _, _, count = thrift.decode_varints(bytes(data[:30]), 3)
-    except (IndexError, ValueError):
+    except thrift.ThriftError:
         raise pa.ArrowInvalid("a delta-encoded page is not valid") from None
     count = min(count, most)
     prefixes = PageValues(_file(_INT32, data, count, page_input.DELTA_BINARY_PACKED))

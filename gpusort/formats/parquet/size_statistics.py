@@ -1,12 +1,9 @@
 """The length of a column chunk's strings, which newer writers note but pyarrow does not show."""
 
-import io
-import os
 import re
 
 import pyarrow.parquet as pq
 
-from gpusort.formats.input import Input
 from gpusort.formats.parquet import thrift
 
 # To decode a whole footer in Python takes 2 ms for a row group of 16 columns. So a chunk is found
@@ -17,10 +14,8 @@ _DATA_PAGE_OFFSET, _SIZE_STATISTICS, _UNENCODED_BYTES = 9, 16, 1  # fields of pa
 
 
 class SizeStatistics:
-    def __init__(self, source: Input, footer_bytes: int) -> None:
-        with io.BufferedReader(source.open()) as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - footer_bytes - 8))
-            self._footer = file.read(footer_bytes)
+    def __init__(self, footer: bytes) -> None:
+        self._footer = footer
         self._ends = {found[0]: found.end() for found in _ANY_CHUNK.finditer(self._footer)}
 
     def text_bytes(self, chunk: pq.ColumnChunkMetaData) -> int | None:
@@ -30,6 +25,6 @@ class SizeStatistics:
             return None
         try:
             fields, _ = thrift.decode_from(self._footer, end, _DATA_PAGE_OFFSET)
-        except (IndexError, ValueError, RecursionError):
+        except thrift.ThriftError:
             return None
         return thrift.integer(thrift.child(fields, _SIZE_STATISTICS), _UNENCODED_BYTES)

@@ -1,10 +1,20 @@
 """Enough of Thrift's compact protocol for Parquet's footers and page headers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, TypeAlias
 
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
+
+
+class ThriftError(Exception):
+    """The data is damaged. Decoding raises nothing else."""
+
+
+class TruncatedError(ThriftError):
+    """More data might make it whole."""
 
 
 @dataclass(slots=True)
@@ -27,6 +37,15 @@ def i64(number: int) -> Value:
     return Value(_I64, number)
 
 
+def boolean(is_true: bool) -> Value:
+    """For a field, whose header holds it."""
+    return Value(_TRUE if is_true else _FALSE, b"")
+
+
+def booleans(flags: list[bool]) -> Value:
+    return Value(_LIST, [Value(_TRUE, bytes([_TRUE if own else _FALSE])) for own in flags], _TRUE)
+
+
 def binary(data: bytes) -> Value:
     return Value(_BINARY, varint(len(data)) + data)
 
@@ -46,25 +65,45 @@ def list_of(items: list[Value]) -> Value:
 
 
 def decode(data: bytes) -> Struct:
-    return _read_struct(BytesIO(data))
+    return decode_from(data, 0)[0]
 
 
 def decode_from(data: bytes, start: int, previous_field: int = 0) -> tuple[Struct, int]:
-    """The rest of a struct, and where it ends. Data that ends too soon raises IndexError, and
-    damaged data may raise ValueError or RecursionError too."""
-    stream = BytesIO(data)
-    stream.seek(start)
-    return _read_struct(stream, previous_field), stream.tell()
+    """The rest of a struct, and where it ends."""
+    with _reading(data, start) as stream:
+        return _read_struct(stream, previous_field), stream.tell()
+
+
+def find_field(data: bytes, wanted: int) -> tuple[Value, range]:
+    """One field of a struct, and where its value lies. The fields after it are not read."""
+    with _reading(data, 0) as stream:
+        number = 0
+        while head := _read_head(stream, number):
+            (number, kind), start = head, stream.tell()
+            value = _read_field(stream, kind)
+            if number == wanted:
+                return value, range(start, stream.tell())
+    raise ThriftError(f"it lacks field {wanted}")
 
 
 def decode_varints(data: bytes, count: int) -> list[int]:
-    stream = BytesIO(data)
-    return [_read_varint(stream) for _ in range(count)]
+    with _reading(data, 0) as stream:
+        return [_read_varint(stream) for _ in range(count)]
 
 
 def integer(fields: Struct, number: int) -> int | None:
     value = fields.get(number)
     return value.content if value and isinstance(value.content, int) else None
+
+
+def is_binary(value: Value | None) -> bool:
+    return value is not None and value.kind == _BINARY
+
+
+def content_of(value: Value) -> bytes:
+    """Of a binary, without its length."""
+    stream = BytesIO(value.content)
+    return stream.read(_read_varint(stream))
 
 
 def flag(fields: Struct, number: int, *, default: bool) -> bool:
@@ -82,18 +121,41 @@ def encode(fields: Struct) -> bytes:
     for number, value in sorted(fields.items()):
         is_near = 0 < number - previous < 16
         head = bytes([(number - previous) << 4 | value.kind] if is_near else [value.kind])
-        parts += [head, b"" if is_near else signed(number), _encoded(value)]
+        parts += [head, b"" if is_near else signed(number), encode_value(value)]
         previous = number
     return b"".join([*parts, b"\0"])
 
 
+@contextmanager
+def _reading(data: bytes, start: int) -> Iterator[BytesIO]:
+    stream = BytesIO(data)
+    stream.seek(start)
+    try:
+        yield stream
+    except IndexError:
+        raise TruncatedError("it ends too soon") from None
+    except RecursionError:
+        raise ThriftError("it nests too deeply") from None
+
+
 def _read_struct(stream: BytesIO, number: int = 0) -> Struct:
     fields = {}
-    while head := stream.read(1)[0]:
-        number = number + (head >> 4) if head >> 4 else _read_signed(stream)
-        kind = head & 15
-        fields[number] = Value(kind, b"") if kind in (_TRUE, _FALSE) else _read(stream, kind)
+    while head := _read_head(stream, number):
+        number, kind = head
+        fields[number] = _read_field(stream, kind)
     return fields
+
+
+def _read_head(stream: BytesIO, previous: int) -> tuple[int, int] | None:
+    """A field's number and kind, or None at the struct's end."""
+    head = stream.read(1)[0]
+    if not head:
+        return None
+    return previous + (head >> 4) if head >> 4 else _read_signed(stream), head & 15
+
+
+def _read_field(stream: BytesIO, kind: int) -> Value:
+    return Value(kind, b"") if kind in (_TRUE, _FALSE) else _read(stream, kind)
 
 
 def _read(stream: BytesIO, kind: int) -> Value:
@@ -108,11 +170,11 @@ def _read(stream: BytesIO, kind: int) -> Value:
     if kind == _BINARY:
         return binary(stream.read(_read_size(stream)))
     if kind not in (_TRUE, _FALSE, _BYTE, _DOUBLE):
-        raise ValueError(f"Parquet has no values of kind {kind}")
+        raise ThriftError(f"Parquet has no values of kind {kind}")
     return Value(kind, stream.read(8 if kind == _DOUBLE else 1))
 
 
-def _encoded(value: Value) -> bytes:
+def encode_value(value: Value) -> bytes:
     if value.kind in (_I16, _I32, _I64):
         return signed(value.content)
     if isinstance(value.content, dict):
@@ -120,14 +182,14 @@ def _encoded(value: Value) -> bytes:
     if value.kind in (_LIST, _SET):
         size = len(value.content)
         head = bytes([min(size, 15) << 4 | value.item_kind]) + (varint(size) if size >= 15 else b"")
-        return b"".join([head, *map(_encoded, value.content)])
+        return b"".join([head, *map(encode_value, value.content)])
     return bytes(value.content)
 
 
 def _read_size(stream: BytesIO) -> int:
     size = _read_varint(stream)
     if size > len(stream.getvalue()) - stream.tell():
-        raise IndexError("the data ends too soon")
+        raise TruncatedError("it ends too soon")
     return size
 
 
@@ -136,7 +198,9 @@ def _read_varint(stream: BytesIO) -> int:
     while (byte := stream.read(1)[0]) & 128:
         number, shift = number | (byte & 127) << shift, shift + 7
         if shift > 63:
-            raise ValueError("an integer is too long")
+            raise ThriftError("an integer is too long")
+    if shift == 63 and byte > 1:
+        raise ThriftError("an integer is too large")
     return number | byte << shift
 
 

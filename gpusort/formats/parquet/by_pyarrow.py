@@ -1,0 +1,159 @@
+"""Chunks by pyarrow, which writes some columns as a file in memory, to be taken apart again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpusort.formats.parquet import annotations, chunks, nesting, thrift
+from gpusort.formats.parquet.chunks import Chunk, ResultLeaf
+from gpusort.formats.parquet.layout import DICTIONARY
+from gpusort.formats.parquet.physical import physical_values
+from gpusort.formats.parquet.schema import Node, tree_of
+
+# Field numbers of parquet.thrift's FileMetaData, RowGroup and ColumnChunk.
+_SCHEMA, _GROUPS = 2, 4
+_COLUMNS = 1
+_METADATA, _OFFSET_INDEX, _COLUMN_INDEX = 3, 4, 6  # each index's length is the field after it
+
+# A column that outgrows this dictionary is written plain. Sorting by another column scatters values
+# that were alike, and it takes long to hash them all in vain.
+_DICTIONARY_BYTES = 2**18
+_PAGE_BYTES, _MOST_BATCH_ROWS = 2**20, 2**10  # pyarrow's own
+_LONG_VALUE = 2**20
+
+
+class MemoryFile:
+    """A file of one row group."""
+
+    def __init__(self, table: pa.Table, **options: Any) -> None:
+        sink = pa.BufferOutputStream()
+        rows = max(1, len(table))
+        # pyarrow ends a page only between its batches, and holds several copies of a page.
+        batch_rows = min(max(1, _PAGE_BYTES * rows // max(1, table.nbytes)), _MOST_BATCH_ROWS)
+        options |= {"row_group_size": rows, "write_batch_size": batch_rows, "store_schema": False}
+        pq.write_table(table, sink, **options)
+        self._data = data = sink.getvalue()
+        size = int.from_bytes(data[-8:-4], "little")
+        self.footer = thrift.decode(data[-8 - size : -8].to_pybytes())
+
+    def chunks(self) -> list[Chunk]:
+        (group,) = self.footer[_GROUPS].content
+        return [self._chunk(column.content) for column in group.content[_COLUMNS].content]
+
+    def _chunk(self, column: thrift.Struct) -> Chunk:
+        metadata = column[_METADATA].content
+        pages = self._data.slice(chunks.first_byte(metadata), metadata[chunks.SIZE].content)
+        offset_index = bytes(self._section(column, _OFFSET_INDEX))
+        return Chunk(
+            [pages],
+            metadata,
+            self._section(metadata, chunks.BLOOM_OFFSET),
+            bytes(self._section(column, _COLUMN_INDEX)),
+            thrift.decode(offset_index) if offset_index else None,
+        )
+
+    def _section(self, fields: thrift.Struct, offset_field: int) -> pa.Buffer | bytes:
+        if offset_field not in fields:
+            return b""
+        return self._data.slice(fields[offset_field].content, fields[offset_field + 1].content)
+
+
+def usual_schema(schema: pa.Schema) -> Node:
+    """The root of the schema that pyarrow gives these columns."""
+    nothing = pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
+    return tree_of(MemoryFile(nothing).footer[_SCHEMA])
+
+
+def encode_columns(columns: pa.Table, leaves: Sequence[Sequence[ResultLeaf]]) -> list[Chunk]:
+    """A chunk for each leaf of each column. The columns must agree in their `file_options`.
+
+    pyarrow sees only levels and physical values. Its options go by paths, so it also sees other
+    names, which can neither repeat nor hold a dot.
+    """
+    arrays = [
+        pa.chunked_array([_physical(piece, own) for piece in column.chunks])
+        for column, own in zip(columns.columns, leaves, strict=True)
+    ]
+    schema = pa.schema(
+        pa.field(str(index), array.type, columns.field(index).nullable)
+        for index, array in enumerate(arrays)
+    )
+    table = pa.Table.from_arrays(arrays, schema=schema)
+    all_leaves = [leaf for own in leaves for leaf in own]
+    made = MemoryFile(table, **_options(table, all_leaves)).chunks()
+    return [
+        chunk._replace(metadata=chunk.metadata | leaf.identity)
+        for chunk, leaf in zip(made, all_leaves, strict=True)
+    ]
+
+
+def bloom_filter(values: pa.ChunkedArray, error: float) -> bytes:
+    """With its header. pyarrow makes one only as it writes a column."""
+    file = MemoryFile(
+        pa.table({"v": values}),
+        compression="none",
+        use_dictionary=False,
+        write_statistics=False,
+        bloom_filter_options={"v": {"ndv": max(1, len(values)), "fpp": error}},
+    )
+    return bytes(file.chunks()[0].bloom_filter)
+
+
+def file_options(leaves: Sequence[ResultLeaf]) -> dict[str, Any]:
+    """Those that pyarrow cannot set for each leaf."""
+    layouts = [leaf.layout for leaf in leaves]
+    return {
+        "data_page_version": "2.0" if all(own.has_v2_pages for own in layouts) else "1.0",
+        "write_page_checksum": any(own.has_checksums for own in layouts),
+        "write_page_index": any(own.has_page_index for own in layouts),
+    }
+
+
+def _physical(column: pa.Array, leaves: Sequence[ResultLeaf]) -> pa.Array:
+    nodes = (leaf.node for leaf in leaves)
+    return nesting.converted(column, lambda own: physical_values(own, next(nodes)), renames=True)
+
+
+def _options(table: pa.Table, leaves: Sequence[ResultLeaf]) -> dict[str, Any]:
+    paths = [path for field in table.schema for path in _paths(field.name, field.type)]
+    pieces = [  # of each leaf's values
+        own
+        for column in table.columns
+        for own in zip(*map(nesting.leaf_arrays, column.chunks), strict=True)
+    ]
+    codecs, encodings, coded, measured, filters = {}, {}, [], [], {}
+    for path, leaf, values in zip(paths, leaves, pieces, strict=True):
+        layout = leaf.layout
+        # A dictionary and statistics would each copy a long value twice, and be of no use.
+        is_long = len(table) == 1 and sum(own.nbytes for own in values) > _LONG_VALUE
+        codecs[path] = layout.codec
+        if layout.encoding != DICTIONARY:
+            encodings[path] = layout.encoding
+        elif not is_long:
+            coded.append(path)
+        if annotations.can_have_statistics(leaf.node) and not is_long:
+            measured.append(path)
+        if leaf.has_bloom_filter:
+            filters[path] = {"ndv": max(1, sum(map(len, values))), "fpp": layout.bloom_error}
+    return file_options(leaves) | {
+        "compression": codecs,
+        "use_dictionary": coded,
+        "dictionary_pagesize_limit": _DICTIONARY_BYTES,
+        "column_encoding": encodings or None,
+        "write_statistics": measured,
+        "bloom_filter_options": filters or None,
+    }
+
+
+def _paths(path: str, kind: pa.DataType) -> list[str]:
+    """What pyarrow calls the leaves of a column."""
+    children = nesting.child_fields(kind)
+    if pa.types.is_map(kind):
+        named = [("key_value.key", kind.key_type), ("key_value.value", kind.item_type)]
+    elif pa.types.is_struct(kind):
+        named = [(child.name, child.type) for child in children]
+    else:
+        named = [("list.element", child.type) for child in children]
+    return [leaf for name, own in named for leaf in _paths(f"{path}.{name}", own)] or [path]

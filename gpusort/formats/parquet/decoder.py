@@ -1,0 +1,188 @@
+"""Decoding some columns of a Parquet file with pyarrow, in memory that is known beforehand."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import accumulate
+
+import pyarrow as pa
+
+from gpusort.errors import InputError
+from gpusort.formats.pandas_metadata import RowLabels
+from gpusort.formats.parquet import errors, int96, nesting
+from gpusort.formats.parquet.batch_sizes import BatchSizes
+from gpusort.formats.parquet.bounds import BUFFER_BYTES, Bounds
+from gpusort.formats.parquet.input import ParquetInput
+from gpusort.formats.parquet.leaves import Leaf, find_leaves
+from gpusort.formats.parquet.physical import logical_values
+from gpusort.formats.table_result import without_values
+
+_SURVEY_BYTES = 2**20
+_LABEL_BYTES = 8
+
+
+class Decoder:
+    """Any thread may call any method. Rows come in its `schema`: the `coded` columns as
+    dictionaries, those that are not `wanted` as nulls, which cost nothing, and then any labels."""
+
+    def __init__(
+        self,
+        file: ParquetInput,
+        wanted: Collection[str],
+        coded: Collection[str] = (),
+        labels: RowLabels | None = None,
+    ) -> None:
+        self.file, names = file, file.schema.names
+        self._columns = [index for index, name in enumerate(names) if name in wanted]
+        self._coded = [file.leaves_of[i][0] for i in self._columns if names[i] in coded]
+        self._bounds = Bounds(file.source, file.footer)
+        schema = file.schema
+        if self._coded:
+            schema = file.with_converted_types(file.schema_with(self._coded))
+        leaves = find_leaves(schema, file.metadata.schema)
+        self._leaves = [leaves[number] for i in self._columns for number in file.leaves_of[i]]
+        self.schema = without_values(schema, self._columns)
+        self._labels = labels
+        if labels:
+            self.schema = self.schema.append(labels.field)
+        self._first_rows = list(accumulate((own.num_rows for own in file.groups), initial=0))
+
+    def stored_bytes(self, group: int) -> int:
+        """Of a row group's wanted pages, once they are decompressed."""
+        metadata = self.file.groups[group]
+        if len(self._leaves) == len(self.file.leaves):
+            return int(metadata.total_byte_size)
+        return sum(metadata.column(own.column).total_uncompressed_size for own in self._leaves)
+
+    def decoded_bytes(self, group: int) -> int:
+        """The most that a row group takes as Arrow arrays with 64-bit offsets."""
+
+        def measure(leaves: list[Leaf]) -> int:
+            return self._bounds.decoded_bytes(self.file.groups[group], leaves)
+
+        labels = _LABEL_BYTES * self.file.groups[group].num_rows if self._labels else 0
+        with self._blaming([group], measure):
+            return measure(self._leaves) + labels
+
+    def read(self, groups: range, *, threads: bool) -> pa.Table:
+        """Whole row groups."""
+        together = [list(groups)]
+        # Some versions of pyarrow cannot read a nested dictionary across row groups.
+        if groups and any(nesting.child_fields(kind) for kind in self.schema.types):
+            together = [[group] for group in groups]
+        rows = sum(self.file.groups[group].num_rows for group in groups)
+
+        def decode(leaves: list[Leaf]) -> list[pa.ChunkedArray]:
+            numbers = [leaf.column for leaf in leaves]
+            with closing(self.file.open(self._coded)) as reader:
+                tables = [reader.read_row_groups(some, numbers, threads) for some in together]
+            columns: list[pa.ChunkedArray] = pa.concat_tables(tables).columns
+            for column in columns:
+                if len(column) != rows:
+                    raise pa.ArrowInvalid(f"it has {len(column)} rows instead of {rows}")
+                _validate_codes(column)
+            return columns
+
+        with self._blaming(groups, decode):
+            first = self._first_rows[groups.start]
+            arrays = self._all(decode(self._leaves), range(first, first + rows))
+            return pa.Table.from_arrays(arrays, schema=self.schema)
+
+    def least_room(self, group: int) -> int:
+        """The memory that `batches` needs for a row group, however small the batches are."""
+
+        def measure(leaves: list[Leaf]) -> int:
+            return self._bounds.least_room(self.file.groups[group], leaves)
+
+        with self._blaming([group], measure):
+            return measure(self._leaves)
+
+    def batches(self, group: int, most_bytes: int, *, threads: bool) -> Iterator[pa.RecordBatch]:
+        """A row group, read a page at a time. A batch is a single row, or at most `most_bytes`
+        without its dictionaries. Pages are loaded whole, so check `least_room` first."""
+
+        def skim(leaves: list[Leaf]) -> None:
+            deque(self._plain_batches(group, leaves, most_bytes, threads=False), maxlen=0)
+
+        first = self._first_rows[group]
+        with self._blaming([group], skim):
+            for batch in self._plain_batches(group, self._leaves, most_bytes, threads=threads):
+                rows = range(first, first + len(batch))
+                first = rows.stop
+                yield pa.record_batch(self._all(batch.columns, rows), schema=self.schema)
+
+    def survey_int96(self) -> dict[int, int96.Misfits]:
+        """For each such leaf among the wanted ones."""
+        found = {}
+        for leaf in (own for own in self._leaves if own.column in self.file.int96_leaves):
+            found[leaf.column] = int96.Misfits.NONE
+            with errors.reading(self.file.source, self._name_of(leaf)):
+                for group in range(len(self.file.groups)):
+                    for batch in self._plain_batches(group, [leaf], _SURVEY_BYTES, threads=False):
+                        found[leaf.column] |= int96.survey(*nesting.leaf_arrays(batch[0]))
+        return found
+
+    def _plain_batches(
+        self, group: int, leaves: list[Leaf], most: int, *, threads: bool
+    ) -> Iterator[pa.RecordBatch]:
+        metadata, numbers = self.file.groups[group], [leaf.column for leaf in leaves]
+        # pyarrow holds the batch before and two copies of this one, which must fit in twice `most`.
+        with self.file.source.open() as raw:
+            sizes = BatchSizes(raw.fileno(), metadata, leaves, 2 * most // 3)
+        done = 0
+        with closing(self.file.open(self._coded, BUFFER_BYTES)) as reader:
+            for batch in reader.iter_batches(sizes.rows_from(0), [group], numbers, threads):
+                for column in batch.columns:
+                    _validate_codes(column)
+                done += batch.num_rows
+                yield batch
+                reader.set_batch_size(sizes.rows_from(done))
+        if left := metadata.num_rows - done:
+            raise pa.ArrowInvalid(f"a row group lacks {left} of its rows")
+
+    def _all(self, decoded: Sequence[pa.Array | pa.ChunkedArray], rows: range) -> list[pa.Array]:
+        """Every column of the schema, from the wanted ones as pyarrow has decoded them."""
+        arrays = [pa.nulls(len(rows))] * len(self.file.schema)
+        for column, values in zip(self._columns, decoded, strict=True):
+            arrays[column] = values
+            if not self.file.converted_types.keys().isdisjoint(self.file.leaves_of[column]):
+                arrays[column] = self._converted(column, values)
+        return [*arrays, self._labels.of_rows(rows)] if self._labels else arrays
+
+    def _converted(self, column: int, values: pa.Array | pa.ChunkedArray) -> pa.Array:
+        if isinstance(values, pa.ChunkedArray):
+            chunks = [self._converted(column, chunk) for chunk in values.chunks]
+            return pa.chunked_array(chunks, self.schema[column].type)
+        kinds = map(self.file.converted_types.get, self.file.leaves_of[column])
+        return nesting.converted(values, lambda leaf: logical_values(leaf, next(kinds)))
+
+    @contextmanager
+    def _blaming(
+        self, groups: Sequence[int], attempt: Callable[[list[Leaf]], object]
+    ) -> Iterator[None]:
+        """pyarrow does not say which column it failed on, so each then gets an `attempt` alone."""
+        source = self.file.source
+        try:
+            with errors.reading(source):
+                yield
+        except InputError:
+            for column in self._columns:
+                name, numbers = self.schema[column].name, self.file.leaves_of[column]
+                for chunk in (self.file.groups[g].column(n) for g in groups for n in numbers):
+                    errors.check_readable(source, name, chunk)
+                with errors.reading(source, name):
+                    attempt([leaf for leaf in self._leaves if leaf.column in numbers])
+            raise
+
+    def _name_of(self, leaf: Leaf) -> str:
+        return next(
+            str(self.schema[i].name) for i in self._columns if leaf.column in self.file.leaves_of[i]
+        )
+
+
+def _validate_codes(column: pa.Array | pa.ChunkedArray) -> None:
+    """The gather trusts them."""
+    for chunk in getattr(column, "chunks", [column]):
+        for values in nesting.leaf_arrays(chunk):
+            if pa.types.is_dictionary(values.type):
+                values.validate(full=True)

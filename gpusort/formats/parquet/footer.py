@@ -1,0 +1,72 @@
+"""A file's footer, which is read once. Only its schema is decoded in Python, which is slow."""
+
+import os
+from collections import deque
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpusort.formats.input import Input
+from gpusort.formats.parquet import annotations, errors, thrift
+from gpusort.formats.parquet.file_parts import MAGIC, framed
+from gpusort.formats.parquet.schema import Node, tree_of
+
+_SCHEMA = 2  # the field of parquet.thrift's FileMetaData
+_ENCRYPTED_MAGIC = b"PARE"
+_SIGNATURE_BYTES = 28  # that follow the plain footer of an encrypted file
+_END_BYTES = 8  # the footer's length, and the magic
+
+
+class Footer(NamedTuple):
+    data: bytes
+    root: Node
+    metadata: pq.FileMetaData  # in which the types that pyarrow would change are plain bytes
+
+
+class _Start(NamedTuple):
+    """The start of a footer, up to the end of its schema."""
+
+    data: bytes
+    root: Node
+    for_pyarrow: bytes
+
+
+class FooterReader:
+    """Any thread may use it. A job's files mostly share a schema, which is then decoded once."""
+
+    def __init__(self) -> None:
+        self._recent: deque[_Start] = deque(maxlen=16)
+
+    def read(self, source: Input) -> Footer:
+        data = _read_footer(source)
+        start = next((own for own in self._recent.copy() if data.startswith(own.data)), None)
+        if start is None:
+            self._recent.appendleft(start := _decode_start(data))
+        shown = start.for_pyarrow + data[len(start.data) :]
+        metadata = pq.read_metadata(pa.BufferReader(MAGIC + framed(shown)))
+        if len(shown) - metadata.serialized_size == _SIGNATURE_BYTES:
+            raise errors.encrypted(source)
+        return Footer(data, start.root, metadata)
+
+
+def _read_footer(source: Input) -> bytes:
+    with source.open() as file:
+        end = source.size - _END_BYTES
+        last = os.pread(file.fileno(), _END_BYTES, max(0, end))
+        if last.endswith(_ENCRYPTED_MAGIC):
+            raise errors.encrypted(source)
+        size = int.from_bytes(last[:4], "little")
+        if not last.endswith(MAGIC) or size > end:
+            raise pa.ArrowInvalid("it does not end with a footer")
+        return os.pread(file.fileno(), size, end - size)
+
+
+def _decode_start(data: bytes) -> _Start:
+    try:
+        elements, span = thrift.find_field(data, _SCHEMA)
+        root = tree_of(elements)
+        shown = thrift.list_of(annotations.for_pyarrow(root).elements())
+    except (thrift.ThriftError, RecursionError) as error:
+        raise pa.ArrowInvalid(f"its footer cannot be read: {error}") from None
+    return _Start(data[: span.stop], root, data[: span.start] + thrift.encode_value(shown))

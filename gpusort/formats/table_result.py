@@ -1,0 +1,57 @@
+"""Which of a Parquet or Arrow table's columns a job needs, and what its result says of them."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+
+from gpusort.by import SortKey
+from gpusort.formats import pandas_metadata
+from gpusort.formats.table import Table
+from gpusort.formats.table_keys import find_table_keys
+from gpusort.formats.table_metadata import result_metadata
+from gpusort.spec import SortSpec
+
+
+class TableResult:
+    def __init__(self, table: Table, spec: SortSpec, file: str) -> None:
+        self._table, self._spec = table, spec
+        self.columns = written_columns(table.schema, spec, file)  # positions in the table
+
+    def schema(self) -> pa.Schema:
+        """Once all is read. Its metadata is true of each file of the result."""
+        whole = self._table.result_schema()
+        fields = [pandas_metadata.unmarked(whole[column]) for column in self.columns]
+        return pa.schema(fields, result_metadata(whole, self.columns, self._spec) or None)
+
+    def sorted_by(self) -> Iterator[tuple[int, SortKey]]:
+        """Once all is read: the leading keys that are whole columns of the result, in the order of
+        their values, each with its position there."""
+        spec, keys = self._spec, self._table.keys
+        if spec.cluster or spec.shuffle is not None:
+            keys = keys[: len(spec.group_keys)]
+        for own in keys[len(spec.partition_by or ()) :]:  # those have one value in a file
+            has_nan = own.column in self._table.keys_with_nan
+            if has_nan or not own.is_by_value or own.column not in self.columns:
+                return
+            yield self.columns.index(own.column), own.key
+
+
+def written_columns(schema: pa.Schema, spec: SortSpec, file: str) -> list[int]:
+    if spec.output != "sorted":
+        return []
+    # Without an `output_format` it is Parquet or Arrow, and those leave out the same.
+    return spec.written_columns(schema.names, file, spec.output_format or "parquet")
+
+
+def needed_columns(schema: pa.Schema, spec: SortSpec, file: str) -> set[int]:
+    keys = find_table_keys(schema, spec, file)
+    return {*(key.column for key in keys), *written_columns(schema, spec, file)}
+
+
+def without_values(schema: pa.Schema, needed: Collection[int]) -> pa.Schema:
+    """The other columns keep their positions, as nulls, which take no memory and no lanes."""
+    fields = [
+        field if index in needed else field.with_nullable(True).with_type(pa.null())
+        for index, field in enumerate(schema)
+    ]
+    return pa.schema(fields, schema.metadata)
