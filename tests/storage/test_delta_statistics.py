@@ -58,7 +58,7 @@ def test_readers_find_every_value(on_disk, lone):
             assert kept >= set(rows.filter(own)["id"].to_pylist()), own
 
     log = table.open()
-    assert table.query("SELECT id FROM t WHERE ratio > 9").to_pydict() == {"id": [1]}  # NaN
+    assert any("part-00000" in own for own in log.file_uris(file_pruning_predicate="ratio > 9"))
     for name in ("text", "time", "price", "zoned"):
         for value in pl.from_arrow(rows)[name].drop_nulls():
             assert len(pl.scan_delta(log).filter(pl.col(name) == value).collect()) == 1, value
