@@ -3,7 +3,7 @@
 The fields of the table's schema say so in their metadata.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
@@ -17,35 +17,47 @@ FIELD_ID = b"PARQUET:field_id"
 
 
 def physical_name(field: pa.Field) -> str:
-    name: bytes = (field.metadata or {}).get(PHYSICAL_NAME, b"")
-    return name.decode() or field.name
+    return _noted(field, PHYSICAL_NAME).decode() or field.name
 
 
-def check_ids_agree(source: Input, own: pa.Schema) -> None:
-    """Columns are found by name, which would misread a file whose `own` ids say otherwise."""
-    declared = _names_by_id(source.table_schema or (), COLUMN_ID)
-    if not declared:
+def check_names_agree(source: Input, own: pa.Schema) -> None:
+    """We find a table's columns by their exact names, and take one that a file lacks for nulls.
+    Other readers may go by ids, or by names in any case, and so find values in it."""
+    if source.table_schema is None:
         return
-    names = set(declared.values())
-    for column_id, name in _names_by_id(own, FIELD_ID).items():
-        # A column that the table has dropped has neither a known id nor a known name.
-        if declared.get(column_id) != name and (column_id in declared or name in names):
-            raise InputError(
-                f"{source.name!r} belongs to a Delta table with column mapping by id, but the id "
-                f"of its column {name!r} is not the one that the table has for that name. Compact "
-                "the table with the engine that wrote it, and sort it then."
-            )
+    for name, fault in _disagreements(list(own), list(source.table_schema)):
+        raise InputError(
+            f"The column {name!r} of {source.name!r} does not match its Delta table's schema: "
+            f"{fault}. Compact the table with the engine that wrote it, and sort it then."
+        )
 
 
-def _names_by_id(fields: Iterable[pa.Field], key: bytes) -> dict[bytes, str]:
-    return {
-        field.metadata[key]: physical_name(field)
-        for field in _at_any_depth(fields)
-        if key in (field.metadata or {})
-    }
+def _disagreements(
+    own: Sequence[pa.Field], declared: Sequence[pa.Field]
+) -> Iterator[tuple[str, str]]:
+    by_name = {physical_name(field).lower(): field for field in declared}
+    by_id = {column_id: field for field in declared if (column_id := _noted(field, COLUMN_ID))}
+    for field in own:
+        match = by_name.get(field.name.lower())
+        if by_id and by_id.get(_noted(field, FIELD_ID)) is not match:
+            yield field.name, "with column mapping by id, its id is not that of its name"
+        elif match is not None and physical_name(match) != field.name:
+            yield field.name, f"there it is called {physical_name(match)!r}"
+        elif match is not None:
+            yield from _disagreements_within(field.type, match.type)
 
 
-def _at_any_depth(fields: Iterable[pa.Field]) -> Iterator[pa.Field]:
-    for field in fields:
-        yield field
-        yield from _at_any_depth(fields_of(field.type))
+def _disagreements_within(own: pa.DataType, declared: pa.DataType) -> Iterator[tuple[str, str]]:
+    """A list's items, and a map's keys and values, are known by their place."""
+    if pa.types.is_struct(own) and pa.types.is_struct(declared):
+        yield from _disagreements(list(own), list(declared))
+    elif pa.types.is_map(own) and pa.types.is_map(declared):
+        yield from _disagreements_within(own.key_type, declared.key_type)
+        yield from _disagreements_within(own.item_type, declared.item_type)
+    else:
+        for item, declared_item in zip(fields_of(own), fields_of(declared), strict=False):
+            yield from _disagreements_within(item.type, declared_item.type)
+
+
+def _noted(field: pa.Field, key: bytes) -> bytes:
+    return bytes((field.metadata or {}).get(key, b""))

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from gpusort.batches.children import fields_of, is_list, type_with_fields
 from gpusort.errors import InputError
-from gpusort.formats.column_mapping import check_ids_agree
+from gpusort.formats.column_mapping import check_names_agree
 from gpusort.formats.input import Input
 from gpusort.formats.table_metadata import joined_metadata
 
@@ -30,7 +30,7 @@ class _MismatchError(Exception):
 def joined_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.Schema:
     """The columns in the order in which they first appear, and then those of the folders."""
     for source, own in zip(inputs, schemas, strict=True):
-        check_ids_agree(source, own)
+        check_names_agree(source, own)
     schemas = [
         own if source.table_schema is None else source.table_schema
         for source, own in zip(inputs, schemas, strict=True)

@@ -97,6 +97,21 @@ def test_clustering_lets_queries_on_each_column_skip(table, rewrite, settings):
     assert (len(table.actions("add")), table.rows()) == (32, before)
 
 
+@pytest.mark.parametrize(
+    ("options", "ids"),
+    [
+        ({"by": "day,1", "descending": True}, [3, 2, 1]),
+        ({"by": "id:desc", "per": "x", "partition_by": "day"}, [3, 2, 1]),
+        ({"by": None, "cluster": "day,x"}, [3, 2, 1]),
+        ({"by": None}, [1, 2, 3]),
+    ],
+)
+def test_keys_are_the_tables_columns_less_its_partitions(table, rewrite, options, ids):
+    rows = {"day": [0, 0, 0], "id": [1, 3, 2], "x": [9, 4, 4]}
+    rewrite(table.append(rows, partition_by="day", configuration=MAPPED), **options)
+    assert table.read_file(table.actions("add")[0])[0].to_pylist() == ids
+
+
 def test_partition_values_of_every_type_stay(table, rewrite):
     table.append({**PARTITION_VALUES, "id": [1, 2, 3]}, partition_by=list(PARTITION_VALUES))
     before = table.rows()
@@ -199,6 +214,7 @@ def test_a_table_that_was_replaced_gets_no_commit(in_s3, s3, lone):
         {"output": "check"},
         {"output_format": "csv"},
         {"partition_by": "text"},
+        {"delimiter": ";"},
         {"overwrite": False},
     ],
     ids=str,
@@ -222,6 +238,16 @@ def test_a_writer_feature_that_it_cannot_keep_is_refused_by_name(table, rewrite,
     protocol = {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": [feature]}
     table.append({"id": [1]}).commit({"protocol": protocol})
     with pytest.raises(InputError, match=feature):
+        rewrite(table)
+
+
+def test_a_variant_is_refused(table, rewrite):
+    table.append({"id": [1]})
+    features = {"readerFeatures": ["variantType"], "writerFeatures": ["variantType"]}
+    table.commit({"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}})
+    variant = {"name": "v", "type": "variant", "nullable": True, "metadata": {}}
+    table.change_columns(lambda fields: fields.append(variant))
+    with pytest.raises(InputError, match="type variant"):
         rewrite(table)
 
 

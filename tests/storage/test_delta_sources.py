@@ -82,6 +82,13 @@ def test_a_file_whose_ids_belie_its_names_is_refused(table, exported):
         exported(table)
 
 
+def test_a_name_in_another_case_is_not_taken_for_a_missing_column(table, exported):
+    table.append({"id": [1], "user": [{"age": 2}]})
+    table.change_columns(lambda fields: fields[1]["type"]["fields"][0].update(name="Age"))
+    with pytest.raises(InputError, match="there it is called 'Age'"):
+        exported(table)
+
+
 def test_an_empty_table_gives_its_columns(table, exported):
     table.append({"id": [1], "day": ["x"]}, partition_by="day", configuration=MAPPED)
     table.open().delete()
@@ -106,6 +113,12 @@ def test_deletion_vectors_are_refused_once_a_file_has_one(table, exported):
     removal = {"path": add["path"], "dataChange": True}
     table.commit({"remove": removal}, {"add": add | {"deletionVector": vector}})
     with pytest.raises(InputError, match="deletion vectors"):
+        exported(table)
+
+
+def test_a_missing_file_is_named(table, exported):
+    table.append({"id": [1]}).commit(added("gone.parquet"))
+    with pytest.raises(InputError, match=r"table/gone\.parquet', which is missing"):
         exported(table)
 
 

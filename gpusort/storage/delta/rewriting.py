@@ -45,6 +45,8 @@ def plan_rewrite(sources: Sequence[Source], destination: Destination, spec: Sort
             f"A Delta table is rewritten with the same rows, columns, format and partitions, so "
             f"{option} does not go with that. Leave it out, or sort to another destination."
         )
+    if misfit := spec.misfit("parquet"):
+        raise OptionError(f"{table.name!r} is read as parquet, but {misfit}.")
     check_rewritable(table.log, table.name)
     check_removable(table)
     _refuse_variants(table)

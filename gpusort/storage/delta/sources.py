@@ -6,6 +6,7 @@ from functools import cache
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpusort.errors import InputError
 from gpusort.storage.delta.columns import logical_schema
 from gpusort.storage.delta.log import confine_log
 from gpusort.storage.delta.snapshot import DataFile, read_snapshot
@@ -22,10 +23,16 @@ def table_files(root: Place, name: str, confine: Confine | None) -> list[Source]
     schema = logical_schema(table.schema, table.settings)
 
     def source(file: DataFile) -> Source:
-        is_within = root.holds(file.place)
-        own_name = name.rstrip("/") + file.place.url.removeprefix(root.url)
-        entry = Entry(file.place, "file", file.size)
-        found = source_of(entry, own_name if is_within else file.place.url, confine)
+        own_name = file.place.url
+        if root.holds(file.place):
+            own_name = f"{name.rstrip('/')}/{file.place.below(root)}"
+        try:
+            found = source_of(Entry(file.place, "file", file.size), own_name, confine)
+        except FileNotFoundError:
+            raise InputError(
+                f"The log of the Delta table {name!r} names {own_name!r}, which is missing. Put it "
+                "back, or drop it from the log with FSCK REPAIR TABLE."
+            ) from None
         return found._replace(constants=file.partition)
 
     sources = [source(file) for file in table.files] or [_no_rows(os.getpid())._replace(name=name)]
