@@ -11,13 +11,9 @@ def fields_of(kind: pa.DataType) -> list[pa.Field]:
 
 def is_list(kind: pa.DataType) -> bool:
     """Of any layout. A map is a list of pairs."""
-    return isinstance(
-        kind,
-        pa.ListType
-        | pa.LargeListType
-        | pa.FixedSizeListType
-        | pa.ListViewType
-        | pa.LargeListViewType,
+    types = pa.types
+    return types.is_nested(kind) and not (
+        types.is_struct(kind) or types.is_union(kind) or types.is_run_end_encoded(kind)
     )
 
 

@@ -25,7 +25,11 @@ from gpusort.keys.columns import (
 )
 from gpusort.keys.fields import BytesField, Field, null_field, number_field
 
-_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])
+_INTERVALS = {  # Arrow's three kinds, by their width
+    4: np.dtype([("months", "<i4")]),
+    8: np.dtype([("days", "<i4"), ("milliseconds", "<i4")]),
+    16: np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")]),
+}
 _DAYS_IN_MONTH, _DAY = 30, 86_400 * 10**9
 
 
@@ -98,9 +102,16 @@ def number_key(numbers: Array, nulls: Array | None, key: SortKey) -> Batch[Array
 
 def _interval_key(intervals: pa.Array, key: SortKey) -> Batch[Array]:
     """By whole days and then the rest, since an int64 cannot count all their nanoseconds."""
-    parts, nulls = value_bytes(intervals).view(_INTERVAL), null_mask(intervals)
-    days, rest = np.divmod(parts["nanoseconds"], _DAY)
-    days += _DAYS_IN_MONTH * parts["months"].astype(INDEX) + parts["days"]
+    values = value_bytes(intervals).view(_INTERVALS[intervals.type.byte_width])
+    months, days, milliseconds, nanoseconds = (
+        values[name].astype(INDEX)
+        if name in (values.dtype.names or ())
+        else np.zeros(values.size, INDEX)
+        for name in ("months", "days", "milliseconds", "nanoseconds")
+    )
+    more_days, rest = np.divmod(nanoseconds + milliseconds * 10**6, _DAY)
+    days += _DAYS_IN_MONTH * months + more_days
+    nulls = null_mask(intervals)
     if nulls is not None:
         days[nulls] = rest[nulls] = 0
     fields = [null_field(0, key), number_field(1, INDEX, key), number_field(2, INDEX, key)]

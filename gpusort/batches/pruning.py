@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpusort.batches.children import fields_of, is_list
 from gpusort.batches.dictionary import taken
@@ -15,36 +14,48 @@ from gpusort.keys.columns import to_numpy
 class UsedValues:
     """Numbers those values of one dictionary that some arrays use, as the arrays come."""
 
-    def __init__(self, values: pa.Array) -> None:
-        self._values = values
-        self._numbers = np.zeros(len(values), np.int32)  # counted from 1, since 0 is for unused
+    def __init__(self, first: pa.DictionaryArray) -> None:
+        self._values, self._keeps_all = first.dictionary, first.type.ordered
+        self._is_used = np.zeros(len(self._values), bool)
+        self._numbers = np.zeros(len(self._values), np.int32)
         self._used: list[Array] = []
         self._count = 0
 
     def renumbered(self, indices: pa.Array) -> pa.Array:
+        if self._keeps_all:
+            return indices
         used = np.sort(to_numpy(indices.unique().drop_null()))
-        new = used[self._numbers[used] == 0]
-        self._numbers[new] = self._count + 1 + np.arange(new.size)
+        new = used[~self._is_used[used]]
+        self._numbers[new], self._is_used[new] = self._count + np.arange(new.size), True
         self._used.append(new)
         self._count += new.size
-        numbers = pa.array(self._numbers).take(indices)
-        return pc.subtract(numbers, pa.scalar(1, numbers.type)).cast(indices.type)
+        return pa.array(self._numbers).take(indices).cast(indices.type)
 
     def values(self) -> pa.Array:
+        if self._keeps_all:
+            return self._values
         return taken(self._values, np.concatenate(self._used)).cast(self._values.type)
 
 
 def can_prune(kind: pa.DataType) -> bool:
+    return any(not own.ordered for own in _dictionaries_in(kind))
+
+
+def _dictionaries_in(kind: pa.DataType) -> list[pa.DictionaryType]:
     kind = getattr(kind, "storage_type", kind)
     if pa.types.is_dictionary(kind):
-        return not kind.ordered
-    return any(can_prune(field.type) for field in fields_of(kind))
+        return [kind]
+    return [own for field in fields_of(kind) for own in _dictionaries_in(field.type)]
+
+
+def recoded(like: pa.DictionaryArray, indices: pa.Array, values: pa.Array) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(indices, values, ordered=like.type.ordered, safe=False)
 
 
 def pruned(rows: pa.RecordBatch) -> pa.RecordBatch:
     def prune(coded: pa.DictionaryArray) -> pa.DictionaryArray:
-        used = UsedValues(coded.dictionary)
-        return pa.DictionaryArray.from_arrays(used.renumbered(coded.indices), used.values())
+        used = UsedValues(coded)
+        return recoded(coded, used.renumbered(coded.indices), used.values())
 
     return with_dictionaries(rows, prune)
 
@@ -53,14 +64,14 @@ Change = Callable[[pa.DictionaryArray], pa.DictionaryArray]
 
 
 def with_dictionaries(rows: pa.RecordBatch, change: Change) -> pa.RecordBatch:
-    """Changes each unordered dictionary, at any depth. The rows must not be a slice."""
+    """Changes each dictionary, at any depth, always in one order. The rows must not be a slice."""
     columns = [_changed(column, change) for column in rows.columns]
     return pa.RecordBatch.from_arrays(columns, schema=rows.schema)
 
 
 def _changed(array: pa.Array, change: Change) -> pa.Array:
     kind = array.type
-    if not can_prune(kind):
+    if not _dictionaries_in(kind):
         return array
     if isinstance(kind, pa.BaseExtensionType):
         return kind.wrap_array(_changed(array.storage, change))

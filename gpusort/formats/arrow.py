@@ -12,12 +12,13 @@ from gpusort.batches.sizes import lane_bytes
 from gpusort.devices import Buffer
 from gpusort.formats import table
 from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, record_batches, schema_of
-from gpusort.formats.arrow_writer import ArrowWriter, Sink
+from gpusort.formats.arrow_writer import ArrowWriter
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
 from gpusort.formats.conforming import conformed, conformed_size
 from gpusort.formats.convert.table_source import TableSource
 from gpusort.formats.input import Input
 from gpusort.formats.joining import joined_schema
+from gpusort.formats.sink import Sink
 from gpusort.formats.table import Table, TableReader
 from gpusort.formats.table_errors import reading
 from gpusort.memory.heap import forget_pages
@@ -47,10 +48,8 @@ class ArrowReader(TableReader):
         for file in self._files:
             for batch in file.batches():
                 with reading(file.source, "an Arrow"):
-                    self.rows, self.size = (
-                        self.rows + len(batch),
-                        self.size + self._size(file, batch)[0],
-                    )
+                    self.size += self._size(file, batch)[0]
+                self.rows += len(batch)
                 if file is first:
                     first_groups.append(len(batch))
                 file.forget()

@@ -2,13 +2,19 @@
 
 import struct
 from collections.abc import Iterator
-from itertools import islice
 
+import numpy as np
 import pyarrow as pa
+
+from gpusort.keys import Array
 
 _FILE_MAGIC = b"ARROW1\0\0"
 _PADDING_BYTES = 8
 _HEADER, _BUFFERS, _COMPRESSION, _CODEC = 2, 2, 3, 0  # fields of the flatbuffers
+
+DICTIONARIES, RECORD_BATCHES = 2, 3  # the lists of a file's footer
+_BLOCK = np.dtype([("offset", "<i8"), ("head", "<i4"), ("padding", "<i4"), ("body", "<i8")])
+_AFTER_FOOTER = 10  # bytes, for its size and the magic
 
 
 def is_file(data: pa.Buffer) -> bool:
@@ -57,18 +63,30 @@ def batch_sizes(data: pa.Buffer) -> Iterator[tuple[int, int]]:
         yield struct.unpack_from("<q", flat, place)[0] if place else 0, size
 
 
+def footer_blocks(tail: pa.Buffer | bytearray, which: int) -> Array:
+    """Where a file's messages lie, as a view into the footer with which the `tail` ends."""
+    flat = memoryview(tail)
+    (size,) = struct.unpack_from("<i", flat, len(flat) - _AFTER_FOOTER)
+    flat = flat[len(flat) - _AFTER_FOOTER - size :]
+    if (place := _field(flat, _follow(flat, 0), which)) is None:
+        return np.zeros(0, _BLOCK)
+    start = _follow(flat, place)
+    return np.frombuffer(flat, _BLOCK, struct.unpack_from("<I", flat, start)[0], start + 4)
+
+
 def _batch_messages(data: pa.Buffer) -> Iterator[pa.Message]:
     if not is_file(data):
         for source in _streams(data):
-            yield from _of_batches(source)
+            messages = pa.ipc.MessageReader.open_stream(source)
+            yield from (own for own in messages if own.type == "record batch")
         return
-    # The stream within a file follows the magic and its padding, and may have no end.
-    source = next(_streams(data[len(_FILE_MAGIC) :]))
-    yield from islice(_of_batches(source), pa.ipc.open_file(data).num_record_batches)
-
-
-def _of_batches(source: pa.BufferReader) -> Iterator[pa.Message]:
-    return (own for own in pa.ipc.MessageReader.open_stream(source) if own.type == "record batch")
+    # Only the footer leads to them: Polars, for one, does not begin a file with a sound stream.
+    pa.ipc.open_file(data)  # which checks the footer
+    for offset in footer_blocks(data, RECORD_BATCHES)["offset"].tolist():
+        message = next(pa.ipc.MessageReader.open_stream(data[offset:]), None)
+        if message is None or message.type != "record batch":
+            raise pa.ArrowInvalid("its footer names a record batch that is not there")
+        yield message
 
 
 def _streams(data: pa.Buffer) -> Iterator[pa.BufferReader]:
@@ -85,11 +103,11 @@ def _batch_table(flat: bytes) -> int:
     return _follow(flat, _field(flat, _follow(flat, 0), _HEADER) or 0)
 
 
-def _follow(flat: bytes, place: int) -> int:
+def _follow(flat: bytes | memoryview, place: int) -> int:
     return place + int(struct.unpack_from("<I", flat, place)[0])
 
 
-def _field(flat: bytes, table: int, number: int) -> int | None:
+def _field(flat: bytes | memoryview, table: int, number: int) -> int | None:
     """Where a table's field lies, or None if it has its default."""
     layout = table - struct.unpack_from("<i", flat, table)[0]
     size, entry = struct.unpack_from("<H", flat, layout)[0], 4 + 2 * number

@@ -1,18 +1,19 @@
 """An Arrow IPC file or stream, from the rows of any table."""
 
-import io
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
 
 from gpusort.batches import Batch
+from gpusort.batches.pruning import can_prune, pruned
 from gpusort.devices import Buffer, Device
+from gpusort.formats.arrow_pruning import PrunedFileWriter
 from gpusort.formats.base import Writer
 from gpusort.formats.convert.source import Source
 from gpusort.formats.output import Output
 from gpusort.formats.row_groups import group_limits
+from gpusort.formats.sink import Sink
 
 
 class ArrowWriter(Writer):
@@ -41,31 +42,28 @@ class ArrowWriter(Writer):
     def size_of(self, encoded: pa.RecordBatch) -> int:
         counter = pa.MockOutputStream()
         with pa.ipc.new_stream(counter, encoded.schema, options=self._options) as writer:
-            writer.write_batch(encoded)
+            writer.write_batch(self._as_in_a_stream(encoded))
         return int(counter.size() - encoded.schema.serialize().size)
 
     def write(self, output: Output, encoded: Iterable[tuple[pa.RecordBatch, int]]) -> None:
+        writer = None
+        for batch, _ in encoded:  # the schema is final only once the first has come
+            writer = writer or self._open(output, batch.schema, has_rows=True)
+            writer.write_batch(batch if self._is_file else self._as_in_a_stream(batch))
+            del batch  # before the next is made
+        (writer or self._open(output, self._source.schema(), has_rows=False)).close()
+
+    def _open(self, output: Output, schema: pa.Schema, *, has_rows: bool) -> Any:
+        if self._is_file and has_rows and self._prunes(schema):
+            return PrunedFileWriter(output.append, schema, self._options)
         new = pa.ipc.new_file if self._is_file else pa.ipc.new_stream
-        sink, options = Sink(output.append), self._options
-        with ExitStack() as stack:
-            writer = None
-            for batch, _ in encoded:  # the schema is final only once the first has come
-                writer = writer or stack.enter_context(new(sink, batch.schema, options=options))
-                writer.write_batch(batch)
-                del batch  # before the next is made
-            if writer is None:
-                new(sink, self._source.schema(), options=options).close()
+        return new(Sink(output.append), schema, options=self._options)
 
+    def _as_in_a_stream(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """There, each batch may bring dictionaries of its own."""
+        return pruned(batch) if self._prunes(batch.schema) else batch
 
-class Sink(io.RawIOBase):
-    """Passes on what a writer writes, without copying its buffers."""
-
-    def __init__(self, append: Callable[[Any], object]) -> None:
-        self._append = append
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._append(data)
-        return memoryview(data).nbytes
+    def _prunes(self, schema: pa.Schema) -> bool:
+        """One file of all the rows has each dictionary once, as the input has it."""
+        spec = self._source.job.spec
+        return (spec.in_parts or not spec.keeps_all) and any(map(can_prune, schema.types))

@@ -123,6 +123,10 @@ def _cast(array: pa.Array, kind: pa.DataType, name_in_file: NameInFile) -> pa.Ar
             for field, index in zip(kind, places, strict=True)
         ]
         return pa.StructArray.from_arrays(members, fields=fields_of(kind), mask=array.is_null())
+    if pa.types.is_map(own) and pa.types.is_map(kind):  # writers differ in what they call a key
+        fields = [kind.key_field, kind.item_field]
+        members = [_cast(array.values.field(i), fields[i].type, name_in_file) for i in (0, 1)]
+        return lists_with_items(array, kind, pa.StructArray.from_arrays(members, fields=fields))
     if is_list(own) and is_list(kind):
         items = _cast(array.values, kind.field(0).type, name_in_file)
         if own.id == kind.id:

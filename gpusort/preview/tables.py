@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpusort.batches.keys import column_key
-from gpusort.by import SortKey, find_columns
+from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.formats.arrow_messages import is_file
 from gpusort.formats.input import Input
 from gpusort.formats.parquet.leaves import count_leaves
 from gpusort.formats.table_errors import reading
+from gpusort.formats.table_keys import find_table_keys
 from gpusort.preview import ROWS, Preview, PreviewColumn, shown_bytes, shown_cell
 from gpusort.preview.peek import MOST_READ_BYTES, OutOfReachError, Peek
 from gpusort.spec import FormatName, SortSpec
@@ -122,7 +123,7 @@ def _preview(
     columns: Sequence[Cells | None],
     count: int,
 ) -> Preview:
-    find_columns(spec.by, schema.names, False, file.name)
+    find_table_keys(schema, spec, file.name)  # for its refusal of an unknown name
     count = min([count, *(len(cells) for cells in columns if cells is not None)])
     return Preview(
         format=format_name,

@@ -14,6 +14,7 @@ from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.spec import SortSpec
 from gpusort.text import csv_survey
+from gpusort.text.csv_header import is_surely_no_units
 from gpusort.text.csv_heading import check_header_is_no_row, column_names, key_columns, read_heading
 from gpusort.text.csv_line_ends import first_torn_row, scan_mixed_lines
 from gpusort.text.csv_repeats import Repeats
@@ -75,6 +76,10 @@ class Csv(Dialect):
 
     def find_keys(self, names: Iterator[Names]) -> None:
         self.keys = [key for _, key in self.columns]
+
+    def follows_same_top(self, data: bytes) -> bool:
+        """Without a header, only the rows would tell whether the columns are the same."""
+        return bool(self._top.header) and self.newline == LF and is_surely_no_units(data)
 
     def find_records(self, data: Array) -> Scan:
         width, keeps_blank_lines = self._top.width, self.keeps_blank_lines

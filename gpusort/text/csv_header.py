@@ -33,6 +33,7 @@ _SHORT_PREAMBLE_ROWS = 20  # within which the keys' names are evidence enough
 _TYPED_ROWS = 20  # that tell whether a column holds figures
 _COMMENT = re.compile(r"#([ #!]|[A-Z][\w-]*:|$)")  # data, such as #fff or #1, seldom begins so
 _COMMENT_MARK = re.compile(r"#+|#[A-Z][\w-]*:")
+_PLAIN_FIRST_CELL = re.compile(rb'"?-?(?!unit)[a-z0-9]', re.IGNORECASE)
 
 
 class Layout(NamedTuple):
@@ -215,6 +216,11 @@ class TopRows:
         cells = (row[column] for row in rows if column < len(row))
         found = [is_figure(cell) for cell in cells if is_value(cell)]
         return bool(found) and found[0] and 2 * sum(found) > len(found)
+
+
+def is_surely_no_units(line: bytes) -> bool:
+    """In a row of units, the first cell is empty, in brackets, or the word itself."""
+    return bool(_PLAIN_FIRST_CELL.match(line))
 
 
 def count_known(named: Sequence[SortKey], row: Row) -> int:

@@ -77,6 +77,10 @@ class Dialect(ABC):
     def find_keys(self, names: Iterator[Names]) -> None:
         """Set the `keys`. It may ask for the `names_in` each excerpt."""
 
+    def follows_same_top(self, data: bytes) -> bool:
+        """Whether these bytes are surely records, below the same top as the first file's."""
+        return False
+
     def names_in(self, text: Excerpt) -> Names | None:
         """None if its records can tell nothing new."""
         return None

@@ -187,3 +187,10 @@ def test_a_tsv_whose_cells_hold_other_delimiters(sort):
     sort.restores("tsv", ["Name, first"], ["Doe, Al", "Doe, Jo"], by="0")
     sort.restores("tsv", ["a;b\tn"], ["x;y\t1", "x;z\t2\tmore"], by="0")
     sort.restores("tsv", ["tags"], ["a;b", "a;c"], by="tags")
+
+
+def test_later_files_that_begin_like_the_first(sort):
+    top = "# made today\r\nk,v\r\n"
+    files = [top + rows for rows in ("3,1\r\n", "-1,2", "[m],[s]\r\n2,3\r\n", "")]
+    assert sort("csv", *files, by="k") == top + "-1,2\r\n2,3\r\n3,1\r\n"
+    assert "'b.csv', line 4" in sort.refusal("csv", files[0], top + "1,1\r\n2\r\n", by="v")

@@ -24,6 +24,7 @@ from gpusort.text.lines import Lines
 from gpusort.text.source import CR, LF, Content, ShortTopError, Text
 
 _TOP_COPIES = 6  # of a file's top, while it is parsed
+_PEEKED_BYTES = 8  # of a file's first record
 
 
 class TextFile(NamedTuple):
@@ -47,20 +48,31 @@ def open_texts(
 ) -> tuple[Dialect, list[TextFile]]:
     """The first files, up to one that has records, set the dialect. Each later one is read after
     those, as it would be in the whole text."""
-    files, leading, is_settled = list(_as_plain_files(inputs, job)), list[Content](), False
-    bodies: list[TextFile] = []
+    files, leading = list(_as_plain_files(inputs, job)), list[Content]()
     for file in files:
         job.meter.report("read", 0)
-        top, text, own = _read_top(format_name, leading, file, job, is_only_input=len(files) == 1)
-        if is_settled:
-            bodies.append(_body(file, text, own, len(leading)))
-            continue
+        top, text, dialect = _read_top(
+            format_name, leading, file, job, is_only_input=len(files) == 1
+        )
         leading.append(top)
-        dialect, last = own, text.files[-1]
-        bodies = [_body(files[index], text, own, index) for index in range(len(leading))]
-        body = text.data[own.bodies[-1] : last.stop - last.added].tobytes()
-        is_settled = text.newline in body and not body.isspace()
-    return dialect, bodies
+        last = text.files[-1]
+        records = text.data[dialect.bodies[-1] : last.stop - last.added].tobytes()
+        if text.newline in records and not records.isspace():
+            break
+    bodies = [_body(files[index], text, dialect, index) for index in range(len(leading))]
+    model, models_top = bodies[-1], file.read(file.start, bodies[-1].start).tobytes()
+
+    def later_body(file: TextFile) -> TextFile:
+        """Judging a top takes milliseconds, and thousands of files mostly have the same."""
+        job.meter.report("read", 0)
+        start = file.start + len(models_top)
+        head = file.read(file.start, start + _PEEKED_BYTES).tobytes()
+        if head.startswith(models_top) and dialect.follows_same_top(head[len(models_top) :]):
+            return file._replace(start=start, line_end=model.line_end, first_line=model.first_line)
+        _, text, own = _read_top(format_name, leading, file, job, is_only_input=False)
+        return _body(file, text, own, len(leading))
+
+    return dialect, bodies + [later_body(file) for file in files[len(leading) :]]
 
 
 def _as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[TextFile]:
