@@ -170,3 +170,22 @@ def test_a_service_follows_no_link_in_a_log(lake, table, tmp_path):
     commit = Path(table.append({"id": [1]}).url, "_delta_log/00000000000000000000.json")
     commit.symlink_to(commit.rename(tmp_path / "closed.json"))
     assert "link" in detail_of(lake.post("/sort", params={"source": table.url}), 422)
+
+
+def test_names_that_were_swapped_after_mapping_was_turned_on(table, exported):
+    """The physical names are then the old names, and say nothing true of the columns."""
+    table.append({"id": [2, 1], "a": [7, 8], "b": ["x", "x"], "s": [{"p": 1, "q": 2}] * 2})
+    table.commit({"protocol": {"minReaderVersion": 2, "minWriterVersion": 5}})
+
+    def change(fields):
+        members = fields[3]["type"]["fields"]
+        names = zip([*fields, *members], ["a", "id", "b", "s", "q", "p"], strict=True)
+        for number, (field, name) in enumerate(names, 1):
+            physical = "col-new" if name == "b" else field["name"]  # it was dropped and added
+            mapping = {"physicalName": physical, "id": number}
+            metadata = {f"delta.columnMapping.{key}": own for key, own in mapping.items()}
+            field.update(name=name, metadata=metadata)
+
+    table.change_columns(change, **MAPPED, **{"delta.columnMapping.maxColumnId": "6"})
+    rows = [{"a": a, "id": own, "b": None, "s": {"q": 1, "p": 2}} for a, own in ((2, 7), (1, 8))]
+    assert exported(table).to_pylist() == table.rows() == rows
