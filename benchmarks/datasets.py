@@ -44,6 +44,47 @@ def lines(folder: Path, scale: float) -> Path:
     return _once(folder, f"{scale:g}/lines.txt", shuffle)
 
 
+def events(folder: Path, rows: int, users: int) -> Path:
+    """With nested structs, a list and a map, in zstd. No two have the same time."""
+    import duckdb
+
+    query = f"""
+        SELECT (hash(i) % {users})::BIGINT AS user_id,
+            make_timestamp(1767225600000000 + (hash(i, 1) % 1000)::BIGINT * {rows} + i) AS time,
+            {{'kind': 'k' || hash(i, 2) % 12, 'place': {{'x': i % 640, 'y': i % 480}}}} AS action,
+            [i % 7, i % 11] AS tags,
+            MAP {{'page': '/items/' || hash(i, 3) % 5000}} AS properties
+        FROM range({rows}) AS numbers(i)"""
+    return _once(
+        folder,
+        f"{rows}/events.parquet",
+        lambda path: duckdb.sql(query).write_parquet(str(path), compression="zstd"),
+    )
+
+
+def small_files(folder: Path, count: int) -> Path:
+    """A folder of Parquet files, each with 6,000 rows of lineitem."""
+    import pyarrow.parquet as pq
+
+    def split(path: Path) -> None:
+        path.mkdir()
+        whole = pq.read_table(lineitem(folder, "parquet", count / 1000))
+        for number in range(count):
+            pq.write_table(whole.slice(6000 * number, 6000), path / f"{number:05}.parquet")
+
+    return _once(folder, f"{count}/small-files", split)
+
+
+def json_lines(folder: Path, scale: float) -> Path:
+    """Of lineitem."""
+    import duckdb
+
+    def convert(path: Path) -> None:
+        duckdb.sql(f"COPY (FROM '{lineitem(folder, 'parquet', scale)}') TO '{path}' (FORMAT json)")
+
+    return _once(folder, f"{scale:g}/lineitem.jsonl", convert)
+
+
 def _once(folder: Path, name: str, write: Callable[[Path], object]) -> Path:
     path = Path(os.environ.get("BENCHMARK_INPUTS", folder), name)
     if not path.exists():
