@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from gpusort.batches import Batch
-from gpusort.batches.sizes import lane_bytes
 from gpusort.devices import Buffer
 from gpusort.formats import table
 from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, record_batches, schema_of
 from gpusort.formats.arrow_writer import ArrowWriter
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
-from gpusort.formats.conforming import conformed, conformed_size
+from gpusort.formats.conforming import conformed, conformed_lane_bytes
 from gpusort.formats.convert.table_source import TableSource
 from gpusort.formats.input import Input
 from gpusort.formats.joining import joined_schema
@@ -102,8 +101,7 @@ class ArrowReader(TableReader):
             size, host_bytes = self._table.size_of(rows)
         else:
             # Only conformed rows can be measured, and `_uploaded` cuts them if they are too large.
-            size = sum(map(lane_bytes, rows.columns))
-            size = conformed_size(size, len(rows), rows.schema, file.source, self._table.stored)
+            size = conformed_lane_bytes(rows, file.source, self._table.stored)
             size = self._table.copies * size + ID_BYTES * len(rows)
             host_bytes = table.HOST_COPIES * size
         return size, host_bytes + 2 * (size - ID_BYTES * len(rows))  # its pages, and their copy

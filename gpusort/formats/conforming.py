@@ -32,14 +32,21 @@ def conformed_pieces(
     rows: pa.RecordBatch, source: Input, schema: pa.Schema, most_bytes: int
 ) -> Iterator[pa.RecordBatch]:
     """For rows that may grow far beyond `most_bytes`, such as by a long constant."""
-    size = rows.nbytes
-    grown = conformed_size(size, len(rows), rows.schema, source, schema)
-    if grown <= max(size, most_bytes):
+    grown = 0 if rows.schema.equals(schema) else conformed_lane_bytes(rows, source, schema)
+    if grown <= most_bytes:
         yield conformed(rows, source, schema)
         return
     for span in spans(len(rows), max(1, len(rows) * most_bytes // grown)):
         # A slice's lists still have the items of all the rows, unlike those of its copy.
         yield conformed(pa.concat_batches([rows[span]]), source, schema)
+
+
+def conformed_lane_bytes(rows: pa.RecordBatch, source: Input, schema: pa.Schema) -> int:
+    """About the most that these rows will take, told before they conform."""
+    stay_coded = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    columns = zip(rows.schema.names, rows.columns, strict=True)
+    size = sum(lane_bytes(array, decoded=name not in stay_coded) for name, array in columns)
+    return conformed_size(size, len(rows), rows.schema, source, schema)
 
 
 def conformed_size(size: int, rows: int, own: pa.Schema, source: Input, schema: pa.Schema) -> int:
@@ -49,8 +56,11 @@ def conformed_size(size: int, rows: int, own: pa.Schema, source: Input, schema: 
     name_in_file = _own_name if source.table_schema is None else physical_name
     own_types, growth, added = {field.name: field.type for field in own}, 1.0, 0
     for field in schema:
-        kind, width = own_types.get(name_in_file(field)), least_value_bytes(field.type)
-        if kind is None or pa.types.is_null(kind):
+        kind = own_types.get(name_in_file(field), pa.null())
+        if kind == field.type:
+            continue
+        width = least_value_bytes(field.type)
+        if pa.types.is_null(kind):
             added += max(width, lane_bytes(_absent(field, 1, source)))
         else:
             added += max(0, width - least_value_bytes(kind))

@@ -1,6 +1,5 @@
 """One schema for Parquet or Arrow inputs whose columns have changed over time."""
 
-import re
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -8,10 +7,10 @@ import pyarrow as pa
 from gpusort.batches.children import fields_of, is_list, type_with_fields
 from gpusort.errors import InputError
 from gpusort.formats.column_mapping import check_names_agree
+from gpusort.formats.folder_columns import folder_fields
 from gpusort.formats.input import Input
 from gpusort.formats.table_metadata import joined_metadata
 
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _UNITS = ["s", "ms", "us", "ns"]
 _SIGNED = {16: pa.int16(), 32: pa.int32(), 64: pa.int64()}
 # Each family holds the same values in different layouts.
@@ -35,19 +34,25 @@ def joined_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.S
         own if source.table_schema is None else source.table_schema
         for source, own in zip(inputs, schemas, strict=True)
     ]
-    joined = schemas[0]
+    joined, seen = schemas[0], {_as_bytes(schemas[0])}
     for number, schema in enumerate(schemas):
-        if schema is joined or schema.equals(joined, check_metadata=True):
+        if (described := _as_bytes(schema)) in seen:  # thousands of files have only a few
             continue
+        seen.add(described)
         try:
             joined = pa.schema(_joined_fields(list(joined), list(schema), ""), joined.metadata)
         except _MismatchError as mismatch:
             raise _refusal(inputs, schemas, number, mismatch) from None
-    for field in _folder_fields(inputs):
+    for field in folder_fields(inputs):
         if field.name not in joined.names:
             joined = joined.append(field)
     metadata = joined_metadata(joined, schemas, [source.name for source in inputs])
     return joined.with_metadata(metadata) if metadata else joined.remove_metadata()
+
+
+def _as_bytes(schema: pa.Schema) -> bytes:
+    """With its fields' metadata, which a comparison of schemas passes over."""
+    return bytes(schema.remove_metadata().serialize())
 
 
 def _refusal(
@@ -99,11 +104,23 @@ def _joined_field(known: pa.Field, new: pa.Field, path: str) -> pa.Field:
     if pa.types.is_null(new.type):
         return _nullable(known)
     kind = _joined_type(known.type, new.type, path)
-    metadata = _joined_metadata(known.metadata, new.metadata, path)
+    known_extension, new_extension = _unknown_extension(known), _unknown_extension(new)
+    if known_extension and new_extension and known_extension != new_extension:
+        raise _MismatchError(path, known_extension[:200], new_extension[:200])
+    metadata = _enum_metadata(known.metadata, new.metadata, path)
     return pa.field(known.name, kind, known.nullable or new.nullable, metadata)
 
 
-def _joined_metadata(
+def _unknown_extension(field: pa.Field) -> str:
+    """pyarrow leaves the name and parameters of such a type in the field's metadata."""
+    metadata = field.metadata or {}
+    words = (
+        metadata.get(key, b"") for key in (b"ARROW:extension:name", b"ARROW:extension:metadata")
+    )
+    return b" ".join(words).decode(errors="replace").strip()
+
+
+def _enum_metadata(
     known: dict[bytes, bytes] | None, new: dict[bytes, bytes] | None, path: str
 ) -> dict[bytes, bytes] | None:
     """Polars cannot read a value that its Enum's metadata lacks, so the longer list is kept."""
@@ -189,25 +206,3 @@ def _wider_dictionary(known: pa.DataType, new: pa.DataType) -> pa.DataType | Non
         return values
     indices = _wider_integer(known.index_type, new.index_type) or pa.int64()
     return pa.dictionary(indices, values, is_ordered)
-
-
-def _folder_fields(inputs: Sequence[Input]) -> list[pa.Field]:
-    """The constants that are columns: of integers if all their values are plainly so."""
-    constants = [{own.name: own for own in source.constants} for source in inputs]
-    fields = []
-    for name in dict.fromkeys(name for of_input in constants for name in of_input):
-        found = [of_input[name] for of_input in constants if name in of_input]
-        values = {own.value for own in found}
-        is_varied = len(values) > 1 or len(found) < len(inputs)
-        if is_varied or not all(own.only_if_varied for own in found):
-            values.discard(None)
-            are_integers = values and all(map(_is_plain_integer, values))
-            fields.append(pa.field(name, pa.int64() if are_integers else pa.string()))
-    return fields
-
-
-def _is_plain_integer(value: object) -> bool:
-    """Such as 7, and not 007 or +7, which would not be written back alike."""
-    if not isinstance(value, str) or not _PLAIN_INTEGER.fullmatch(value):
-        return False
-    return -(2**63) <= int(value) < 2**63

@@ -94,6 +94,15 @@ def test_any_other_difference_is_refused_with_both_files(sort_tables, one, other
     assert f"the column 'box.v' is {other} in '2', but {one} in '1'" in message
 
 
+@pytest.mark.parametrize("where", ["cpu:2"])
+def test_extension_types_that_pyarrow_does_not_know_must_agree(sort_tables):
+    def in_unit(unit):
+        metadata = {"ARROW:extension:name": "measure", "ARROW:extension:metadata": unit}
+        return pa.table({"k": [1]}, pa.schema([pa.field("k", pa.int8(), metadata=metadata)]))
+
+    assert "is measure ft in '1', but measure m" in sort_tables.refusal(in_unit("m"), in_unit("ft"))
+
+
 def test_a_time_that_the_finer_unit_cannot_hold_is_refused(sort_tables):
     far = pa.array([datetime(9999, 12, 31)], pa.timestamp("ms"))
     message = sort_tables.refusal({"t": pa.array([NOON], pa.timestamp("ns"))}, {"t": far})
@@ -149,6 +158,13 @@ def test_a_files_own_column_comes_before_its_folder(sort_tables):
     sort_tables.write("t/n=two/a", {"k": [3]})
     with pytest.raises(InputError, match=r"'n' of '.*n=two/a\..*' does not fit int8"):
         sort_tables.files(sort_tables.folder / "t")
+
+
+def test_a_folder_whose_name_is_not_unicode(tmp_path):
+    with pytest.raises(InputError, match="not UTF-8"):
+        joined_schema(
+            [Input(tmp_path, "in", constants=(Constant("s", "\udce9"),))], [pa.schema({})]
+        )
 
 
 def test_rows_that_grow_as_they_conform_come_in_small_pieces(tmp_path):
