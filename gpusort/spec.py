@@ -262,6 +262,13 @@ class SortSpec(BaseModel):
         return (*self.group_keys, *(self.by or self.cluster or ()))
 
     @property
+    def ordering_keys(self) -> slice:
+        """Those of `find_keys` by whose values the rows of one file are in order."""
+        has_other_order = self.cluster or self.shuffle is not None
+        first = len(self.partition_by or ())  # those have one value in a file
+        return slice(first, len(self.group_keys) if has_other_order else None)
+
+    @property
     def sorts_by_every_column(self) -> bool:
         return not self.by and not self.cluster and self.shuffle is None
 

@@ -1,6 +1,7 @@
 """A local file for a job's result, which is published as a sort on this host would publish it."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ from gpusort.client.files import PathOrArray
 from gpusort.contradictions import OWN_CODECS
 from gpusort.errors import GpusortError, OptionError
 from gpusort.formats import format_by_suffix
-from gpusort.formats.result_names import ResultForm, settle_result
+from gpusort.formats.output import Output
+from gpusort.formats.result_names import ResultForm, names_a_stream, settle_result
+from gpusort.formats.sink import Sink
 from gpusort.limits import Limits
 from gpusort.spec import TABLE_FORMATS, TEXT_FORMATS, SortSpec, parse_spec
 from gpusort.storage.destinations import Destination
@@ -69,10 +72,9 @@ class ResultFile:
         return {"output_format": form.format}
 
     def save(self, job: Mapping[str, Any], chunks: Iterable[bytes]) -> None:
+        spec, input_format = _result_options(job), job["input"]["format"]
         sent, name = sent_form(job), self._destination.name
-        _, form = settle_result(
-            _result_options(job), job["input"]["format"], self._input_name(job), name
-        )
+        settled, form = settle_result(spec, input_format, self._input_name(job), name)
         if form.format != sent.format:
             raise OptionError(
                 f"The result is {sent.format}, but the name {name!r} says {form.format}. End it in "
@@ -80,8 +82,11 @@ class ResultFile:
             )
         with open_draft(self._destination, form, self._sources) as draft:
             with draft.next_file() as output:
-                for chunk in chunks:
-                    output.append(chunk)
+                if sent.format == "arrow" != input_format and names_a_stream(name):
+                    _append_as_stream(output, chunks, settled.compression)
+                else:
+                    for chunk in chunks:
+                        output.append(chunk)
             if sent.compression is None:
                 draft.compress(Limits())
             draft.publish()
@@ -95,3 +100,16 @@ class ResultFile:
         name = self._destination.name
         is_text = job["spec"]["format"] in TEXT_FORMATS and format_by_suffix(name) in TEXT_FORMATS
         return name if is_text else ""
+
+
+def _append_as_stream(output: Output, chunks: Iterable[bytes], codec: str | None) -> None:
+    """The service does not see the name that asks for one, and sends an Arrow file."""
+    import pyarrow as pa  # not before it is needed
+
+    options = pa.ipc.IpcWriteOptions(compression=None if codec == "none" else codec)
+    with tempfile.TemporaryFile() as file:
+        file.writelines(chunks)
+        sent = pa.ipc.open_file(file)
+        with pa.ipc.new_stream(Sink(output.append), sent.schema, options=options) as writer:
+            for number in range(sent.num_record_batches):
+                writer.write_batch(sent.get_batch(number))

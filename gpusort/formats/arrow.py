@@ -43,19 +43,17 @@ class ArrowReader(TableReader):
         self._files = [_File(source, job) for source in inputs]
         first, schema = self._files[0], joined_schema(inputs, [own.schema for own in self._files])
         super().__init__(Table(inputs[0].name, schema, schema, job), job)
-        self.rows, self.size, first_groups = 0, 0, []
+        self.rows, self.size, self.first_groups = 0, 0, []
         for file in self._files:
             for batch in file.batches():
                 with reading(file.source, "an Arrow"):
                     self.size += self._size(file, batch)[0]
                 self.rows += len(batch)
                 if file is first:
-                    first_groups.append(len(batch))
+                    self.first_groups.append(len(batch))
                 file.forget()
-        source = TableSource(self, job, "arrow")
-        self.writer = ArrowWriter(
-            source, is_file=first.is_file, codec=first.codec, input_groups=first_groups
-        )
+        source = TableSource(self, job)
+        self.writer = ArrowWriter(source, is_file=first.is_file, codec=first.codec)
         self.least_size = min(self.size, sum(own.data.size for own in self._files)) // 4
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:

@@ -17,19 +17,12 @@ from gpusort.formats.sink import Sink
 
 
 class ArrowWriter(Writer):
-    def __init__(
-        self,
-        source: Source[Any],
-        *,
-        is_file: bool,
-        codec: str | None = None,
-        input_groups: Iterable[int] = (),
-    ) -> None:
-        """The `codec` is the default. `input_groups` are the rows in those of the first input."""
+    def __init__(self, source: Source[Any], *, is_file: bool, codec: str | None = None) -> None:
+        """The `codec` is the default."""
         spec, self._source, self._is_file = source.job.spec, source, is_file
         codec = spec.compression or codec
         self._options = pa.ipc.IpcWriteOptions(compression=None if codec == "none" else codec)
-        self.group_rows, self.group_bytes = group_limits(spec, input_groups)
+        self.group_rows, self.group_bytes = group_limits(spec, source.input_groups)
 
     @property
     def host_copies(self) -> int:
@@ -37,7 +30,8 @@ class ArrowWriter(Writer):
 
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> pa.RecordBatch:
         """Arrow's own threads compress it as it is written, when its dictionaries are settled."""
-        return self._source.record_batch(batch, device, threads)
+        pieces = self._source.record_batches(batch, device, threads)
+        return pieces[0] if len(pieces) == 1 else pa.concat_batches(pieces)
 
     def size_of(self, encoded: pa.RecordBatch) -> int:
         counter = pa.MockOutputStream()

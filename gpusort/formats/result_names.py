@@ -39,6 +39,11 @@ def settle_result(
     return spec.model_copy(update=defaults), ResultForm(written, outer)
 
 
+def names_a_stream(name: str | None) -> bool:
+    """Rows that are converted to Arrow become an IPC stream under such a name, and else a file."""
+    return format_suffix(name or "") in (".arrows", ".stream")
+
+
 def _format(spec: SortSpec, input_format: FormatName, input_name: str, name: str) -> FormatName:
     written = _FORMAT_OF_OUTPUT.get(spec.output) or spec.output_format or input_format
     named = format_by_suffix(name)

@@ -91,6 +91,8 @@ class Table:
 
 
 class TableReader(Reader):
+    first_groups: list[int]  # the rows in each row group or record batch of the first input
+
     def __init__(self, table: Table, job: Job) -> None:
         self._table, self._job = table, job
         self.keys = [

@@ -26,10 +26,7 @@ class TableResult:
     def sorted_by(self) -> Iterator[tuple[int, SortKey]]:
         """Once all is read: the leading keys that are whole columns of the result, in the order of
         their values, each with its position there."""
-        spec, keys = self._spec, self._table.keys
-        if spec.cluster or spec.shuffle is not None:
-            keys = keys[: len(spec.group_keys)]
-        for own in keys[len(spec.partition_by or ()) :]:  # those have one value in a file
+        for own in self._table.keys[self._spec.ordering_keys]:
             has_nan = own.column in self._table.keys_with_nan
             if has_nan or not own.is_by_value or own.column not in self.columns:
                 return

@@ -108,13 +108,13 @@ def test_a_tables_value_is_refused_with_its_row(sort_on_one, values, to, complai
     ],
 )
 def test_a_texts_fault_is_refused_with_its_line_and_a_cure_that_works(
-    sort, suffix, text, to, complaint, cure
+    sort_on_one, suffix, text, to, complaint, cure
 ):
     options = {"by": "k", "output_format": to}
-    message = sort.refusal(suffix, text, **options)
+    message = sort_on_one.refusal(suffix, text, **options)
     assert complaint in message
     assert next(iter(cure)) in message
-    assert sort(suffix, text, **options | cure)
+    assert sort_on_one(suffix, text, **options | cure)
 
 
 @pytest.mark.parametrize(
@@ -189,11 +189,11 @@ def test_every_dialect_converts_as_it_sorts(sort, text, options):
         ),
     ],
 )
-def test_text_keeps_its_spelling_in_text(sort, suffix, text, options, expected):
-    assert sort(suffix, text, **{"by": "k"} | options) == expected
+def test_text_keeps_its_spelling_in_text(sort_on_one, suffix, text, options, expected):
+    assert sort_on_one(suffix, text, **{"by": "k"} | options) == expected
 
 
-def test_fewer_columns_come_back_in_the_inputs_encoding(sort):
+def test_fewer_columns_come_back_in_the_inputs_encoding(sort_on_one):
     text, options = "k,é\n2,ü\n1,ß\n".encode("utf-16"), {"by": "k", "encoding": "utf-16"}
-    assert sort("csv", text, columns="é", **options) == "é\nß\nü\n".encode("utf-16")
-    assert sort("csv", text, output_format="tsv", **options) == "k\té\n1\tß\n2\tü\n".encode()
+    assert sort_on_one("csv", text, columns="é", **options) == "é\nß\nü\n".encode("utf-16")
+    assert sort_on_one("csv", text, output_format="tsv", **options) == "k\té\n1\tß\n2\tü\n".encode()

@@ -111,6 +111,13 @@ def test_a_result_that_is_too_large_by_itself_is_not_kept(small):
     eventually(lambda: answer.headers["Gpusort-Job"] not in small.job_folders())
 
 
+def test_a_result_that_is_compressed_is_not_judged_by_its_input(small):
+    dataset = upload(small, "a", bytes(6 * MB))
+    options = {"dataset": [dataset["id"]] * 2, "compression": "zstd", **RAW}
+    job = small.job(small.post("/sort", json=options).json()["id"], wait=50)
+    assert job["result"]["bytes"] < MB
+
+
 def test_the_room_of_a_killed_apis_upload_comes_back(processes, monkeypatch):
     with redis.Redis.from_url(processes.own_redis()) as client:
         killed, living = Quotas(client), Quotas(client)

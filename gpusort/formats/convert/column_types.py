@@ -34,6 +34,7 @@ _HAS_THREE_PARTS = r"(?s).*\d.*\d.*\d.*"  # any date has, and this is far quicke
 class ColumnType(NamedTuple):
     type: pa.DataType
     read: Callable[[pa.Array], pa.Array]  # any part of the column
+    is_plain: bool  # then Arrow's reader of CSV gives the same
     options: tuple[str, ...] = ()  # that may have had a say
     has_nan: bool = False
 
@@ -65,16 +66,18 @@ class ColumnSurvey:
         for date_format, facts in self._by_format.items():
             if facts.type:
                 read = partial(self._read_dates, spelling_of(date_format), facts.type, False)
-                return ColumnType(facts.type, read, ("date_format", "first_year"))
+                return ColumnType(facts.type, read, False, ("date_format", "first_year"))
         if (mark := self._mark()) and (numbers := self._by_mark[mark]).type:
             read = partial(read_numbers, mark=mark, facts=numbers)
-            return ColumnType(numbers.type, read, ("decimal",), numbers.has_nan)
+            return ColumnType(
+                numbers.type, read, not numbers.needs_cleaning, ("decimal",), numbers.has_nan
+            )
         if len(self._by_spelling) > 1 and self._spellings_differ:
             return None
         for spelling, facts in self._by_spelling.items():
             if facts.type:
                 read = partial(self._read_dates, spelling, facts.type, True)
-                return ColumnType(facts.type, read, ("first_year",))
+                return ColumnType(facts.type, read, not facts.needs_cleaning, ("first_year",))
         return None
 
     def _mark(self) -> str | None:
@@ -109,8 +112,10 @@ class ColumnSurvey:
 
     def _usual_moments(self, cells: pa.Array) -> dict[DateSpelling, Moments]:
         spellings, first_year = list(self._by_spelling), self._spec.first_year
-        if iso := iso_moments(cells) or iso_moments(cells := trimmed(cells)):
+        if iso := iso_moments(cells):
             return dict.fromkeys(spellings, iso)
+        if iso := iso_moments(cells := trimmed(cells)):
+            return dict.fromkeys(spellings, iso._replace(needs_cleaning=True))
         if misfitting(cells, _HAS_THREE_PARTS).any():
             return {}
         return {

@@ -2,7 +2,7 @@
 irregular text, so it gets only what both read alike."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from gpusort.text.source import CR, LF
 
 
 def cells_by_arrow(
-    data: Array, syntax: Syntax, width: int, columns: Sequence[int]
+    data: Array, syntax: Syntax, width: int, columns: Mapping[int, pa.DataType]
 ) -> list[pa.Array] | None:
     """For whole lines, if they are regular and all have this width. Empty cells are null."""
     if not _is_regular(data, syntax):
@@ -37,7 +37,7 @@ def cells_by_arrow(
                 ignore_empty_lines=width > 1,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_binary()),
+                column_types={names[column]: kind for column, kind in columns.items()},
                 include_columns=[names[column] for column in columns],
                 null_values=[""],
                 strings_can_be_null=True,

@@ -24,7 +24,9 @@ from gpusort.text.dialect import Frame
 from gpusort.text.keys import wanted_type
 from gpusort.text.source import Excerpt
 
-_TEXT = ColumnType(pa.string(), lambda cells: as_strings(cells, NOT_UTF8).cast(pa.string()))
+_TEXT = ColumnType(
+    pa.string(), lambda cells: as_strings(cells, NOT_UTF8).cast(pa.string()), is_plain=True
+)
 
 
 class CsvSource(TextSource):
@@ -71,14 +73,15 @@ class CsvSource(TextSource):
         return pa.schema(zip(self.names, (own.type for own in self._types), strict=True))
 
     def values(self, piece: Records) -> list[pa.Array]:
-        return self.by_column(lambda own, cells: own.read(cells), self._types, self.cells(piece))
+        kinds = [own.type if own.is_plain else pa.large_binary() for own in self._types]
+        return self.by_column(
+            lambda own, read: read if read.type == own.type else own.read(read),
+            self._types,
+            self._read(piece, kinds),
+        )
 
     def cells(self, piece: Records) -> list[pa.Array]:
-        csv = self._csv
-        found = cells_by_arrow(piece.data, csv.syntax, len(csv.names), self._columns)
-        if found and len(found[0]) == piece.offsets.size - 1:
-            return found
-        return cells_of_scan(self._scan(piece), self._columns)
+        return self._read(piece, [pa.large_binary()] * len(self._columns))
 
     def json_texts(self, piece: Records) -> list[pa.Array]:
         return self.by_column(_as_json, self._types, self.cells(piece))
@@ -102,6 +105,14 @@ class CsvSource(TextSource):
         own = self._types[place := self._columns.index(column)]
         return place if self._is_read_like_key(number, own.type) and not own.has_nan else None
 
+    def _read(self, piece: Records, kinds: Sequence[pa.DataType]) -> list[pa.Array]:
+        """In these types if Arrow can read them, and else as cells."""
+        csv, columns = self._csv, dict(zip(self._columns, kinds, strict=True))
+        found = cells_by_arrow(piece.data, csv.syntax, len(csv.names), columns)
+        if found and len(found[0]) == piece.offsets.size - 1:
+            return found
+        return cells_of_scan(self._scan(piece), self._columns)
+
     def _scan(self, piece: Records) -> Scan:
         """Where the records end is known, so line ends of another kind need no judging."""
         data, syntax, lasts = piece.data, self._csv.syntax, piece.offsets[1:] - 1
@@ -113,9 +124,9 @@ class CsvSource(TextSource):
         return scan
 
     def _block_cells(self, block: Block, text: Excerpt, columns: Sequence[int]) -> list[pa.Array]:
-        csv = self._csv
+        csv, kinds = self._csv, dict.fromkeys(columns, pa.large_binary())
         if not block.needs_host and (
-            found := cells_by_arrow(text.data, csv.syntax, len(csv.names), columns)
+            found := cells_by_arrow(text.data, csv.syntax, len(csv.names), kinds)
         ):
             return found
         scan = csv.checked_records(text)

@@ -31,6 +31,7 @@ class DateFacts(NamedTuple):
     has_times: bool = False
     has_nanoseconds: bool = False
     is_far: bool = False  # beyond the years that nanoseconds reach
+    needs_cleaning: bool = False  # before Arrow can read them
 
     def joined(self, other: "DateFacts") -> "DateFacts":
         flags = map(any, zip(self[1:], other[1:], strict=True))
@@ -54,13 +55,14 @@ class Moments(NamedTuple):
     nanoseconds: Array
     offsets: frozenset[int | None]
     has_times: bool
+    needs_cleaning: bool = False
 
     @property
     def facts(self) -> DateFacts:
         farthest = max(self.seconds.max(initial=0), -self.seconds.min(initial=0))
         has_nanoseconds = self.has_times and bool((self.nanoseconds % 1000).any())
         is_far = bool(farthest > _MOST_SECONDS_IN_NS)
-        return DateFacts(self.offsets, self.has_times, has_nanoseconds, is_far)
+        return DateFacts(self.offsets, self.has_times, has_nanoseconds, is_far, self.needs_cleaning)
 
     def as_array(self, kind: pa.DataType, cells: pa.Array) -> pa.Array:
         if kind == pa.date32():
@@ -81,7 +83,9 @@ def iso_moments(cells: pa.Array) -> Moments | None:
         if sizes.min() == sizes.max() == _DAY_LENGTH:
             days = to_numpy(as_text(cells).cast(pa.date32()).view(pa.int32()).fill_null(0))
             seconds = days.astype(np.int64) * DAY
-            return Moments(seconds, np.zeros_like(seconds), frozenset([None]), has_times=False)
+            return Moments(
+                seconds, np.zeros(seconds.size, np.int64), frozenset([None]), has_times=False
+            )
         pattern = f"^{_ISO_DAY}(?:{_ISO_TIME})?{re.escape(zone)}$"
         if pc.match_substring_regex(present, pattern).false_count:
             return None
@@ -91,7 +95,13 @@ def iso_moments(cells: pa.Array) -> Moments | None:
         return None
     seconds, rest = np.divmod(to_numpy(times.view(pa.int64()).fill_null(0)), _PER_SECOND[unit])
     nanoseconds = rest * (10**9 // _PER_SECOND[unit])
-    return Moments(seconds, nanoseconds, frozenset([_offset(first)]), has_times=True)
+    return Moments(
+        seconds,
+        nanoseconds,
+        frozenset([_offset(first)]),
+        has_times=True,
+        needs_cleaning=unit == "ns",
+    )
 
 
 def spelled_moments(
@@ -102,7 +112,7 @@ def spelled_moments(
         return None
     instants, offsets, has_times = found
     seconds = np.where(instants.is_null, 0, instants.seconds)[instants.codes]
-    return Moments(seconds, instants.nanoseconds[instants.codes], offsets, has_times)
+    return Moments(seconds, instants.nanoseconds[instants.codes], offsets, has_times, True)
 
 
 def _offset(iso: re.Match[bytes]) -> int | None:

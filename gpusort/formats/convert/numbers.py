@@ -7,6 +7,7 @@ currency, a unit.
 import re
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,8 +16,8 @@ from gpusort.keys.columns import string_parts
 from gpusort.text.cells import as_text, lengths, misfitting, trimmed
 from gpusort.text.number_patterns import NumberSpelling, Units
 from gpusort.text.number_values import FLOAT_DIGITS, as_plain
+from gpusort.text.search import holds
 
-_PLAIN = r"^-?(?:0|[1-9]\d*)(?:\.\d+)?$"
 _SPECIAL = "[-+]?(?:inf|infinity|nan)"
 
 
@@ -47,8 +48,8 @@ class NumberFacts(NamedTuple):
 def examine_numbers(cells: pa.Array, marks: str) -> dict[str, NumberFacts]:
     """For each of these decimal marks with which all the cells are numbers."""
     found = {}
-    if _are_digits(cells) or _all(pc.match_substring_regex(cells, _PLAIN)):
-        facts = facts_of_plain(cells)
+    if _are_plain(present := cells.drop_null()):
+        facts = facts_of_plain(present)
         found = {mark: facts for mark in marks if mark == "." or not facts.has_points}
     if others := [mark for mark in marks if mark not in found]:
         values = trimmed(cells)
@@ -64,7 +65,7 @@ def facts_of_plain(numbers: pa.Array) -> NumberFacts:
         return NumberFacts()
     data = bytes_of(numbers.drop_null())
     has_letters = bool(data.max() > ord("9"))
-    has_points = bool((data == ord(".")).any())
+    has_points = holds(data, b".")
     is_doubtful = lengths(numbers) > FLOAT_DIGITS
     facts = NumberFacts(has_digits=True, has_fractions=has_points, has_points=has_points)
     if has_letters:
@@ -76,7 +77,7 @@ def facts_of_plain(numbers: pa.Array) -> NumberFacts:
         return facts
     doubtful = as_text(numbers.filter(is_doubtful))
     return facts._replace(
-        changes_as_int=facts.has_fractions or not _fit_int64(doubtful),
+        changes_as_int=facts.has_fractions or not _can_cast(doubtful, pa.int64()),
         changes_as_float=not _fit_float64(doubtful),
     )
 
@@ -108,17 +109,24 @@ def _facts_of_spelled(values: pa.Array, mark: str) -> NumberFacts:
     )
 
 
-def _are_digits(cells: pa.Array) -> bool:
-    """Without leading zeros. It is the commonest case, and far quicker to see than a pattern."""
+def _are_plain(cells: pa.Array) -> bool:
+    """Such as -12.5. It is the commonest case, and this is far quicker than a pattern."""
+    if not len(cells):
+        return True
     if not _all(pc.ascii_is_decimal(as_text(cells))):
-        return False
+        has_letters = bytes_of(cells).max() > ord("9")
+        if has_letters or holds(bytes_of(cells), b"+") or not _can_cast(cells, pa.float64()):
+            return False
     offsets, data = string_parts(cells)
-    return not (data[offsets[:-1][lengths(cells) > 1]] == ord("0")).any()
+    firsts = offsets[:-1] + (data[offsets[:-1]] == ord("-"))
+    zeros = np.flatnonzero(data[firsts] == ord("0"))
+    seconds = firsts[zeros] + 1
+    return bool((data[seconds[seconds < offsets[zeros + 1]]] == ord(".")).all())
 
 
-def _fit_int64(numbers: pa.Array) -> bool:
+def _can_cast(cells: pa.Array, kind: pa.DataType) -> bool:
     try:
-        numbers.cast(pa.int64())
+        as_text(cells).cast(kind)
     except pa.ArrowInvalid:
         return False
     return True

@@ -31,6 +31,7 @@ class Source(ABC, Generic[P]):
     """
 
     names: list[str]
+    input_groups: Sequence[int] = ()  # the rows in each row group of the first input
 
     def __init__(self, file_name: str, job: Job) -> None:
         self.file_name, self.job, store = file_name, job, job.store
@@ -38,11 +39,14 @@ class Source(ABC, Generic[P]):
         self._piece_bytes = min(max(_LEAST_PIECE, fitting), _LARGEST_PIECE)
 
     @abstractmethod
-    def schema(self) -> pa.Schema: ...
+    def schema(self) -> pa.Schema:
+        """Once all is read."""
 
     @abstractmethod
-    def values(self, piece: P) -> list[pa.Array]:
-        """In the schema's types."""
+    def record_batches(
+        self, batch: Batch[Buffer], device: Device, threads: int
+    ) -> list[pa.RecordBatch]:
+        """Of that schema."""
 
     @abstractmethod
     def cells(self, piece: P) -> list[pa.Array]:
@@ -53,7 +57,7 @@ class Source(ABC, Generic[P]):
 
     @abstractmethod
     def sorted_columns(self) -> list[tuple[int, SortKey]]:
-        """Once all is read: the leading keys by whose `values` the rows are in order."""
+        """Once all is read: the leading keys by whose typed values the rows are in order."""
 
     @abstractmethod
     def growth(self, *, as_text: bool, row_extra: int = 0) -> float:
@@ -66,13 +70,6 @@ class Source(ABC, Generic[P]):
     @abstractmethod
     def _place(self, row_id: int) -> str:
         """For a message."""
-
-    def record_batch(self, batch: Batch[Buffer], device: Device, threads: int) -> pa.RecordBatch:
-        schema = self.schema()
-        pieces = self.convert(
-            batch, device, threads, lambda piece: pa.record_batch(self.values(piece), schema=schema)
-        )
-        return pieces[0] if len(pieces) == 1 else pa.concat_batches(pieces)
 
     def convert(
         self, batch: Batch[Buffer], device: Device, threads: int, make: Callable[[P], T]
@@ -102,6 +99,10 @@ class Source(ABC, Generic[P]):
                 made.append(make(*items))
         return made
 
+    def declared_schema(self) -> pa.Schema:
+        """At any time. The final one may differ in its metadata, and its dictionaries' indices."""
+        return self.schema()
+
     def written_names(self) -> list[bytes] | None:
         """For the header of a CSV or TSV result, if it has one."""
         return [name.encode() for name in self.names]
@@ -109,14 +110,6 @@ class Source(ABC, Generic[P]):
     def copies_as_table(self) -> int:
         """Of a batch, on the host: its lanes, and its columns in pieces, joined and encoded."""
         return ceil(1 + 3 * self.growth(as_text=False))
-
-    def ordering_keys(self) -> slice:
-        """Those of the job's keys by whose values the rows of one file are in order."""
-        spec = self.job.spec
-        has_other_order = spec.cluster or spec.shuffle is not None
-        return slice(
-            len(spec.partition_by or ()), len(spec.group_keys) if has_other_order else None
-        )
 
     def check_names(self, result_format: str) -> None:
         """For a format whose readers go by them."""

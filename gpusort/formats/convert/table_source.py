@@ -1,6 +1,5 @@
 """The columns of Parquet and Arrow inputs."""
 
-from itertools import takewhile
 from math import ceil
 
 import pyarrow as pa
@@ -14,33 +13,37 @@ from gpusort.formats.base import Job
 from gpusort.formats.convert.as_text import cell_text, json_text
 from gpusort.formats.convert.source import Source
 from gpusort.formats.table import HOST_COPIES, TableReader
+from gpusort.formats.table_result import TableResult
 from gpusort.keys.columns import BYTES_TYPES
 from gpusort.parallel import spans
-from gpusort.spec import FormatName
 
 _AS_TEXT = 4  # bytes of text for each of a value's, as in -100,
 
 
 class TableSource(Source[pa.RecordBatch]):
-    def __init__(self, reader: TableReader, job: Job, result_format: FormatName) -> None:
+    def __init__(self, reader: TableReader, job: Job) -> None:
         self._reader, self._table = reader, (table := reader.table)
         super().__init__(table.name, job)
-        self._written = job.spec.written_columns(table.schema.names, table.name, result_format)
+        self._result = TableResult(table, job.spec, table.name)
+        self._written = self._result.columns
+        self.input_groups = reader.first_groups
         self.names = [table.schema.names[index] for index in self._written]
         self._longest: dict[int, tuple[int, int]] = {}  # among so many of a dictionary's values
 
     def schema(self) -> pa.Schema:
-        whole = self._table.result_schema()
-        return pa.schema([whole[index] for index in self._written], whole.metadata)
+        return self._result.schema()
 
-    def record_batch(self, batch: Batch[Buffer], device: Device, threads: int) -> pa.RecordBatch:
-        rows = self._table.download(batch, device, self._written)
-        return pa.record_batch(self.values(rows), schema=self.schema())
+    def declared_schema(self) -> pa.Schema:
+        return pa.schema(self._table.schema[index] for index in self._written)
 
-    def values(self, piece: pa.RecordBatch) -> list[pa.Array]:
-        """Some strings have travelled as codes."""
-        columns = zip(piece.columns, self.schema().types, strict=True)
-        return [array if array.type == kind else array.cast(kind) for array, kind in columns]
+    def record_batches(
+        self, batch: Batch[Buffer], device: Device, threads: int
+    ) -> list[pa.RecordBatch]:
+        rows, schema = self._table.download(batch, device, self._written), self.schema()
+        # Some strings have travelled as codes.
+        columns = zip(rows.columns, schema.types, strict=True)
+        arrays = [array if array.type == kind else array.cast(kind) for array, kind in columns]
+        return [pa.record_batch(arrays, schema=schema)]
 
     def cells(self, piece: pa.RecordBatch) -> list[pa.Array]:
         return self.by_column(cell_text, piece.columns)
@@ -49,16 +52,7 @@ class TableSource(Source[pa.RecordBatch]):
         return self.by_column(json_text, piece.columns)
 
     def sorted_columns(self) -> list[tuple[int, SortKey]]:
-        table = self._table
-        keys = takewhile(
-            lambda own: (
-                own.is_by_value
-                and own.column in self._written
-                and own.column not in table.keys_with_nan
-            ),
-            table.keys[self.ordering_keys()],
-        )
-        return [(self._written.index(own.column), own.key) for own in keys]
+        return list(self._result.sorted_by())
 
     def growth(self, *, as_text: bool, row_extra: int = 0) -> float:
         lane_bytes = max(1, self._reader.size / max(1, self._reader.rows))

@@ -42,6 +42,10 @@ class TextSource(Source[Records]):
         self._reader = reader
 
     @abstractmethod
+    def values(self, piece: Records) -> list[pa.Array]:
+        """In the schema's types."""
+
+    @abstractmethod
     def own_frame(self) -> Frame:
         """The input's, for only the written columns."""
 
@@ -57,9 +61,17 @@ class TextSource(Source[Records]):
     def _column_of_key(self, number: int) -> int | None:
         """Its place among the written ones, if their values are in the key's order."""
 
+    def record_batches(
+        self, batch: Batch[Buffer], device: Device, threads: int
+    ) -> list[pa.RecordBatch]:
+        schema = self.schema()
+        return self.convert(
+            batch, device, threads, lambda piece: pa.record_batch(self.values(piece), schema=schema)
+        )
+
     def sorted_columns(self) -> list[tuple[int, SortKey]]:
         keys, found = self._reader.dialect.keys, []
-        for number in range(len(keys))[self.ordering_keys()]:
+        for number in range(len(keys))[self.job.spec.ordering_keys]:
             if keys[number].collates or (column := self._column_of_key(number)) is None:
                 break
             found.append((column, keys[number]))

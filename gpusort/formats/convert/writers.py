@@ -4,17 +4,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from gpusort.formats import format_suffix
 from gpusort.formats.arrow_writer import ArrowWriter
 from gpusort.formats.base import Job, Reader, Writer
 from gpusort.formats.convert import csv_top, records
 from gpusort.formats.convert.as_text import json_name, json_objects
 from gpusort.formats.convert.csv_source import CsvSource
 from gpusort.formats.convert.json_source import JsonSource
+from gpusort.formats.convert.parquet_writer import NewParquetWriter
 from gpusort.formats.convert.source import Source
 from gpusort.formats.convert.table_source import TableSource
 from gpusort.formats.convert.text_source import TextSource
 from gpusort.formats.convert.text_writers import RecordWriter, ReframingWriter, ended
+from gpusort.formats.result_names import names_a_stream
 from gpusort.formats.table import TableReader
 from gpusort.formats.text.reader import TextReader
 from gpusort.spec import FormatName
@@ -23,14 +24,12 @@ from gpusort.text.csv_syntax import TAB
 from gpusort.text.dialect import Frame
 from gpusort.text.json import JsonArray
 
-_STREAM_SUFFIXES = (".arrows", ".stream")
-
 
 def writer_for(reader: Reader, input_format: FormatName, job: Job) -> Writer:
     """The reader's own, wherever that will do. Finding a text's types takes a pass over it."""
     wanted = job.spec.output_format
     if isinstance(reader, TableReader) and wanted and wanted != input_format:
-        return _converting(TableSource(reader, job, wanted), wanted)
+        return _converting(TableSource(reader, job), wanted)
     if not isinstance(reader, TextReader) or not (wanted or job.spec.columns):
         return reader.writer
     if isinstance(reader.dialect, Csv):
@@ -82,9 +81,9 @@ def _converting(source: Source[Any], result_format: FormatName) -> Writer:
     if result_format in records.JSON_FRAMES:
         return _json(source, result_format)
     if result_format == "arrow":
-        is_stream = format_suffix(source.job.spec.destination or "") in _STREAM_SUFFIXES
-        return ArrowWriter(source, is_file=not is_stream)
-    raise NotImplementedError
+        spec = source.job.spec
+        return ArrowWriter(source, is_file=spec.in_parts or not names_a_stream(spec.destination))
+    return NewParquetWriter(source)
 
 
 def _delimited(source: Source[Any], result_format: FormatName) -> Writer:

@@ -38,6 +38,7 @@ class ParquetReader(TableReader):
         threads, spec = job.store.host_threads, job.spec
         dataset = Dataset(inputs, spec, threads)
         super().__init__(Table(inputs[0].name, dataset.schema, dataset.stored, job), job)
+        self.first_groups = [group.num_rows for group in dataset.files[0].groups]
         if spec.output == "sorted" and spec.output_format in (None, "parquet"):
             self.writer = ParquetWriter(dataset.files, self._table, spec)
         self._with_dictionaries = {
