@@ -26,7 +26,7 @@ def share_read(path, column, kind):
         FROM parquet_metadata('{path}'),
             (SELECT {column} AS value FROM read_parquet('{path}') WHERE file_row_number % 37 = 0)
         WHERE path_in_schema = '{column}'
-    """).fetchone()[0]
+    """).fetchall()[0][0]
 
 
 def test_skew_and_shared_prefixes_do_not_matter(lone, tmp_path):
