@@ -17,7 +17,11 @@ from processes import detail_of
 from gpusort import GpusortError, InputError, OptionError
 from gpusort.limits import Limits
 from gpusort.pipeline.files import sort_files
+from gpusort.pipeline.places import sort_places
 from gpusort.spec import parse_spec
+from gpusort.storage.destinations import Destination
+from gpusort.storage.place import Place
+from gpusort.storage.sources import files_at
 
 pytestmark = pytest.mark.usefixtures("own_s3_client")
 
@@ -192,6 +196,17 @@ def test_a_concurrent_change_wins_and_our_files_go(anywhere, lone, rival, ids):
     assert (anywhere.ids(), anywhere.strays()) == (ids, set())
 
 
+def test_a_claim_that_is_denied_takes_the_new_files_back(anywhere, lone):
+    def claim(_):
+        assert sum(own.endswith(".parquet") for own in anywhere.strays()) == 2
+        raise TimeoutError
+
+    spec, sources = parse_spec(OPTIONS), files_at(Place.of(anywhere.url), anywhere.url)
+    with pytest.raises(TimeoutError):
+        sort_places(sources, Destination.own(anywhere.url, spec, sources), spec, lone, claim=claim)
+    assert (anywhere.open().version(), anywhere.strays()) == (2, set())
+
+
 def test_a_table_that_was_replaced_gets_no_commit(in_s3, s3, lone):
     table = Table(in_s3, s3).append({"id": [1]})
 
@@ -281,8 +296,9 @@ def proxy(s3, monkeypatch):
         yield proxy
 
 
-def answer(status):
-    return f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode()
+def answer(status, body=""):
+    head = f"HTTP/1.1 {status}\r\nContent-Length: {len(body)}\r\nConnection: close"
+    return f"{head}\r\n\r\n{body}".encode()
 
 
 def test_a_store_that_ignores_conditions_is_refused(in_s3, s3, proxy, rewrite):
@@ -302,7 +318,8 @@ def test_a_commit_whose_answer_is_lost_keeps_its_files(in_s3, s3, proxy, rewrite
 
 def test_a_commit_that_the_store_denies_is_no_conflict(in_s3, s3, proxy, rewrite):
     table = Table(in_s3, s3).append({"id": [2, 1]})
-    proxy.faults = [Fault(rb"PUT \S+/_delta_log/", canned_answer=answer("403 Forbidden"))]
-    with pytest.raises(GpusortError, match="Cannot commit"):
+    denial = answer("403 Forbidden", "<Error><Code>Expired</Code><Token>private</Token></Error>")
+    proxy.faults = [Fault(rb"PUT \S+/_delta_log/", canned_answer=denial)]
+    with pytest.raises(GpusortError, match=r"Cannot commit.* Expired\. Its rows"):
         rewrite(table)
     assert (table.open().version(), table.ids()) == (0, [1, 2])

@@ -71,10 +71,8 @@ class TableDraft:
         described = {}
         for path, partition in self.files.items():
             tick()
-            place, statistics = (
-                folder_of(partition, table) / path.name,
-                file_statistics(path, schema, indexed),
-            )
+            place = folder_of(partition, table) / path.name
+            statistics = file_statistics(path, schema, indexed)
             described[path] = NewFile(place, path.stat().st_size, partition, statistics)
         return described
 

@@ -57,7 +57,10 @@ def reading_log(name: str) -> Iterator[None]:
 
 def reason_for(error: BaseException) -> str:
     """deltalake's message, as one line and without its colours."""
-    return " ".join(re.sub(r"\x1b\[[0-9;]*m|↳", " ", str(error)).split()).rstrip(".")
+    text = re.sub(r"\x1b\[[0-9;]*m|↳", " ", str(error))
+    # Beyond its code, an answer of S3 may quote the request, with the credentials' token.
+    text = re.sub(r"<.*?<Code>(\w*).*", r"\1", text, flags=re.DOTALL)
+    return " ".join(text.split()).rstrip(".")
 
 
 def confine_log(root: Place, name: str, confine: Confine) -> None:
