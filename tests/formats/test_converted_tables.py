@@ -104,6 +104,12 @@ def test_dictionaries_that_outgrow_their_indices_together(convert):
     assert pq.read_table(out)["w"].to_pylist() == [f"w{number}" for number in range(200)]
 
 
+def test_a_dictionary_that_holds_a_null(convert):
+    coded = pa.array(["x", None, "x"]).dictionary_encode(null_encoding="encode")
+    out = convert(TABLE.append_column("w", coded), "out.parquet", by="k")
+    assert pq.read_table(out)["w"].to_pylist() == [None, "x", "x"]
+
+
 def test_a_type_that_parquet_lacks_is_refused_by_its_column(convert):
     table = TABLE.append_column("nothing", pa.array([{}] * 3))
     with pytest.raises(InputError, match="'nothing' is struct<>, which Parquet cannot hold"):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gpusort.errors import InputError
 from gpusort.formats.base import Job
@@ -18,6 +17,7 @@ from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.reader import TextReader
 from gpusort.keys.columns import stretches
 from gpusort.spec import FormatName
+from gpusort.text.cells import trimmed
 from gpusort.text.csv import Csv
 from gpusort.text.csv_scan import Scan
 from gpusort.text.dialect import Frame
@@ -142,8 +142,6 @@ class CsvSource(TextSource):
 
 def _as_json(own: ColumnType, cells: pa.Array) -> pa.Array:
     """JSON has no dates, so those keep their spelling."""
-    values = own.read(cells)
-    if not pa.types.is_temporal(own.type):
-        return json_text(values)
-    dates = pc.if_else(values.is_valid(), cells, None)
-    return json_strings(as_strings(dates, NOT_UTF8).view(cells.type))
+    if pa.types.is_temporal(own.type):
+        return json_strings(as_strings(trimmed(cells), NOT_UTF8).view(cells.type))
+    return json_text(own.read(cells))

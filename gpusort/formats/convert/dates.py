@@ -45,6 +45,8 @@ class DateFacts(NamedTuple):
         if not self.has_times:
             return pa.date32()
         (offset,) = self.offsets
+        if abs(offset or 0) >= DAY // 60:
+            return None
         return pa.timestamp("ns" if self.has_nanoseconds else "us", _zone_name(offset))
 
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from gpusort.formats.convert.as_text import bytes_of
 from gpusort.keys.columns import string_parts
 from gpusort.text.cells import as_text, lengths, misfitting, trimmed
-from gpusort.text.number_patterns import NumberSpelling, Units
+from gpusort.text.number_patterns import MINUS, NumberSpelling, Units
 from gpusort.text.number_values import FLOAT_DIGITS, as_plain
 from gpusort.text.search import holds
 
@@ -78,7 +78,8 @@ def facts_of_plain(numbers: pa.Array) -> NumberFacts:
     doubtful = as_text(numbers.filter(is_doubtful))
     return facts._replace(
         changes_as_int=facts.has_fractions or not _can_cast(doubtful, pa.int64()),
-        changes_as_float=not _fit_float64(doubtful),
+        # The first few mostly show it, in a column of long ids.
+        changes_as_float=not (_fit_float64(doubtful[:8]) and _fit_float64(doubtful)),
     )
 
 
@@ -92,8 +93,10 @@ def read_numbers(cells: pa.Array, mark: str, facts: NumberFacts) -> pa.Array:
 def _pattern(mark: str) -> str:
     grouped, _, _ = NumberSpelling(Units.SYMBOLS, mark).digits()
     point = re.escape(mark)
-    digits = rf"(?:(?:0|[1-9]\d*|{grouped})(?:{point}\d*)?|{point}\d+)"
-    return rf"[-+]?{digits}(?:e[-+]?\d{{1,9}})?|{_SPECIAL}"
+    whole = rf"(?:0|[1-9]\d*|{grouped})"
+    signed = rf"(?:\+|{MINUS})?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d{{1,9}})?"
+    # Ledgers write 7.25- and (7.25). Without cents, those may as well be labels.
+    return rf"{signed}|{whole}{point}\d+{MINUS}|\({whole}{point}\d+\)|{_SPECIAL}"
 
 
 def _facts_of_spelled(values: pa.Array, mark: str) -> NumberFacts:

@@ -39,6 +39,8 @@ def physical_values(values: pa.Array, leaf: Node) -> pa.Array:
     kind = values.type
     if pa.types.is_null(kind):
         return pa.nulls(len(values), plain_type(leaf))
+    if pa.types.is_dictionary(kind) and values.dictionary.null_count:
+        return values.dictionary_decode()  # Arrow's may hold a null, and Parquet's cannot
     if leaf.physical == Physical.INT96:
         return int96.encoded(values)
     if pa.types.is_decimal(kind):
