@@ -54,6 +54,8 @@ def recoded(like: pa.DictionaryArray, indices: pa.Array, values: pa.Array) -> pa
 
 def pruned(rows: pa.RecordBatch) -> pa.RecordBatch:
     def prune(coded: pa.DictionaryArray) -> pa.DictionaryArray:
+        if not len(coded.dictionary):  # below a null struct, pyarrow decodes the index 0 even so
+            return coded
         used = UsedValues(coded)
         return recoded(coded, used.renumbered(coded.indices), used.values())
 

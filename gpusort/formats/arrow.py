@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gpusort.batches import Batch
 from gpusort.devices import Buffer
-from gpusort.formats import table
+from gpusort.formats import pandas_metadata, table
 from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, record_batches, schema_of
 from gpusort.formats.arrow_writer import ArrowWriter
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
@@ -20,6 +20,7 @@ from gpusort.formats.joining import joined_schema
 from gpusort.formats.sink import Sink
 from gpusort.formats.table import Table, TableReader
 from gpusort.formats.table_errors import reading
+from gpusort.formats.table_result import needed_columns, needed_names, without_values
 from gpusort.memory.heap import forget_pages
 from gpusort.parallel import Task, in_parallel, spans, within
 
@@ -32,7 +33,8 @@ class _Place(NamedTuple):
 
     file: "_File"
     batch: pa.RecordBatch
-    first_row: int  # of the record batch, in the whole input
+    file_start: int  # the file's first row, in the whole input
+    first_row: int  # of the record batch, likewise
     start: int  # in the record batch
 
 
@@ -41,11 +43,19 @@ class ArrowReader(TableReader):
 
     def __init__(self, inputs: Sequence[Input], job: Job) -> None:
         self._files = [_File(source, job) for source in inputs]
-        first, schema = self._files[0], joined_schema(inputs, [own.schema for own in self._files])
-        super().__init__(Table(inputs[0].name, schema, schema, job), job)
+        first, name = self._files[0], inputs[0].name
+        _add_row_labels(self._files)
+        schemas = [
+            file.labels.added_to(file.schema) if file.labels else file.schema
+            for file in self._files
+        ]
+        schema = joined_schema(inputs, schemas)
+        needed = needed_columns(schema, job.spec, name)
+        self._wanted = needed_names(schema, needed)
+        super().__init__(Table(name, schema, without_values(schema, needed), job), job)
         self.rows, self.size, self.first_groups = 0, 0, []
         for file in self._files:
-            for batch in file.batches():
+            for batch in self._batches_of(file):
                 with reading(file.source, "an Arrow"):
                     self.size += self._size(file, batch)[0]
                 self.rows += len(batch)
@@ -71,20 +81,25 @@ class ArrowReader(TableReader):
 
         done = 0
         for file in self._files:
-            for batch in file.batches():
+            file_start = done
+            for batch in self._batches_of(file):
                 with reading(file.source, "an Arrow"):
-                    yield from halved(_Place(file, batch, done, 0), len(batch))
+                    yield from halved(_Place(file, batch, file_start, done, 0), len(batch))
                 done += len(batch)
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         def read(own: Range) -> Iterable[Batch[Buffer]]:
-            file, batch, first_row, start = own.source
+            file, batch, file_start, first_row, start = own.source
             with self._job.timeline.span("read"), reading(file.source, "an Arrow"):
                 file.source.check_unchanged()  # before its mapped pages are touched
                 # Joining checks the bounds. To validate the slice would read its children whole.
                 copy = pa.concat_batches([batch.slice(start, own.rows)])
                 copy.validate(full=True)
                 file.forget()
+                if file.labels:
+                    in_file = first_row - file_start + start
+                    labels = file.labels.of_rows(range(in_file, in_file + own.rows))
+                    copy = copy.append_column(file.labels.field, labels)
                 copy = conformed(copy, file.source, self._table.stored)
             return self._uploaded([copy], first_row + start, share, own.size)
 
@@ -93,6 +108,18 @@ class ArrowReader(TableReader):
         for batches in within(share.allowance.host_bytes, tasks, share.allowance.threads):
             yield from batches
             del batches
+
+    def _batches_of(self, file: "_File") -> Iterator[pa.RecordBatch]:
+        """The columns that are neither keys nor written are never copied."""
+        wanted = {index for index, name in enumerate(file.schema.names) if name in self._wanted}
+        schema = without_values(file.schema, wanted)
+        for batch in file.batches():
+            if len(wanted) < len(schema):
+                nothing = pa.nulls(len(batch))
+                arrays = [own if i in wanted else nothing for i, own in enumerate(batch.columns)]
+                yield pa.record_batch(arrays, schema=schema)
+            else:
+                yield batch
 
     def _size(self, file: "_File", rows: pa.RecordBatch) -> tuple[int, int]:
         if file.source.table_schema is None and rows.schema.equals(self._table.stored):
@@ -103,6 +130,15 @@ class ArrowReader(TableReader):
             size = self._table.copies * size + ID_BYTES * len(rows)
             host_bytes = table.HOST_COPIES * size
         return size, host_bytes + 2 * (size - ID_BYTES * len(rows))  # its pages, and their copy
+
+
+def _add_row_labels(files: Sequence["_File"]) -> None:
+    rows = [
+        file.count_rows() if pandas_metadata.read(file.schema.metadata) else 0 for file in files
+    ]
+    found = pandas_metadata.row_labels([file.schema for file in files], rows)
+    for file, labels in zip(files, found, strict=True):
+        file.labels = labels
 
 
 def _room_for_range(allowance: Allowance) -> int:
@@ -132,6 +168,7 @@ class _File:
         with reading(source, "an Arrow"):
             self.schema = schema_of(self.data)
             self.is_file, self.codec = is_file(self.data), codec_of(self.data)
+        self.labels: pandas_metadata.RowLabels | None = None
         if self.codec:
             self._decompress(job)
 
@@ -142,6 +179,13 @@ class _File:
                 batch.validate()
                 yield batch
                 del batch
+
+    def count_rows(self) -> int:
+        rows = 0
+        for batch in self.batches():
+            rows += len(batch)
+            self.forget()
+        return rows
 
     def forget(self) -> None:
         """The mapped pages that were read count as resident memory until then."""

@@ -29,7 +29,7 @@ class RowLabels(NamedTuple):
     def field(self) -> pa.Field:
         return pa.field(self.column, pa.int64(), metadata={_MARK: b""})
 
-    def added_to_schema(self, schema: pa.Schema) -> pa.Schema:
+    def added_to(self, schema: pa.Schema) -> pa.Schema:
         metadata = dict(schema.metadata)
         frame = read_object(metadata, KEY)
         entry = {"name": self.index_name, "field_name": self.column, "metadata": None}

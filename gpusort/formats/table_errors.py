@@ -31,7 +31,8 @@ def reading(source: Input, kind: str, column: str | None = None) -> Iterator[Non
         if getattr(error, "errno", None):  # the disk's fault, not the file's
             raise
         what, cause = repr(source.name), str(error).strip()[:200]
-        if isinstance(error, pa.ArrowNotImplementedError):
+        # The reader of Parquet says so in an OSError.
+        if isinstance(error, pa.ArrowNotImplementedError) or "Not yet implemented" in cause:
             what = what if column is None else f"The column {column!r} of {what}"
             raise InputError(
                 f"{what} has a type or a feature that pyarrow cannot read ({cause}). "

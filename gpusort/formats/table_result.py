@@ -1,11 +1,13 @@
 """Which of a Parquet or Arrow table's columns a job needs, and what its result says of them."""
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 import pyarrow as pa
 
 from gpusort.by import SortKey
 from gpusort.formats import pandas_metadata
+from gpusort.formats.column_mapping import physical_name
 from gpusort.formats.table import Table
 from gpusort.formats.table_keys import find_table_keys
 from gpusort.formats.table_metadata import result_metadata
@@ -13,10 +15,11 @@ from gpusort.spec import SortSpec
 
 
 class TableResult:
-    def __init__(self, table: Table, spec: SortSpec, file: str) -> None:
+    def __init__(self, table: Table, spec: SortSpec) -> None:
         self._table, self._spec = table, spec
-        self.columns = written_columns(table.schema, spec, file)  # positions in the table
+        self.columns = written_columns(table.schema, spec, table.name)  # positions in the table
 
+    @cached_property
     def schema(self) -> pa.Schema:
         """Once all is read. Its metadata is true of each file of the result."""
         whole = self._table.result_schema()
@@ -43,6 +46,13 @@ def written_columns(schema: pa.Schema, spec: SortSpec, file: str) -> list[int]:
 def needed_columns(schema: pa.Schema, spec: SortSpec, file: str) -> set[int]:
     keys = find_table_keys(schema, spec, file)
     return {*(key.column for key in keys), *written_columns(schema, spec, file)}
+
+
+def needed_names(schema: pa.Schema, needed: Collection[int]) -> set[str]:
+    """What the inputs' files may call these columns."""
+    return {
+        name for column in needed for name in (schema[column].name, physical_name(schema[column]))
+    }
 
 
 def without_values(schema: pa.Schema, needed: Collection[int]) -> pa.Schema:

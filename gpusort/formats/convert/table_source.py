@@ -24,14 +24,14 @@ class TableSource(Source[pa.RecordBatch]):
     def __init__(self, reader: TableReader, job: Job) -> None:
         self._reader, self._table = reader, (table := reader.table)
         super().__init__(table.name, job)
-        self._result = TableResult(table, job.spec, table.name)
+        self._result = TableResult(table, job.spec)
         self._written = self._result.columns
         self.input_groups = reader.first_groups
         self.names = [table.schema.names[index] for index in self._written]
         self._longest: dict[int, tuple[int, int]] = {}  # among so many of a dictionary's values
 
     def schema(self) -> pa.Schema:
-        return self._result.schema()
+        return self._result.schema
 
     def declared_schema(self) -> pa.Schema:
         return pa.schema(self._table.schema[index] for index in self._written)

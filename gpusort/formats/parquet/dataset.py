@@ -6,7 +6,6 @@ from typing import TypeVar
 import pyarrow as pa
 
 from gpusort.formats import pandas_metadata
-from gpusort.formats.column_mapping import physical_name
 from gpusort.formats.input import Input
 from gpusort.formats.joining import joined_schema
 from gpusort.formats.parquet.decoder import Decoder
@@ -14,7 +13,7 @@ from gpusort.formats.parquet.footer import FooterReader
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.int96 import Misfits
 from gpusort.formats.table_keys import find_table_keys
-from gpusort.formats.table_result import needed_columns, without_values
+from gpusort.formats.table_result import needed_columns, needed_names, without_values
 from gpusort.parallel import in_parallel, spans
 from gpusort.spec import SortSpec
 
@@ -34,8 +33,8 @@ class Dataset:
         )
         self.schema = self._joined_schema()
         needed = needed_columns(self.schema, spec, name)
-        fields = [self.schema[column] for column in needed]
-        wanted = {*(field.name for field in fields), *map(physical_name, fields)}
+        wanted = needed_names(self.schema, needed)
+        in_batches(lambda file: file.check_chunks(wanted), self.files, threads)
         if any(file.int96_leaves for file in self.files):
             self._settle_int96(wanted, threads)
             self.schema = self._joined_schema()
@@ -59,7 +58,7 @@ class Dataset:
 
     def _joined_schema(self) -> pa.Schema:
         schemas = [
-            labels.added_to_schema(file.schema) if labels else file.schema
+            labels.added_to(file.schema) if labels else file.schema
             for file, labels in zip(self.files, self._labels, strict=True)
         ]
         return joined_schema([file.source for file in self.files], schemas)

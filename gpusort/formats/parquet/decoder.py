@@ -169,7 +169,7 @@ class Decoder:
             for column in self._columns:
                 name, numbers = self.schema[column].name, self.file.leaves_of[column]
                 for chunk in (self.file.groups[g].column(n) for g in groups for n in numbers):
-                    errors.check_readable(source, name, chunk)
+                    errors.check_encodings(source, name, chunk)
                 with errors.reading(source, name):
                     attempt([leaf for leaf in self._leaves if leaf.column in numbers])
             raise
@@ -181,8 +181,5 @@ class Decoder:
 
 
 def _validate_codes(column: pa.Array | pa.ChunkedArray) -> None:
-    """The gather trusts them."""
-    for chunk in getattr(column, "chunks", [column]):
-        for values in nesting.leaf_arrays(chunk):
-            if pa.types.is_dictionary(values.type):
-                values.validate(full=True)
+    if pa.types.is_dictionary(column.type):  # the gather trusts the codes
+        column.validate(full=True)

@@ -23,17 +23,24 @@ def encrypted(source: Input) -> InputError:
     )
 
 
-def check_readable(source: Input, column: str, chunk: pq.ColumnChunkMetaData) -> None:
-    """For a chunk that could not be decoded: the footer may show that it is not to blame."""
-    if chunk.compression == "LZO":
-        what = "is compressed with LZO"
-    elif "UNKNOWN" in chunk.encodings:
-        what = "has an encoding that pyarrow does not know"
-    elif chunk.file_path:
-        what = f"lies in another file, {chunk.file_path!r}"
-    else:
-        return
-    raise InputError(
-        f"The column {column!r} of {source.name!r} {what}, and so cannot be read. "
+@contextmanager
+def knowing_codecs(source: Input, column: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if "compression" in str(error):
+            raise _unreadable(source, column, "LZO or another codec") from None
+        raise
+
+
+def check_encodings(source: Input, column: str, chunk: pq.ColumnChunkMetaData) -> None:
+    """For a chunk that could not be decoded: the footer may show that it is not damaged."""
+    if "UNKNOWN" in chunk.encodings:
+        raise _unreadable(source, column, "an encoding") from None
+
+
+def _unreadable(source: Input, column: str, what: str) -> InputError:
+    return InputError(
+        f"The column {column!r} of {source.name!r} has {what} that pyarrow cannot read. "
         "Write the file again with the usual settings, or leave the column out with `columns`."
-    ) from None
+    )

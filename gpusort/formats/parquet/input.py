@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpusort.formats.input import Input
-from gpusort.formats.parquet import annotations, int96, nesting
+from gpusort.formats.parquet import annotations, errors, int96, nesting
 from gpusort.formats.parquet.encoder import ARROW_SCHEMA
 from gpusort.formats.parquet.errors import reading
 from gpusort.formats.parquet.footer import FooterReader
@@ -84,6 +85,31 @@ class ParquetInput:
     def open(self, coded: Sequence[int], buffer_size: int = 0) -> pq.ParquetReader:
         with self.source.pinned() as path:
             return self._reader(path, coded, buffer_size)
+
+    def check_chunks(self, wanted: Collection[str]) -> None:
+        """Call this before looking at a chunk of these columns.
+
+        Asked for a chunk's damaged metadata, or an unknown codec, pyarrow aborts the whole process.
+        As it prepares a read it only raises. So it gets to prepare some, of a file that is closed.
+        """
+        with self.source.pinned() as path, pa.OSFile(str(path)) as file:
+            reader = self._reader(file, (), buffer_size=1)
+
+        def prepare(leaves: Sequence[int]) -> None:
+            for group in range(len(self.groups)):
+                with suppress(pa.ArrowInvalid):  # for the closed file; other faults are OSErrors
+                    reader.read_row_group(group, leaves, use_threads=False)
+
+        columns = zip(self.schema.names, self.leaves_of, strict=True)
+        checked = [(name, leaves) for name, leaves in columns if name in wanted]
+        with reading(self.source):
+            try:
+                prepare([leaf for _, leaves in checked for leaf in leaves])
+            except OSError:
+                for name, leaves in checked:
+                    with reading(self.source, name), errors.knowing_codecs(self.source, name):
+                        prepare(leaves)
+                raise
 
     def few_valued_columns(self, among: Collection[str]) -> set[str]:
         """Strings that are stored as codes into small dictionaries, and are quickest kept so."""

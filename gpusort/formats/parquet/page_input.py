@@ -95,8 +95,6 @@ class ChunkPages:
         if self._codec == "UNKNOWN":  # which is pyarrow's name for Hadoop's LZ4
             return memoryview(_decompress_hadoop(data, size))
         codec = "lz4_raw" if self._codec == "LZ4" else self._codec
-        if codec == "LZO":
-            raise pa.ArrowNotImplementedError("it is compressed with LZO")
         return memoryview(pa.decompress(data, size, codec)).cast("B")
 
     def _header(self, offset: int) -> Page:

@@ -1,6 +1,6 @@
 """A Parquet file like the input, from row groups that are encoded apart."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from gpusort.formats import table
 from gpusort.formats.base import Writer
 from gpusort.formats.output import Output
 from gpusort.formats.parquet import file_parts
-from gpusort.formats.parquet.chunks import Chunk
+from gpusort.formats.parquet.chunks import Chunk, ResultLeaf
 from gpusort.formats.parquet.encoder import ParquetEncoder
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.key_values import key_values
@@ -35,13 +35,17 @@ class ParquetWriter(Writer):
 
     def __init__(self, files: Sequence[ParquetInput], own: Table, spec: SortSpec) -> None:
         self._files, self._table = files, own
-        self._result = TableResult(own, spec, files[0].name)
+        self._result = TableResult(own, spec)
         first = next((file for file in files if file.rows), files[0])
         self.group_rows, self.group_bytes = group_limits(spec, (g.num_rows for g in first.groups))
         root, layouts = describe(own.schema, self._result.columns, files, spec.compression)
         self._encoder = ParquetEncoder(root, layouts)
-        self.device_leaves = dict(self._device_leaves(spec))
-        self.device_row_bytes = SCRATCH_BYTES * len(self.device_leaves)
+        columns = self._result.columns
+        leading = {key.column for key in own.keys[: max(1, len(spec.named_keys))]}
+        keys = {column for column, in_table in enumerate(columns) if in_table in leading}
+        kinds = [own.schema[in_table].type for in_table in columns]
+        self._leaves = device_leaves(kinds, self._encoder.leaves, keys)
+        self.device_row_bytes = SCRATCH_BYTES * len(self._leaves)
         self._dictionaries: dict[tuple[Device, int], Lane[Buffer] | None] = {}
 
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> list[Chunk]:
@@ -61,40 +65,29 @@ class ParquetWriter(Writer):
 
     def write(self, output: Output, encoded: Iterable[tuple[list[Chunk], int]]) -> None:
         groups, result = file_parts.write_groups(output, encoded), self._result
-        metadata = key_values(result.schema(), self._table.schema, result.columns, self._files)
+        metadata = key_values(result.schema, self._table.schema, result.columns, self._files)
         self._encoder.finish(output, groups, metadata, result.sorted_by())
-
-    def _device_leaves(self, spec: SortSpec) -> Iterator[tuple[int, Leaf]]:
-        """The columns that can be encoded without pyarrow."""
-        leading_keys = {key.column for key in self._table.keys[: max(1, len(spec.named_keys))]}
-        for column, in_table in enumerate(self._result.columns):
-            first = self._encoder.leaves[column][0]
-            # A query by a key skips pages by their own bounds, which a GPU does not find.
-            if first.layout.has_page_index and in_table in leading_keys:
-                continue
-            if leaf := leaf_of(self._table.schema[in_table].type, first):
-                yield column, leaf
 
     def _by_device(
         self, batch: Batch[Buffer], device: Device, threads: int
     ) -> dict[int, list[Chunk]]:
-        if not self.device_leaves:
+        if not self._leaves:
             return {}
         with device.working("format"):
-            lanes = [self._leaf_lanes(batch, device, column) for column in self.device_leaves]
+            lanes = [self._leaf_lanes(batch, device, column) for column in self._leaves]
             encoded = device.rows.encode_pages(lanes, batch.rows)
         if encoded is None:
             return {}
-        values = dict(zip(self.device_leaves, encoded, strict=True))
+        values = dict(zip(self._leaves, encoded, strict=True))
 
         def framed(column: int) -> list[Chunk]:
             (result,) = self._encoder.leaves[column]
-            return [write_chunk(self.device_leaves[column], result, values[column], batch.rows)]
+            return [write_chunk(self._leaves[column], result, values[column], batch.rows)]
 
         return dict(zip(values, in_parallel(framed, list(values), threads), strict=True))
 
     def _leaf_lanes(self, batch: Batch[Buffer], device: Device, column: int) -> LeafLanes:
-        leaf, index = self.device_leaves[column], self._result.columns[column]
+        leaf, index = self._leaves[column], self._result.columns[column]
         stored = self._table.columns[index]
         nulls, values = batch.lanes[self._table.lane_spans[index]]
         assert values is not None
@@ -110,3 +103,16 @@ class ParquetWriter(Writer):
         dictionary = self._dictionaries[device, index]
         assert dictionary is not None
         return LeafLanes(leaf, flags, dictionary, values.data)
+
+
+def device_leaves(
+    kinds: Sequence[pa.DataType], leaves: Sequence[Sequence[ResultLeaf]], keys: Collection[int]
+) -> dict[int, Leaf]:
+    """The columns that can be encoded without pyarrow."""
+    found = {}
+    for column, (kind, (first, *_)) in enumerate(zip(kinds, leaves, strict=True)):
+        # A query by a key skips pages by their own bounds, which a GPU does not find.
+        needs_page_bounds = first.layout.has_page_index and column in keys
+        if not needs_page_bounds and (leaf := leaf_of(kind, first)):
+            found[column] = leaf
+    return found
