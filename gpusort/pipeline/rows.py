@@ -39,7 +39,7 @@ def sort_rows(
     if spec.in_parts:
         return _sort_into_parts(format_name, inputs, job, results, meter)
     with results("") as output:
-        if spec.keeps_all and spec.output == "sorted":
+        if spec.keeps_all and spec.output == "sorted" and not (spec.output_format or spec.columns):
             # Making room in a file is slow, so it goes on from the very start.
             output.expect(sum(source.size for source in inputs))
         reader = open_reader(format_name, inputs, job)

@@ -104,8 +104,10 @@ def test_dictionaries_that_outgrow_their_indices_together(convert):
     assert pq.read_table(out)["w"].to_pylist() == [f"w{number}" for number in range(200)]
 
 
-def test_a_dictionary_that_holds_a_null(convert):
-    coded = pa.array(["x", None, "x"]).dictionary_encode(null_encoding="encode")
+@pytest.mark.parametrize("kind", [pa.string(), pa.string_view()])
+@pytest.mark.parametrize(("codes", "values"), [([0, 1, 0], ["x", None]), ([0, None, 0], ["x"])])
+def test_dictionaries_that_pyarrow_would_not_write(convert, kind, codes, values):
+    coded = pa.DictionaryArray.from_arrays(pa.array(codes), pa.array(values, kind))
     out = convert(TABLE.append_column("w", coded), "out.parquet", by="k")
     assert pq.read_table(out)["w"].to_pylist() == [None, "x", "x"]
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 POINT = pa.struct({"x": pa.int8(), "tags": pa.list_(pa.string())})
+UNION = pa.UnionArray.from_sparse(pa.array([0] * 3, pa.int8()), [pa.array([None, 1, None])])
 ID = uuid.UUID(int=2**100 + 15)
 AS_TEXT = [  # a value, its cell, and its JSON if that is no string of the cell
     (pa.array([2.0]), "2.0", "2.0"),
@@ -21,6 +22,7 @@ AS_TEXT = [  # a value, its cell, and its JSON if that is no string of the cell
     (pa.array([10**9 + 10], pa.timestamp("ns")), "1970-01-01T00:00:01.00000001", None),
     (pa.array([60], pa.timestamp("s", "Asia/Tokyo")), "1970-01-01T00:01:00Z", None),
     (pa.array([-90_500], pa.duration("ms")), "-PT90.5S", None),
+    (pa.array([(1, -2, 5 * 10**8)], pa.month_day_nano_interval()), "P1M-2DT0.5S", None),
     (pa.array([b"bytes"]), "bytes", None),
     (pa.array([ID.bytes], pa.uuid()), str(ID), None),
     (pa.array(["coded"]).dictionary_encode(), "coded", None),
@@ -69,7 +71,7 @@ def test_each_type_has_its_text(sort_on_one):
         ([b"a", b"\xff", b"b"], "csv", "is not UTF-8"),
         (["a", "b\tc", "d"], "tsv", r"'b\tc' in column 'v' holds a tab"),
         (pa.array([0, 2**62, 0], pa.timestamp("s")), "json", "is no time"),
-        (pa.array([None, (1, 2, 3), None], pa.month_day_nano_interval()), "csv", "has no text"),
+        (UNION, "csv", "has no text"),
     ],
 )
 def test_a_tables_value_is_refused_with_its_row(sort_on_one, values, to, complaint):

@@ -20,6 +20,7 @@ from gpusort.keys.columns import BYTES_TYPES, from_parts, string_parts, to_numpy
 
 _TO_TABLES = "Convert to parquet or arrow"
 _PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("ns", "<i8")])
 _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _UUID_DASHES = [8, 12, 16, 20]  # before these of its digits
 _ESCAPED = b'\\"' + bytes(range(0x20))  # the backslash first, since the others gain one
@@ -115,13 +116,16 @@ def _flat_text(values: pa.Array) -> pa.Array:
     kind, types = values.type, pa.types
     if kind in BYTES_TYPES or types.is_fixed_size_binary(kind):
         return as_strings(values.cast(pa.large_binary()), _TO_TABLES).view(pa.large_binary())
-    if types.is_union(kind) or types.is_interval(kind):
+    if types.is_union(kind):
         if (row := pc.index(values.is_valid(), True).as_py()) >= 0:
             complaint = f"is a {kind}, which has no text. Convert to arrow, {LEAVE_OUT}"
             raise UnfitError(row, "the value", complaint)
         return pa.nulls(len(values), pa.large_binary())
     if types.is_duration(kind):
-        return _durations(values)
+        seconds = _seconds(values.view(pa.int64()), kind.unit)
+        return pc.replace_substring(joined(b"PT", seconds, b"S"), "PT-", "-PT")  # as in ISO 8601
+    if types.is_interval(kind):
+        return _intervals(values)
     if types.is_temporal(kind):
         return _times(values)
     texts = _printed(values)
@@ -159,12 +163,19 @@ def _times(values: pa.Array) -> pa.Array:
     return joined(texts, b"Z") if is_zoned else texts
 
 
-def _durations(values: pa.Array) -> pa.Array:
-    """As in ISO 8601, such as PT90.5S."""
-    unit, counts = values.type.unit, values.view(pa.int64())
+def _intervals(values: pa.Array) -> pa.Array:
+    """As in ISO 8601, such as P1M2DT0.5S. Each part has its own sign."""
+    parts = value_bytes(values).view(_INTERVAL)
+    months, days, nanoseconds = (pa.array(parts[name].copy()) for name in ("months", "days", "ns"))
+    texts = joined(
+        b"P", _printed(months), b"M", _printed(days), b"DT", _seconds(nanoseconds, "ns"), b"S"
+    )
+    return _null_like(values, texts)
+
+
+def _seconds(counts: pa.Array, unit: str) -> pa.Array:
     seconds = counts.cast(pa.decimal128(19)).view(pa.decimal128(19, _PLACES[unit]))
-    texts = _without_last_zeros(_without_exponents(_printed(seconds)), unit)
-    return pc.replace_substring(joined(b"PT", texts, b"S"), "PT-", "-PT")
+    return _without_last_zeros(_without_exponents(_printed(seconds)), unit)
 
 
 def _without_last_zeros(seconds: pa.Array, unit: str) -> pa.Array:

@@ -18,6 +18,8 @@ from gpusort.formats.parquet.chunks import Chunk
 from gpusort.formats.parquet.encoder import ParquetEncoder, arrow_metadata
 from gpusort.formats.row_groups import group_limits
 
+_LACKS_TYPE = pa.ArrowException, OSError  # Parquet's own complaints come as the second
+
 
 class NewParquetWriter(Writer):
     def __init__(self, source: Source[Any]) -> None:
@@ -30,7 +32,14 @@ class NewParquetWriter(Writer):
 
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> list[Chunk]:
         pieces = map(pruned, self._source.record_batches(batch, device, threads))
-        return self._encoder.encode(pa.Table.from_batches(pieces), threads)
+        rows = pa.Table.from_batches(pieces)
+        try:
+            return self._encoder.encode(rows, threads)
+        except pa.ArrowInvalid as error:  # such as seconds that overflow as Parquet's milliseconds
+            raise InputError(
+                f"The input has a value that Parquet cannot hold ({error}). Keep the format arrow, "
+                f"{LEAVE_OUT}."
+            ) from None
 
     def size_of(self, encoded: list[Chunk]) -> int:
         return file_parts.file_bytes(encoded)
@@ -47,7 +56,7 @@ def _encoder_for(source: Source[Any]) -> ParquetEncoder:
     assert codec is not None  # since the result was settled
     try:
         return ParquetEncoder.of(schema, codec)
-    except pa.ArrowException:
+    except _LACKS_TYPE:
         field = next(field for field in schema if not _has_type_for(field))
     raise InputError(
         f"{source.file_name!r}: the column {field.name!r} is {field.type}, which Parquet cannot "
@@ -58,6 +67,6 @@ def _encoder_for(source: Source[Any]) -> ParquetEncoder:
 def _has_type_for(field: pa.Field) -> bool:
     try:
         ParquetEncoder.of(pa.schema([field]), "none")
-    except pa.ArrowException:
+    except _LACKS_TYPE:
         return False
     return True

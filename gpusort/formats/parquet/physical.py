@@ -39,8 +39,8 @@ def physical_values(values: pa.Array, leaf: Node) -> pa.Array:
     kind = values.type
     if pa.types.is_null(kind):
         return pa.nulls(len(values), plain_type(leaf))
-    if pa.types.is_dictionary(kind) and values.dictionary.null_count:
-        return values.dictionary_decode()  # Arrow's may hold a null, and Parquet's cannot
+    if pa.types.is_dictionary(kind):
+        return _writable_dictionary(values)
     if leaf.physical == Physical.INT96:
         return int96.encoded(values)
     if pa.types.is_decimal(kind):
@@ -65,6 +65,17 @@ def logical_values(stored: pa.Array, kind: pa.DataType | None) -> pa.Array:
     values["months"], values["days"] = given["months"], given["days"]
     values["nanoseconds"] = given["milliseconds"].astype(np.int64) * 10**6
     return with_values(stored, pa.month_day_nano_interval(), values)
+
+
+def _writable_dictionary(coded: pa.Array) -> pa.Array:
+    """pyarrow writes none of views, which Polars makes, and none that holds a null."""
+    if coded.type.value_type in (pa.string_view(), pa.binary_view()):
+        coded = pa.DictionaryArray.from_arrays(
+            coded.indices, coded.dictionary.cast(pa.large_binary())
+        )
+    if coded.dictionary.null_count:
+        return coded.dictionary_decode()
+    return coded
 
 
 def _decimals(values: pa.Array, leaf: Node) -> pa.Array:
