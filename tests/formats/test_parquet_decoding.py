@@ -14,6 +14,7 @@ from gpusort.errors import InputError
 from gpusort.formats.input import Input
 from gpusort.formats.parquet.dataset import Dataset
 from gpusort.formats.parquet.decoder import Decoder
+from gpusort.formats.parquet.projection import Projection
 from gpusort.formats.parquet.size_statistics import SizeStatistics
 from gpusort.spec import parse_spec
 
@@ -44,7 +45,7 @@ SHAPES = {
 def decoder_of(path):
     """Of every column, with none as codes."""
     (file,) = Dataset([Input(path, "in")], parse_spec({"shuffle": 1}), 1).files
-    return Decoder(file, file.schema.names)
+    return Decoder(file, Projection(file.schema, file.schema.arrow.names))
 
 
 @pytest.fixture
@@ -169,7 +170,7 @@ def test_peak_memory_of_a_small_file_that_decodes_to_much(written):
 def test_dictionaries_stay_coded_across_row_groups_and_threads(written):
     names = pa.array(["x" * 500, "y", None] * 400)
     decoder, _ = written({"coded": names, "typed": names.dictionary_encode()}, row_group_size=300)
-    decoder = Decoder(decoder.file, {"coded", "typed"}, {"coded"})
+    decoder = Decoder(decoder.file, Projection(decoder.file.schema, {"coded", "typed"}, {"coded"}))
 
     def decode(group):
         assert decoder.decoded_bytes(group) < 16 * KIB

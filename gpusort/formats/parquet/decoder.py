@@ -1,8 +1,8 @@
 """Decoding some columns of a Parquet file with pyarrow, in memory that is known beforehand."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 
 import pyarrow as pa
@@ -13,35 +13,23 @@ from gpusort.formats.parquet import errors, int96, nesting
 from gpusort.formats.parquet.batch_sizes import BatchSizes
 from gpusort.formats.parquet.bounds import BUFFER_BYTES, Bounds
 from gpusort.formats.parquet.input import ParquetInput
-from gpusort.formats.parquet.leaves import Leaf, find_leaves
+from gpusort.formats.parquet.leaves import Leaf
 from gpusort.formats.parquet.physical import logical_values
-from gpusort.formats.table_result import without_values
+from gpusort.formats.parquet.projection import Projection
 
 _SURVEY_BYTES = 2**20
 _LABEL_BYTES = 8
 
 
 class Decoder:
-    """Any thread may call any method. Rows come in its `schema`: the `coded` columns as
-    dictionaries, those that are not `wanted` as nulls, which cost nothing, and then any labels."""
+    """Any thread may call any method. Its `schema` is the projection's, and then any labels."""
 
     def __init__(
-        self,
-        file: ParquetInput,
-        wanted: Collection[str],
-        coded: Collection[str] = (),
-        labels: RowLabels | None = None,
+        self, file: ParquetInput, projection: Projection, labels: RowLabels | None = None
     ) -> None:
-        self.file, names = file, file.schema.names
-        self._columns = [index for index, name in enumerate(names) if name in wanted]
-        self._coded = [file.leaves_of[i][0] for i in self._columns if names[i] in coded]
+        self.file, self._projection, self.schema = file, projection, projection.schema
+        self._columns, self._leaves = projection.columns, projection.leaves
         self._bounds = Bounds(file.source, file.footer)
-        schema = file.schema
-        if self._coded:
-            schema = file.with_converted_types(file.schema_with(self._coded))
-        leaves = find_leaves(schema, file.metadata.schema)
-        self._leaves = [leaves[number] for i in self._columns for number in file.leaves_of[i]]
-        self.schema = without_values(schema, self._columns)
         self._labels = labels
         if labels:
             self.schema = self.schema.append(labels.field)
@@ -50,7 +38,7 @@ class Decoder:
     def stored_bytes(self, group: int) -> int:
         """Of a row group's wanted pages, once they are decompressed."""
         metadata = self.file.groups[group]
-        if len(self._leaves) == len(self.file.leaves):
+        if len(self._leaves) == len(self.file.schema.leaves):
             return int(metadata.total_byte_size)
         return sum(metadata.column(own.column).total_uncompressed_size for own in self._leaves)
 
@@ -68,13 +56,13 @@ class Decoder:
         """Whole row groups."""
         together = [list(groups)]
         # Some versions of pyarrow cannot read a nested dictionary across row groups.
-        if groups and any(nesting.child_fields(kind) for kind in self.schema.types):
+        if groups and self._projection.is_nested:
             together = [[group] for group in groups]
         rows = sum(self.file.groups[group].num_rows for group in groups)
 
         def decode(leaves: list[Leaf]) -> list[pa.ChunkedArray]:
             numbers = [leaf.column for leaf in leaves]
-            with closing(self.file.open(self._coded)) as reader:
+            with self.file.open(self._projection.coded_leaves) as reader:
                 tables = [reader.read_row_groups(some, numbers, threads) for some in together]
             columns: list[pa.ChunkedArray] = pa.concat_tables(tables).columns
             for column in columns:
@@ -111,15 +99,17 @@ class Decoder:
                 first = rows.stop
                 yield pa.record_batch(self._all(batch.columns, rows), schema=self.schema)
 
-    def survey_int96(self) -> dict[int, int96.Misfits]:
-        """For each such leaf among the wanted ones."""
-        found = {}
-        for leaf in (own for own in self._leaves if own.column in self.file.int96_leaves):
-            found[leaf.column] = int96.Misfits.NONE
+    def survey_int96(self) -> dict[str, int96.Misfits]:
+        """For the path of each such leaf among the wanted ones."""
+        found: dict[str, int96.Misfits] = {}
+        paths = self.file.schema.int96_paths
+        for leaf in (own for own in self._leaves if own.column in paths):
+            misfits = int96.Misfits.NONE
             with errors.reading(self.file.source, self._name_of(leaf)):
                 for group in range(len(self.file.groups)):
                     for batch in self._plain_batches(group, [leaf], _SURVEY_BYTES, threads=False):
-                        found[leaf.column] |= int96.survey(*nesting.leaf_arrays(batch[0]))
+                        misfits |= int96.survey(*nesting.leaf_arrays(batch[0]))
+            found[paths[leaf.column]] = misfits | found.get(paths[leaf.column], misfits)
         return found
 
     def _plain_batches(
@@ -130,7 +120,7 @@ class Decoder:
         with self.file.source.open() as raw:
             sizes = BatchSizes(raw.fileno(), metadata, leaves, 2 * most // 3)
         done = 0
-        with closing(self.file.open(self._coded, BUFFER_BYTES)) as reader:
+        with self.file.open(self._projection.coded_leaves, BUFFER_BYTES) as reader:
             for batch in reader.iter_batches(sizes.rows_from(0), [group], numbers, threads):
                 for column in batch.columns:
                     _validate_codes(column)
@@ -142,10 +132,11 @@ class Decoder:
 
     def _all(self, decoded: Sequence[pa.Array | pa.ChunkedArray], rows: range) -> list[pa.Array]:
         """Every column of the schema, from the wanted ones as pyarrow has decoded them."""
-        arrays = [pa.nulls(len(rows))] * len(self.file.schema)
+        arrays = [pa.nulls(len(rows))] * len(self._projection.schema)
+        converted = self.file.schema.converted_types.keys()
         for column, values in zip(self._columns, decoded, strict=True):
             arrays[column] = values
-            if not self.file.converted_types.keys().isdisjoint(self.file.leaves_of[column]):
+            if not converted.isdisjoint(self.file.schema.leaves_of[column]):
                 arrays[column] = self._converted(column, values)
         return [*arrays, self._labels.of_rows(rows)] if self._labels else arrays
 
@@ -153,7 +144,7 @@ class Decoder:
         if isinstance(values, pa.ChunkedArray):
             chunks = [self._converted(column, chunk) for chunk in values.chunks]
             return pa.chunked_array(chunks, self.schema[column].type)
-        kinds = map(self.file.converted_types.get, self.file.leaves_of[column])
+        kinds = map(self.file.schema.converted_types.get, self.file.schema.leaves_of[column])
         return nesting.converted(values, lambda leaf: logical_values(leaf, next(kinds)))
 
     @contextmanager
@@ -167,7 +158,7 @@ class Decoder:
                 yield
         except InputError:
             for column in self._columns:
-                name, numbers = self.schema[column].name, self.file.leaves_of[column]
+                name, numbers = self.schema[column].name, self.file.schema.leaves_of[column]
                 for chunk in (self.file.groups[g].column(n) for g in groups for n in numbers):
                     errors.check_encodings(source, name, chunk)
                 with errors.reading(source, name):
@@ -176,7 +167,9 @@ class Decoder:
 
     def _name_of(self, leaf: Leaf) -> str:
         return next(
-            str(self.schema[i].name) for i in self._columns if leaf.column in self.file.leaves_of[i]
+            str(self.schema[i].name)
+            for i in self._columns
+            if leaf.column in self.file.schema.leaves_of[i]
         )
 
 

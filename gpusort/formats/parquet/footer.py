@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from gpusort.formats.input import Input
 from gpusort.formats.parquet import annotations, errors, thrift
 from gpusort.formats.parquet.file_parts import MAGIC, framed
+from gpusort.formats.parquet.file_schema import FileSchema
 from gpusort.formats.parquet.schema import Node, tree_of
 
 _SCHEMA = 2  # the field of parquet.thrift's FileMetaData
@@ -20,7 +21,7 @@ _END_BYTES = 8  # the footer's length, and the magic
 
 class Footer(NamedTuple):
     data: bytes
-    root: Node
+    schema: FileSchema
     metadata: pq.FileMetaData  # in which the types that pyarrow would change are plain bytes
 
 
@@ -30,6 +31,7 @@ class _Start(NamedTuple):
     data: bytes
     root: Node
     for_pyarrow: bytes
+    schemas: dict[object, FileSchema]  # by the key-value metadata that follows
 
 
 class FooterReader:
@@ -47,7 +49,10 @@ class FooterReader:
         metadata = pq.read_metadata(pa.BufferReader(MAGIC + framed(shown)))
         if len(shown) - metadata.serialized_size == _SIGNATURE_BYTES:
             raise errors.encrypted(source)
-        return Footer(data, start.root, metadata)
+        key_values = tuple((metadata.metadata or {}).items())
+        if key_values not in start.schemas:
+            start.schemas[key_values] = FileSchema(start.root, metadata)
+        return Footer(data, start.schemas[key_values], metadata)
 
 
 def _read_footer(source: Input) -> bytes:
@@ -69,4 +74,4 @@ def _decode_start(data: bytes) -> _Start:
         shown = thrift.list_of(annotations.for_pyarrow(root).elements())
     except (thrift.ThriftError, RecursionError) as error:
         raise pa.ArrowInvalid(f"its footer cannot be read: {error}") from None
-    return _Start(data[: span.stop], root, data[: span.start] + thrift.encode_value(shown))
+    return _Start(data[: span.stop], root, data[: span.start] + thrift.encode_value(shown), {})

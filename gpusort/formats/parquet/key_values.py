@@ -17,20 +17,20 @@ def key_values(
     """The `result` has these columns of the files' `joined` schema. It stores an Arrow schema only
     if some input does."""
     metadata: Metadata = dict(result.metadata or {})
-    model = next((file for file in files if file.arrow_schema is not None), None)
+    model = next((file for file in files if file.schema.stored_arrow is not None), None)
     if model is None:
         return metadata
-    stored, fields = model.arrow_schema, []
+    stored, fields = model.schema.stored_arrow, []
     assert stored is not None
     for field, column in zip(result, columns, strict=True):
         index = column_in(model, joined, column)
-        if index is not None and field.equals(model.schema[index], check_metadata=True):
+        if index is not None and field.equals(model.schema.arrow[index], check_metadata=True):
             fields.append(stored[index])  # it may say more than pyarrow restores, such as seconds
         else:
             fields.append(field.with_type(writable_type(field.type)))
-    only_in_footer = model.key_values.keys() - (stored.metadata or {}).keys()
+    only_in_footer = model.schema.key_values.keys() - (stored.metadata or {}).keys()
     inner = {key: value for key, value in metadata.items() if key not in only_in_footer}
     schema = pa.schema(fields, inner or None)
     if schema.equals(stored, check_metadata=True):
-        return metadata | {ARROW_SCHEMA: model.key_values[ARROW_SCHEMA]}
+        return metadata | {ARROW_SCHEMA: model.schema.key_values[ARROW_SCHEMA]}
     return metadata | arrow_metadata(schema)

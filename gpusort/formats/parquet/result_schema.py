@@ -63,7 +63,7 @@ def describe(
         _describe(field, node, list(_given_columns(schema, column, files)), field.name)
         for column, field, node in zip(columns, fields, usual.children, strict=True)
     ]
-    root = files[0].root.with_children([own.node for own in described])
+    root = files[0].schema.root.with_children([own.node for own in described])
     known = [layout for own in described for layout in own.layouts]
     # A column that no file has, such as a folder's, is stored much like the first that one has.
     first = next(filter(None, known), Layout(_DEFAULT_CODEC))
@@ -76,7 +76,8 @@ def _distinct(files: Sequence[ParquetInput]) -> list[ParquetInput]:
     """One for each schema. Those with rows come first, since only they show their layouts."""
     found: list[ParquetInput] = []
     for file in sorted(files, key=lambda file: not file.rows):
-        if not any(file.root == own.root and file.schema == own.schema for own in found):
+        root, arrow = file.schema.root, file.schema.arrow
+        if not any(root == own.schema.root and arrow == own.schema.arrow for own in found):
             found.append(file)
     return found
 
@@ -86,15 +87,15 @@ def _given_columns(
 ) -> Iterator[_Given]:
     for file in files:
         if (index := column_in(file, schema, column)) is not None:
-            node = file.root.children[index]
-            yield _Given(file.name, file.schema[index], node, file.layouts(index))
+            node = file.schema.root.children[index]
+            yield _Given(file.name, file.schema.arrow[index], node, file.layouts(index))
 
 
 def column_in(file: ParquetInput, joined: pa.Schema, column: int) -> int | None:
     """Where the file has this column of the joined schema."""
     field = joined[column]
     name = field.name if file.source.table_schema is None else physical_name(field)
-    return _place(file.schema.get_all_field_indices(name), column)
+    return _place(file.schema.arrow.get_all_field_indices(name), column)
 
 
 def _place(places: list[int], own: int) -> int | None:
