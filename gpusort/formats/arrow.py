@@ -1,37 +1,32 @@
-"""Arrow's IPC file and stream."""
+"""Arrow's record batches, as batches on the devices."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from gpusort.batches import Batch
 from gpusort.devices import Buffer
 from gpusort.formats import pandas_metadata, table
-from gpusort.formats.arrow_messages import batch_sizes, codec_of, is_file, record_batches, schema_of
+from gpusort.formats.arrow_inputs import ArrowInput
 from gpusort.formats.arrow_writer import ArrowWriter
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
 from gpusort.formats.conforming import conformed, conformed_lane_bytes
 from gpusort.formats.convert.table_source import TableSource
-from gpusort.formats.input import Input
 from gpusort.formats.joining import joined_schema
-from gpusort.formats.sink import Sink
 from gpusort.formats.table import Table, TableReader
 from gpusort.formats.table_errors import reading
 from gpusort.formats.table_result import needed_columns, needed_names, without_values
-from gpusort.memory.heap import forget_pages
-from gpusort.parallel import Task, in_parallel, spans, within
+from gpusort.parallel import Task, within
 
-_READ_AT_ONCE = 2**24
 _JOINED_BYTES = 2**20  # small slices are read together, since each upload has a fixed cost
 
 
 class _Place(NamedTuple):
     """Where a range begins."""
 
-    file: "_File"
+    file: ArrowInput
     batch: pa.RecordBatch
     file_start: int  # the file's first row, in the whole input
     first_row: int  # of the record batch, likewise
@@ -39,10 +34,8 @@ class _Place(NamedTuple):
 
 
 class ArrowReader(TableReader):
-    """A record batch may be a whole file, so files are mapped, and copied from in slices."""
-
-    def __init__(self, inputs: Sequence[Input], job: Job) -> None:
-        self._files = [_File(source, job) for source in inputs]
+    def __init__(self, files: Sequence[ArrowInput], job: Job) -> None:
+        self._files, inputs = files, [file.source for file in files]
         first, name = self._files[0], inputs[0].name
         _add_row_labels(self._files)
         schemas = [
@@ -64,7 +57,7 @@ class ArrowReader(TableReader):
                 file.forget()
         source = TableSource(self, job)
         self.writer = ArrowWriter(source, is_file=first.is_file, codec=first.codec)
-        self.least_size = min(self.size, sum(own.data.size for own in self._files)) // 4
+        self.least_size = min(self.size, sum(own.size for own in self._files)) // 4
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
         room = _room_for_range(allowance)
@@ -109,7 +102,7 @@ class ArrowReader(TableReader):
             yield from batches
             del batches
 
-    def _batches_of(self, file: "_File") -> Iterator[pa.RecordBatch]:
+    def _batches_of(self, file: ArrowInput) -> Iterator[pa.RecordBatch]:
         """The columns that are neither keys nor written are never copied."""
         wanted = {index for index, name in enumerate(file.schema.names) if name in self._wanted}
         schema = without_values(file.schema, wanted)
@@ -121,7 +114,7 @@ class ArrowReader(TableReader):
             else:
                 yield batch
 
-    def _size(self, file: "_File", rows: pa.RecordBatch) -> tuple[int, int]:
+    def _size(self, file: ArrowInput, rows: pa.RecordBatch) -> tuple[int, int]:
         if file.source.table_schema is None and rows.schema.equals(self._table.stored):
             size, host_bytes = self._table.size_of(rows)
         else:
@@ -132,7 +125,7 @@ class ArrowReader(TableReader):
         return size, host_bytes + 2 * (size - ID_BYTES * len(rows))  # its pages, and their copy
 
 
-def _add_row_labels(files: Sequence["_File"]) -> None:
+def _add_row_labels(files: Sequence[ArrowInput]) -> None:
     rows = [
         file.count_rows() if pandas_metadata.read(file.schema.metadata) else 0 for file in files
     ]
@@ -157,69 +150,3 @@ def _joined(ranges: Sequence[Range], room: int) -> Iterator[Range]:
             yield held
             held = following
     yield held
-
-
-class _File:
-    def __init__(self, source: Input, job: Job) -> None:
-        self.source, size = source, source.size
-        # A mapped file that is truncated kills the process, so only a large one is mapped.
-        self._is_mapped = not job.store.hold_input(size)
-        self.data = _mapped(source) if self._is_mapped else _read_whole(source, size)
-        with reading(source, "an Arrow"):
-            self.schema = schema_of(self.data)
-            self.is_file, self.codec = is_file(self.data), codec_of(self.data)
-        self.labels: pandas_metadata.RowLabels | None = None
-        if self.codec:
-            self._decompress(job)
-
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        self.source.check_unchanged()
-        with reading(self.source, "an Arrow"):
-            for batch in record_batches(self.data):
-                batch.validate()
-                yield batch
-                del batch
-
-    def count_rows(self) -> int:
-        rows = 0
-        for batch in self.batches():
-            rows += len(batch)
-            self.forget()
-        return rows
-
-    def forget(self) -> None:
-        """The mapped pages that were read count as resident memory until then."""
-        if self._is_mapped:
-            forget_pages(self.data.address, self.data.size)
-
-    def _decompress(self, job: Job) -> None:
-        """Once, into a file of the job's own, since a compressed batch cannot be sliced."""
-        with reading(self.source, "an Arrow"):
-            for _, size in batch_sizes(self.data):
-                self.forget()
-                if size > job.store.host.capacity // 2:
-                    what = f"{self.source.name!r} has a compressed record batch that"
-                    raise job.store.refusal(what, 2 * size)
-        file = job.store.unpack([])
-        sink = Sink(lambda data: job.store.unpack([data], file))
-        with pa.ipc.new_stream(sink, self.schema) as writer:
-            for batch in self.batches():
-                job.meter.report("read", 0)
-                with reading(self.source, "an Arrow"):
-                    batch.validate(full=True)
-                writer.write_batch(batch)
-                del batch
-                self.forget()
-        self.data, self._is_mapped = _mapped(Input(file.path, self.source.name)), True
-
-
-def _mapped(source: Input) -> pa.Buffer:
-    """The buffer keeps the mapping, and no descriptor stays open."""
-    with source.pinned() as path, pa.memory_map(bytes(path)) as file:
-        return file.read_buffer()
-
-
-def _read_whole(source: Input, size: int) -> pa.Buffer:
-    data = np.empty(size, np.uint8)
-    in_parallel(lambda span: source.read_into(span.start, data[span]), spans(size, _READ_AT_ONCE))
-    return pa.py_buffer(data)

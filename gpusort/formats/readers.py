@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from gpusort.formats import rows
 from gpusort.formats.arrow import ArrowReader
+from gpusort.formats.arrow_inputs import ArrowFile
 from gpusort.formats.base import Job, Reader
 from gpusort.formats.input import Input
 from gpusort.formats.parquet.reader import ParquetReader
@@ -18,5 +19,5 @@ def open_reader(format_name: FormatName, inputs: Sequence[Input], job: Job) -> R
     if format_name == "parquet":
         return ParquetReader(inputs, job)
     if format_name == "arrow":
-        return ArrowReader(inputs, job)
+        return ArrowReader([ArrowFile(source, job) for source in inputs], job)
     return rows.read_files(format_name, inputs, job)

@@ -1,34 +1,24 @@
-"""The two ends of the driver: files of any format, or a NumPy array that outgrows the devices."""
+"""The two ends of the driver, for files of any format."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
-
-from gpusort.batches.lane import BYTE
-from gpusort.devices import DeviceGroup
-from gpusort.devices.base import writer_into
 from gpusort.figures.metrics import Costs
 from gpusort.figures.progress import Meter
-from gpusort.figures.timeline import Timeline
 from gpusort.formats.base import Job, Reader, Writer
 from gpusort.formats.convert.writers import writer_for
 from gpusort.formats.flat import IndexWriter
 from gpusort.formats.input import Input
 from gpusort.formats.output import Results
 from gpusort.formats.readers import open_reader
-from gpusort.formats.row_keys import columns_of
-from gpusort.formats.rows import RowReader, Rows
-from gpusort.keys import Array
-from gpusort.memory.store import Store
 from gpusort.pipeline.check import check_rows
 from gpusort.pipeline.driver import Sort
 from gpusort.pipeline.parts import in_parts
 from gpusort.pipeline.pieces import Piece
 from gpusort.report import KeyInfo
-from gpusort.spec import FormatName, SortSpec
+from gpusort.spec import FormatName
 
 
 def sort_rows(
@@ -73,30 +63,6 @@ def _sort_into_parts(
 def _encoded(pieces: Iterable[Piece]) -> Iterator[tuple[Any, int]]:
     """Unlike a generator, this holds on to no piece while the next is made."""
     return map(attrgetter("data", "rows"), pieces)
-
-
-def sort_array(array: Array, into: Array, spec: SortSpec, group: DeviceGroup) -> None:
-    timeline, meter, width = Timeline(), Meter.of(None), array.itemsize
-    elements, target = array.view(f"V{width}"), into.view(BYTE)
-
-    def read(start: int, chunk: Array) -> None:
-        """A transfer's chunks need not end where elements do, and the array may have strides."""
-        first, skipped = divmod(start, width)
-        whole = np.ascontiguousarray(elements[first : -(-(start + chunk.size) // width)])
-        chunk[:] = whole.view(BYTE)[skipped : skipped + chunk.size]
-
-    with Store(group, timeline) as store:
-        job = Job(spec, group, store, timeline, meter)
-        reader = RowReader(Rows("array", array.size, width, columns_of(array.dtype, ()), read), job)
-        with closing(Sort(job, reader, _writer_for(reader, "npy", job)).result(meter)) as result:
-            for data, rows in _encoded(result):
-                if isinstance(data, np.ndarray):
-                    target[: data.nbytes] = data.view(BYTE)
-                else:
-                    with data.owner.working(None):
-                        data.owner.download(data, writer_into(target))
-                target = target[rows * into.itemsize :]
-                del data
 
 
 def _writer_for(reader: Reader, format_name: FormatName, job: Job) -> Writer:
