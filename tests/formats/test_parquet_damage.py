@@ -8,7 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyarrow.parquet.encryption as encryption
 import pytest
-from parquet_files import chunk_metadata, chunks_of, footer_of, footer_start, put_footer, sql
+from parquet_files import (
+    GROUPS,
+    chunk_metadata,
+    chunks_of,
+    footer_of,
+    footer_start,
+    put_footer,
+    sql,
+)
 
 from gpusort import GpusortError, InputError
 from gpusort.formats.parquet import thrift
@@ -53,6 +61,15 @@ def test_a_damaged_page_is_named_by_its_column(sort, source, memory, leaf, place
     column = leaf.partition(".")[0]
     with pytest.raises(InputError, match=rf"in\.parquet' .* damaged in the column '{column}'"):
         sort(memory)
+
+
+def test_a_footer_that_has_lost_a_row_group(sort, source):
+    pq.write_table(table_of(4), source, row_group_size=2)
+    footer = footer_of(source)
+    footer[GROUPS].content.pop()
+    put_footer(source, footer)
+    with pytest.raises(InputError, match="lack some of its rows"):
+        sort()
 
 
 class Keys(encryption.KmsClient):

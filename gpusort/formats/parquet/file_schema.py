@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from itertools import accumulate, pairwise
 
 import pyarrow as pa
@@ -23,6 +22,7 @@ class FileSchema:
         self._metadata = metadata
         self.key_values: Metadata = metadata.metadata or {}
         self._plain = self._decoded_as(())
+        self.stored_arrow = self._stored_arrow()
         counts = (len(nesting.leaf_types(kind)) for kind in self._plain.types)
         self.leaves_of = [range(*own) for own in pairwise(accumulate(counts, initial=0))]
         if sum(map(len, self.leaves_of)) != len(self.leaves):
@@ -51,8 +51,7 @@ class FileSchema:
         """Like `arrow`, with these leaves as dictionaries."""
         return self._with_converted_types(self._decoded_as(coded)) if coded else self.arrow
 
-    @cached_property
-    def stored_arrow(self) -> pa.Schema | None:
+    def _stored_arrow(self) -> pa.Schema | None:
         """The schema that the file's writer has stored in it, if it fits the columns."""
         if ARROW_SCHEMA not in self.key_values:
             return None

@@ -26,6 +26,8 @@ class ParquetInput:
             count = self._metadata.num_row_groups
             self.groups = [self._metadata.row_group(number) for number in range(count)]
             self.rows = sum(group.num_rows for group in self.groups)
+            if self.rows < self._metadata.num_rows:
+                raise pa.ArrowInvalid("its row groups lack some of its rows")
             for group in self.groups:
                 if group.num_rows < 0 or group.num_columns != len(self.schema.leaves):
                     raise pa.ArrowInvalid("a row group does not fit the schema")

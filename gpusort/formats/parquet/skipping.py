@@ -73,7 +73,7 @@ def _bounds(files: Sequence[Input], columns: Sequence[str]) -> dict[str, _Bounds
         try:
             with file.pinned() as path:
                 metadata = pq.read_metadata(path)
-        except pa.ArrowException:  # such as CSV, or Parquet within gzip: nothing can be skipped
+        except (pa.ArrowException, OSError):  # such as CSV, or a type that pyarrow does not know
             return {column: _Bounds() for column in columns}
         leaves = {metadata.schema.column(leaf).path: leaf for leaf in range(metadata.num_columns)}
         for number in range(metadata.num_row_groups):
