@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpusort.formats.convert.dates import DateFacts, Moments, iso_moments, spelled_moments
+from gpusort.formats.convert.memo import Memo
 from gpusort.formats.convert.numbers import NumberFacts, examine_numbers, read_numbers
 from gpusort.spec import SortSpec
 from gpusort.text.cells import misfitting, trimmed
@@ -28,7 +29,8 @@ K = TypeVar("K")
 F = TypeVar("F", NumberFacts, DateFacts)
 
 _FIRST_LOOK = 64  # cells, which end most races before a whole block is read in vain
-_HAS_THREE_PARTS = r"(?s).*\d.*\d.*\d.*"  # any date has, and this is far quicker to see
+# Every usual date matches both, which are far quicker to compile than the dates' own patterns.
+_LIKE_DATES = r"\[?(?:\d+:|\d\d?\D|\d{4}[-/.]|\D{2,}[-/., ]).*", r".*\d\D+\d.*"
 
 
 class ColumnType(NamedTuple):
@@ -49,6 +51,7 @@ class ColumnSurvey:
         self._by_format = dict.fromkeys(filter(None, [spec.date_format]), DateFacts())
         self._spellings_differ = self._has_begun = False
         self._lock = threading.Lock()
+        self._examine_new = Memo(self._examined, pa.null())
 
     @property
     def is_text(self) -> bool:
@@ -59,14 +62,20 @@ class ColumnSurvey:
         if not self._has_begun and len(cells) > _FIRST_LOOK:
             self._examine(cells[:_FIRST_LOOK])
             self._has_begun = True
-        self._examine(cells)
+        dates = [*self._by_spelling.values(), *self._by_format.values()]
+        if any(facts.needs_cleaning for facts in dates):
+            self._examine_new(cells)
+        else:
+            self._examine(cells)
 
     def choose(self) -> ColumnType | None:
         """None for text. A format comes before numbers, since 31122024 is also one."""
         for date_format, facts in self._by_format.items():
             if facts.type:
                 read = partial(self._read_dates, spelling_of(date_format), facts.type, False)
-                return ColumnType(facts.type, read, False, ("date_format", "first_year"))
+                return ColumnType(
+                    facts.type, Memo(read, facts.type), False, ("date_format", "first_year")
+                )
         if (mark := self._mark()) and (numbers := self._by_mark[mark]).type:
             read = partial(read_numbers, mark=mark, facts=numbers)
             return ColumnType(
@@ -77,7 +86,9 @@ class ColumnSurvey:
         for spelling, facts in self._by_spelling.items():
             if facts.type:
                 read = partial(self._read_dates, spelling, facts.type, True)
-                return ColumnType(facts.type, read, not facts.needs_cleaning, ("first_year",))
+                if facts.needs_cleaning:
+                    return ColumnType(facts.type, Memo(read, facts.type), False, ("first_year",))
+                return ColumnType(facts.type, read, True, ("first_year",))
         return None
 
     def _mark(self) -> str | None:
@@ -89,6 +100,10 @@ class ColumnSurvey:
         if comma:  # without one, 192.168.100.200 is no number
             return "," if comma.has_commas or self._spec.decimal else None
         return "." if point else None
+
+    def _examined(self, cells: pa.Array) -> pa.Array:
+        self._examine(cells)
+        return pa.nulls(len(cells))
 
     def _examine(self, cells: pa.Array) -> None:
         if self.is_text or cells.null_count == len(cells):
@@ -116,7 +131,7 @@ class ColumnSurvey:
             return dict.fromkeys(spellings, iso)
         if iso := iso_moments(cells := trimmed(cells)):
             return dict.fromkeys(spellings, iso._replace(needs_cleaning=True))
-        if misfitting(cells, _HAS_THREE_PARTS).any():
+        if any(misfitting(cells, pattern).any() for pattern in _LIKE_DATES):
             return {}
         return {
             spelling: found
