@@ -89,6 +89,13 @@ def test_page_indexes_lead_to_their_pages(sort, source, has_index):
         assert least == [45_000 + first_row for _, _, first_row in pages]
 
 
+def test_a_first_row_group_of_nulls_does_not_set_the_layout(sort, source):
+    rows = "select -i k, case when i >= 2048 then 'a' || i % 5 end word from range(4096) t(i)"
+    sql(f"copy ({rows}) to '{source}' (row_group_size 2048)")
+    assert not chunks_of(source)["word"].has_dictionary_page
+    assert chunks_of(sort())["word"].has_dictionary_page
+
+
 def test_bloom_filters(sort, source):
     filters = {name: {"ndv": 600, "fpp": 0.001} for name in ("even", "text", "list.list.element")}
     pq.write_table(TABLE, source, bloom_filter_options=filters)

@@ -320,6 +320,16 @@ def test_logical_types_that_differ_are_refused(sort, tmp_path, first, second):
         sort(tmp_path / "a", tmp_path / "b")
 
 
+def test_a_variant_that_some_files_lack_keeps_its_required_fields(sort, source, tmp_path):
+    variant = "{'a': k, 'b': {'c': 'x'}, 'l': [1]}::variant"
+    sql(f"copy (select k, {variant} v from (values (3::bigint), (1)) t(k)) to '{source}'")
+    pq.write_table(pa.table({"k": [2]}), without := tmp_path / "without")
+    result = sort(without, source)
+    assert column_of(result, "v") == column_of(source, "v").with_repetition(OPTIONAL)
+    first, last = sorted(as_duckdb_sees(source))
+    assert as_duckdb_sees(result) == [first, ("2", None, "BIGINT", "VARIANT"), last]
+
+
 def test_variants_that_are_shredded_differently_are_refused(sort, tmp_path):
     for name in "ab":
         sql(

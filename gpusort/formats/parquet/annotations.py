@@ -43,6 +43,10 @@ def is_opaque(node: Node) -> bool:
     return (_converted(node) or 0) > max(_Converted)
 
 
+def has_opaque_group(node: Node) -> bool:
+    return bool(node.children) and (is_opaque(node) or any(map(has_opaque_group, node.children)))
+
+
 def has_sort_order(leaf: Node) -> bool:
     """Whether we know how Parquet compares its values. Many types have no order at all."""
     return not (leaf.physical == Physical.INT96 or is_interval(leaf) or is_opaque(leaf))

@@ -112,6 +112,10 @@ def file_options(leaves: Sequence[ResultLeaf]) -> dict[str, Any]:
 
 
 def _physical(column: pa.Array, leaves: Sequence[ResultLeaf]) -> pa.Array:
+    if annotations.has_opaque_group(
+        leaves[0].path[0]
+    ):  # joining the inputs may have made its fields nullable
+        column = nesting.as_declared(column, leaves[0].path[0])
     nodes = (leaf.node for leaf in leaves)
     return nesting.converted(column, lambda own: physical_values(own, next(nodes)), renames=True)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -85,10 +86,14 @@ class ParquetInput:
         return found
 
     def layouts(self, column: int) -> list[Layout | None]:
-        """Of its leaves, in the first row group. A file of no rows does not show them."""
-        leaves = self.schema.leaves_of[column]
-        group = next((group for group in self.groups if group.num_rows), None)
-        if group is None:
+        """Of each leaf's largest chunk, since one of nulls or of a few rows says little. A file of
+        no rows does not show them."""
+        leaves, groups = self.schema.leaves_of[column], [own for own in self.groups if own.num_rows]
+        if not groups:
             return [None] * len(leaves)
+        chunks = [
+            max((own.column(leaf) for own in groups), key=attrgetter("total_compressed_size"))
+            for leaf in leaves
+        ]
         with reading(self.source, self.schema.arrow[column].name), self.source.open() as file:
-            return [layout_of(file.fileno(), group.column(leaf)) for leaf in leaves]
+            return [layout_of(file.fileno(), chunk) for chunk in chunks]

@@ -41,7 +41,7 @@ class _Given(NamedTuple):
 
     def children(self) -> list["_Given"]:
         fields, rest = nesting.child_fields(self.field.type), iter(self.layouts)
-        nodes = _child_nodes(self.node, self.field.type)
+        nodes = nesting.child_nodes(self.node, self.field.type)
         return [
             _Given(self.file, field, node, list(islice(rest, len(node.leaves()))))
             for field, node in zip(fields, nodes, strict=True)
@@ -68,8 +68,14 @@ def describe(
     # A column that no file has, such as a folder's, is stored much like the first that one has.
     first = next(filter(None, known), Layout(_DEFAULT_CODEC))
     default = first._replace(encoding=DICTIONARY, bloom_error=None)
-    layouts = [own or default for own in known]
-    return root, [own._replace(codec=codec or own.codec) for own in layouts]
+    kinds = [kind for field in fields for kind in nesting.leaf_types(field.type)]
+    layouts = []
+    for own, kind in zip(known, kinds, strict=True):
+        layout = own or default
+        if getattr(kind, "ordered", False):  # only a dictionary page declares the order
+            layout = layout._replace(encoding=DICTIONARY)
+        layouts.append(layout._replace(codec=codec or layout.codec))
+    return root, layouts
 
 
 def _distinct(files: Sequence[ParquetInput]) -> list[ParquetInput]:
@@ -106,7 +112,7 @@ def _place(places: list[int], own: int) -> int | None:
 def _describe(field: pa.Field, usual: Node, given: list[_Given], path: str) -> _Described:
     """`usual` is the node that pyarrow would give the field."""
     if not pa.types.is_null(field.type):
-        given = [own for own in given if not pa.types.is_null(own.field.type)]
+        given = [own for own in given if _family(own.field.type) == _family(field.type)]
     _check_types_agree(given, path)
     alike = [own for own in given if _values_type(own.field.type) == _values_type(field.type)]
     is_leaf = not usual.children
@@ -121,7 +127,7 @@ def _describe(field: pa.Field, usual: Node, given: list[_Given], path: str) -> _
     if is_leaf:
         return _Described(usual, [_widened_layout(given[0], usual) if given else None])
     if given and annotations.is_opaque(given[0].node):
-        return _opaque_group(field, usual, given, path)
+        return _opaque_group(usual, given, path)
     return _describe_children(field, usual, given, path)
 
 
@@ -130,7 +136,7 @@ def _describe_children(field: pa.Field, usual: Node, given: list[_Given], path: 
     is_struct, of_files = pa.types.is_struct(kind), [own.children() for own in given]
     children = []
     for number, (child, node) in enumerate(
-        zip(nesting.child_fields(kind), _child_nodes(usual, kind), strict=True)
+        zip(nesting.child_fields(kind), nesting.child_nodes(usual, kind), strict=True)
     ):
         found = []
         for members in of_files:
@@ -147,19 +153,15 @@ def _describe_children(field: pa.Field, usual: Node, given: list[_Given], path: 
     return _Described(usual.with_children(nodes), layouts)
 
 
-def _opaque_group(field: pa.Field, usual: Node, given: list[_Given], path: str) -> _Described:
-    """Its fields may mean something together, as a variant's do, so none may come or go."""
+def _opaque_group(usual: Node, given: list[_Given], path: str) -> _Described:
+    """Its fields may mean something together, as a variant's do, so none may come, go or become
+    optional."""
     first = given[0]
     for own in given:
-        if _outline(own.node)[1:] != _outline(first.node)[1:]:
+        if _shape(own.node) != _shape(first.node):
             raise _disagreement(path, own, first, "is laid out (shredded) differently")
-    described = _describe_children(field, usual, given, path)
     node = first.node.with_repetition(usual.repetition).with_fields({NAME: usual.element[NAME]})
-    return described._replace(node=node.with_children(described.node.children))
-
-
-def _outline(node: Node) -> list[tuple[bytes, int | None]]:
-    return [(node.name, node.physical), *(own for c in node.children for own in _outline(c))]
+    return _Described(node, first.layouts)
 
 
 def _check_types_agree(given: list[_Given], path: str) -> None:
@@ -176,19 +178,11 @@ def _disagreement(path: str, own: _Given, first: _Given, how: str) -> InputError
     )
 
 
-def _child_nodes(node: Node, kind: pa.DataType) -> Sequence[Node]:
-    """Those of the Arrow type's children. A list's follows the format's rules for older files."""
-    kind = nesting.storage_type(kind)
-    if pa.types.is_struct(kind):
-        return node.children
-    repeated = node if node.repetition == REPEATED else node.children[0]
-    has_three_levels = (
-        repeated is not node
-        and len(repeated.children) == 1
-        and repeated.children[0].repetition != REPEATED
-        and repeated.name not in (b"array", node.name + b"_tuple")
-    )
-    return repeated.children if has_three_levels else [repeated.with_repetition(REQUIRED)]
+def _family(kind: pa.DataType) -> str:
+    """A file's column of another family than the result's has nothing to say about it."""
+    if not nesting.child_fields(kind):
+        return "null" if pa.types.is_null(kind) else "leaf"
+    return "struct" if pa.types.is_struct(nesting.storage_type(kind)) else "list"
 
 
 def _shape(node: Node) -> Node:
