@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from gpusort.client.files import PathOrArray
-from gpusort.contradictions import OWN_CODECS
 from gpusort.errors import GpusortError, OptionError
 from gpusort.formats import format_by_suffix
 from gpusort.formats.output import Output
 from gpusort.formats.result_names import ResultForm, names_a_stream, settle_result
 from gpusort.formats.sink import Sink
 from gpusort.limits import Limits
-from gpusort.spec import TABLE_FORMATS, TEXT_FORMATS, SortSpec, parse_spec
+from gpusort.spec import OWN_CODECS, TABLE_FORMATS, TEXT_FORMATS, SortSpec, parse_spec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import open_draft
 from gpusort.storage.place import Place

@@ -3,10 +3,16 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from gpusort.contradictions import OWN_CODECS, result_misfit
 from gpusort.errors import OptionError
 from gpusort.formats import compression, format_by_suffix, format_suffix, usual_suffix
-from gpusort.spec import TABLE_FORMATS, TEXT_FORMATS, FormatName, SortSpec
+from gpusort.spec import (
+    OWN_CODECS,
+    TABLE_FORMATS,
+    TEXT_FORMATS,
+    FormatName,
+    SortSpec,
+    result_misfit,
+)
 
 _UNWRITTEN_COMPRESSIONS = (".7z", ".br", ".bz2", ".lz4", ".lzma", ".xz", ".zip")
 _USUAL_SUFFIXES = {"gzip": ".gz", "zstd": ".zst"}

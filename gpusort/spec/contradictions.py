@@ -1,9 +1,23 @@
-"""Options that cannot go together, whatever the input."""
+"""Options that cannot go with each other, or with a format."""
 
-from typing import TYPE_CHECKING
+from gpusort.spec.options import (
+    DELIMITED_FORMATS,
+    TABLE_FORMATS,
+    TEXT_FORMATS,
+    FormatName,
+    JobOptions,
+)
 
-if TYPE_CHECKING:
-    from gpusort.spec import SortSpec
+_FORMATS_OF_OPTION = {
+    **dict.fromkeys(("record_size", "key_offset", "key_size"), ("records",)),
+    "dtype": ("raw",),
+    **dict.fromkeys(("delimiter", "quote"), DELIMITED_FORMATS),
+    "header": (*DELIMITED_FORMATS, "lines"),
+    "skip_rows": (*DELIMITED_FORMATS, "lines", "jsonl"),
+    **dict.fromkeys(("encoding", "decimal", "date_format", "first_year"), TEXT_FORMATS),
+}
+READING_OPTIONS = ("by", "format", *_FORMATS_OF_OPTION)
+_TABLE_OPTIONS = ("output_format", "columns", "partition_by")
 
 _ONE_OF = (
     ("by", "cluster", "shuffle"),  # each is a whole order
@@ -26,9 +40,9 @@ _NOT_WITH_OUTPUT = {
 }
 
 
-def contradiction(spec: "SortSpec") -> str | None:
+def contradiction(spec: JobOptions) -> str | None:
     """The first that these options have, with its cure."""
-    defaults = type(spec).model_fields
+    defaults = JobOptions.model_fields
 
     def given(*options: str) -> list[str]:
         return [own for own in options if getattr(spec, own) != defaults[own].default]
@@ -47,7 +61,24 @@ def contradiction(spec: "SortSpec") -> str | None:
     return result_misfit(spec, spec.output_format) if spec.output_format else None
 
 
-def result_misfit(spec: "SortSpec", result_format: str) -> str | None:
+def input_misfit(spec: JobOptions, format_name: FormatName) -> str | None:
+    """The first option that an input of this format cannot follow, with its cure."""
+    for option, fitting in _FORMATS_OF_OPTION.items():
+        if getattr(spec, option) is not None and format_name not in fitting:
+            return f"{option} is for {', '.join(fitting)}; leave {option} out"
+    for option in _TABLE_OPTIONS:
+        if getattr(spec, option) is not None and format_name not in TABLE_FORMATS:
+            return f"{option} is for {', '.join(TABLE_FORMATS)}; leave {option} out"
+    # In a table, text has an ordered dictionary sort by its values.
+    known = (None, "size", "text") if format_name in TABLE_FORMATS else (None, "size")
+    keys = (*(spec.per or ()), *(spec.by or spec.cluster or ()))
+    typed = [key.text_type for key in keys if key.text_type not in known]
+    if typed and format_name not in TEXT_FORMATS:
+        return f"the modifier {typed[0]} is for text formats; leave it out"
+    return None
+
+
+def result_misfit(spec: JobOptions, result_format: str) -> str | None:
     """The first option that a result of this format cannot follow, with its cure."""
     codecs = OWN_CODECS.get(result_format, _FILE_CODECS)
     if spec.compression not in (None, *codecs):

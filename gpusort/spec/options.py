@@ -1,10 +1,8 @@
-"""A job's options: the same names in Python, on the command line and over HTTP."""
+"""The declaration of each option, from which the flags and the API's schema are made."""
 
-import difflib
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal, Self, TypeVar, get_args
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import (
@@ -12,15 +10,11 @@ from pydantic import (
     ByteSize,
     ConfigDict,
     Field,
-    ValidationError,
     field_validator,
-    model_validator,
 )
-from pydantic_core import ErrorDetails, PydanticSerializationError
 
-from gpusort.by import SortKey, find_columns
-from gpusort.contradictions import contradiction
-from gpusort.errors import InputError, OptionError
+from gpusort.by import SortKey
+from gpusort.errors import InputError
 from gpusort.keys import KeyType
 
 FormatName = Literal[
@@ -29,35 +23,24 @@ FormatName = Literal[
 TableFormat = Literal["parquet", "arrow", "csv", "tsv", "jsonl", "json"]
 Compression = Literal["none", "gzip", "zstd", "snappy", "lz4", "brotli"]
 Priority = Literal["low", "normal", "high"]
-Options = TypeVar("Options", bound=BaseModel)
+
+
+DELIMITED_FORMATS = ("csv", "tsv")
+TEXT_FORMATS = (*DELIMITED_FORMATS, "lines", "jsonl", "json")
+TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
 COLUMN_LISTS = ("by", "per", "cluster", "partition_by", "columns")
 REPEATABLE = (*COLUMN_LISTS, "source", "dataset")
-SERVICE_ONLY = ("dataset", "name", "priority")
+
 
 _Name = Annotated[str, Field(min_length=1, max_length=4096)]
 _DatasetId = Annotated[str, Field(min_length=1, max_length=100)]
 _DATE_CODES = "YyqmbBdeaAHIMSfpzZFT"
-_DELIMITED = ("csv", "tsv")
-TEXT_FORMATS = (*_DELIMITED, "lines", "jsonl", "json")
-_FORMATS_OF_OPTION = {
-    **dict.fromkeys(("record_size", "key_offset", "key_size"), ("records",)),
-    "dtype": ("raw",),
-    **dict.fromkeys(("delimiter", "quote"), _DELIMITED),
-    "header": (*_DELIMITED, "lines"),
-    "skip_rows": (*_DELIMITED, "lines", "jsonl"),
-    **dict.fromkeys(("encoding", "decimal", "date_format", "first_year"), TEXT_FORMATS),
-}
-READING_OPTIONS = ("by", "format", *_FORMATS_OF_OPTION)
-TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
-_TABLE_OPTIONS = ("output_format", "columns", "partition_by")
-
 _LEAST_PART_BYTES = 2**14  # a smaller Parquet file is mostly its footer
-_NEAR = 0.7  # how alike an unknown option must be to a known one, for that to be suggested
 
 
-class SortSpec(BaseModel):
-    """How to read the input, and what to make of it."""
+class JobOptions(BaseModel):
+    """Each option, with the checks that need no other."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -213,120 +196,6 @@ class SortSpec(BaseModel):
         "2029. Default: 1969, unless the column's years speak against it.",
     )
 
-    @property
-    def implied_format(self) -> FormatName | None:
-        if self.format or self.dtype:
-            return self.format or "raw"
-        is_records = (self.record_size, self.key_offset, self.key_size) != (None, None, None)
-        return "records" if is_records else None
-
-    @property
-    def names_its_input(self) -> bool:
-        """Then the job takes no upload."""
-        return bool(self.source or self.dataset)
-
-    @property
-    def keeps_all(self) -> bool:
-        return not self.unique and self.limit is None
-
-    @property
-    def group_limit(self) -> int | None:
-        """The `limit`, if it counts within groups and leaves some rows."""
-        return self.limit if self.per and self.limit else None
-
-    @property
-    def total_limit(self) -> int | None:
-        return None if self.group_limit else self.limit
-
-    @property
-    def needs_row_numbers(self) -> bool:
-        """Before the first row is sorted."""
-        return bool(self.cluster) or self.shuffle is not None
-
-    @property
-    def in_parts(self) -> bool:
-        """Then the destination is a folder."""
-        return bool(self.part_rows or self.part_bytes or self.partition_by)
-
-    @property
-    def group_keys(self) -> tuple[SortKey, ...]:
-        """Those that lead the order."""
-        # A folder is named as its value is spelled, so 01 and 1 must not be one.
-        folders = [
-            SortKey(column=key.column, modifiers=("text",)) for key in self.partition_by or ()
-        ]
-        return (*folders, *(self.per or ()))
-
-    @property
-    def named_keys(self) -> tuple[SortKey, ...]:
-        return (*self.group_keys, *(self.by or self.cluster or ()))
-
-    @property
-    def ordering_keys(self) -> slice:
-        """Those of `find_keys` by whose values the rows of one file are in order."""
-        has_other_order = self.cluster or self.shuffle is not None
-        first = len(self.partition_by or ())  # those have one value in a file
-        return slice(first, len(self.group_keys) if has_other_order else None)
-
-    @property
-    def sorts_by_every_column(self) -> bool:
-        return not self.by and not self.cluster and self.shuffle is None
-
-    def find_keys(
-        self, names: Sequence[str], file: str, paths: Sequence[str] = ()
-    ) -> list[tuple[int, SortKey]]:
-        """All the job's keys in their order, each with its position among a file's columns and then
-        the `paths` to its nested values."""
-        keys = find_columns(self.named_keys, names, self.descending, file, paths)
-        if self.sorts_by_every_column:
-            keys += find_columns(None, names, self.descending, file)
-        return keys
-
-    def written_columns(
-        self, names: Sequence[str], file: str, result_format: FormatName
-    ) -> list[int]:
-        """The positions among a file's columns of those that the result has, in its order."""
-        written = [index for index, _ in find_columns(self.columns, names, False, file)]
-        if twice := [index for index, count in Counter(written).items() if count > 1]:
-            raise OptionError(f"columns names {names[twice[0]]!r} twice. Name each column once.")
-        if self.partition_by and result_format in ("parquet", "arrow"):
-            in_paths = {index for index, _ in find_columns(self.partition_by, names, False, file)}
-            written = [index for index in written if index not in in_paths]
-            if not written:
-                raise OptionError(
-                    "partition_by leaves no column for the files, since its columns are in the "
-                    "folders' names. Keep another column, or partition by fewer."
-                )
-        return written
-
-    @property
-    def record_layout(self) -> tuple[int, int, int]:
-        """The record's size, and its key's offset and size. The Sort Benchmark's by default."""
-        return self.record_size or 100, self.key_offset or 0, self.key_size or 10
-
-    def check_without_service(self) -> None:
-        for option in SERVICE_ONLY:
-            if getattr(self, option) != SortSpec.model_fields[option].default:
-                raise OptionError(
-                    f"The option {option} is for a job on a service. Leave it out, or sort through "
-                    "one, with gpusort.Client or --server."
-                )
-
-    def misfit(self, format_name: FormatName) -> str | None:
-        """What among the options does not go with this format, if anything."""
-        for option, fitting in _FORMATS_OF_OPTION.items():
-            if getattr(self, option) is not None and format_name not in fitting:
-                return f"{option} is for {', '.join(fitting)}; leave {option} out"
-        for option in _TABLE_OPTIONS:
-            if getattr(self, option) is not None and format_name not in TABLE_FORMATS:
-                return f"{option} is for {', '.join(TABLE_FORMATS)}; leave {option} out"
-        # In a table, text has an ordered dictionary sort by its values.
-        known = (None, "size", "text") if format_name in TABLE_FORMATS else (None, "size")
-        typed = [key.text_type for key in self.named_keys if key.text_type not in known]
-        if typed and format_name not in TEXT_FORMATS:
-            return f"the modifier {typed[0]} is for text formats; leave it out"
-        return None
-
     @field_validator(*COLUMN_LISTS, mode="before")
     @classmethod
     def _listed(cls, given: object) -> object:
@@ -413,46 +282,3 @@ class SortSpec(BaseModel):
                     f"{name!r} is not a NumPy dtype; use one such as uint64, int32 or >f4"
                 ) from None
         return name
-
-    @model_validator(mode="after")
-    def _fit_together(self) -> Self:
-        if message := contradiction(self):
-            raise ValueError(message)
-        if self.format == "raw" and self.dtype is None:
-            raise ValueError("format=raw needs a dtype; add one, such as dtype=uint64")
-        if (known := self.implied_format) and (misfit := self.misfit(known)):
-            raise ValueError(f"The format is {known}, but {misfit}")
-        size, offset, key_size = self.record_layout
-        if offset + key_size > size:
-            raise ValueError(
-                f"A key of {key_size} bytes at offset {offset} does not fit in a record of {size}; "
-                "check key_size, key_offset and record_size"
-            )
-        return self
-
-
-def parse_spec(options: Mapping[str, object]) -> SortSpec:
-    return parse_options(SortSpec, options)
-
-
-def parse_options(model: type[Options], options: Mapping[str, object]) -> Options:
-    """Check options that came from a user. Raises OptionError."""
-    try:
-        parsed = model.model_validate(options)
-        parsed.model_dump_json()
-        return parsed
-    except PydanticSerializationError:
-        raise OptionError("An option holds half a surrogate pair. Send valid Unicode.") from None
-    except ValidationError as error:
-        faults = (_explain(fault, list(model.model_fields)) for fault in error.errors())
-        raise OptionError(" ".join(faults)) from None
-
-
-def _explain(fault: ErrorDetails, known: list[str]) -> str:
-    option = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
-        if alike := difflib.get_close_matches(option, known, n=1, cutoff=_NEAR):
-            return f"Unknown option {option!r}. Did you mean {alike[0]!r}?"
-        return f"Unknown option {option!r}. The options are {', '.join(known)}."
-    reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"Bad option {option!r}: {reason}." if option else f"{reason}."
