@@ -104,6 +104,7 @@ def test_the_report_describes_the_input_and_the_result(source, out):
         "format": "npy",
         "bytes": 2 * source.stat().st_size,
         "rows": 20,
+        "skipped": 0,
         "keys": [{"column": "0", "type": "int16"}],
     }
     assert (report["result_rows"], report["result_bytes"]) == (20, out.stat().st_size)

@@ -15,6 +15,7 @@ from gpusort.formats.text.keys import as_cells
 from gpusort.keys.columns import string_parts
 from gpusort.spec import parse_spec
 from gpusort.text.csv import Csv
+from gpusort.text.dialect import Names
 from gpusort.text.json import JsonArray, JsonLines
 from gpusort.text.lines import Lines
 from gpusort.text.plain import Evidence, Mark, Token
@@ -30,7 +31,7 @@ def device(lone):
 def parse(device, kind, text, by):
     data = np.frombuffer(text, np.uint8)
     dialect = kind(Text([Content.of("a", data)]), parse_spec({"by": by}))
-    dialect.find_keys(iter([["k", "n"]]))
+    dialect.find_keys(iter([Names(["k", "n"])]))
     batch = device.text.parse(device.from_host(data[dialect.bodies[0] :]), dialect)
     if batch is None:
         return None

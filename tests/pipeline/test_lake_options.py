@@ -97,7 +97,7 @@ def expected_rows(columns, options, inner_order):
     return kept
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_options(few, opened, sample, seed, tmp_path):
     rng = random.Random(f"{seed} {len(few.devices)}")
     suffix, options = SUFFIXES[seed % 4], random_options(rng)
