@@ -37,3 +37,5 @@ def load_readers(limits: Limits) -> None:
     choose_arrow_allocator(limits)
     for module in ("formats.readers", "pipeline.rows", "devices.cpu.rows", "devices.cpu.text"):
         importlib.import_module(f"gpusort.{module}")
+    # At its first array, pyarrow loads pandas, if that is installed.
+    importlib.import_module("pyarrow").array([0])
