@@ -57,7 +57,7 @@ def to_device(
         batches = [batch for _, batch in group]
         if home is None:
             with timeline.span("spill"), device.working(None):
-                parts.append(_uploaded(batches, device))
+                parts.append(joined_on(batches, device))
             continue
         if home is not device:
             with device.working("exchange"):
@@ -71,8 +71,9 @@ def to_device(
     return joined
 
 
-def _uploaded(batches: Sequence[Batch[Any]], device: Device) -> Batch[Buffer]:
-    """Each lane goes up in one transfer, straight from wherever its pieces lie."""
+def joined_on(batches: Sequence[Batch[Any]], device: Device) -> Batch[Buffer]:
+    """Batches in the host's memory or on disk, end to end on a device that is `working`. Each lane
+    goes up in one transfer, straight from wherever its pieces lie."""
     sizes = [batch.rows for batch in batches]
     columns = zip(*(batch.lanes for batch in batches), strict=True)
     lanes = [_uploaded_lane(column, sizes, device) for column in columns]

@@ -14,7 +14,7 @@ from gpusort.figures.progress import Meter
 from gpusort.formats.base import Job, Reader, Share
 from gpusort.formats.output import Output
 from gpusort.keys import Array
-from gpusort.memory.tiers import to_device
+from gpusort.memory.tiers import joined_on
 from gpusort.pipeline.plan import Plan
 from gpusort.words.verify import failure
 
@@ -79,7 +79,8 @@ def _joined(job: Job, device: Device, before: _Stretch, after: _Stretch) -> _Str
         return after if before.last is None else before
     early_row = before.early_row
     if early_row is None:
-        neighbours = to_device([(None, before.last), (None, after.first)], device, job.timeline)
+        with device.working(None):
+            neighbours = joined_on([before.last, after.first], device)
         if not _is_in_order(job, device, neighbours):
             early_row = before.rows
         elif after.early_row is not None:

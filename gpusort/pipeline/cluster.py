@@ -18,7 +18,7 @@ from gpusort.figures.progress import Meter
 from gpusort.formats.base import EachShare, Job, Reader, Share
 from gpusort.keys import Array
 from gpusort.keys.hilbert import hilbert_index
-from gpusort.memory.tiers import to_device
+from gpusort.memory.tiers import joined_on
 from gpusort.parallel import in_parallel, spans
 from gpusort.pipeline.derived import WORD, DerivedKey, scrambled
 from gpusort.pipeline.sorting import order_of, sorted_rows
@@ -55,7 +55,8 @@ class ClusterKey(DerivedKey):
             pieces += drawn
             self._check_size(size := size + sum(piece.nbytes for piece in drawn))
         if pieces:
-            sample = to_device([(None, own) for own in pieces], devices[0], self._job.timeline)
+            with devices[0].working(None):
+                sample = joined_on(pieces, devices[0])
             self._axes = [self._axis(sample.by_keys([key]), devices[0]) for key in self._keys]
         store.tidy()
         return True

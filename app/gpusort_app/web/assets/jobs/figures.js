@@ -10,8 +10,8 @@ const STAGES = { read: "reading", devices: "the devices", spill: "spilling", wri
 export function figures(metrics) {
   const whole = metrics.whole_job;
   return [
-    metrics.clustering && group("Row groups that a query for one value reads", "", ...metrics.clustering.map(skipping)),
     whole && group("Whole job", "leading", speed(whole), busy(metrics), wholeScaling(metrics)),
+    metrics.clustering && group("Row groups that a query for one value reads", "", ...metrics.clustering.map(skipping)),
     group("While sorting", "", sortingSpeed(metrics), bandwidth(metrics), sortingScaling(metrics)),
   ];
 }

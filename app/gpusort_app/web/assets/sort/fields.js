@@ -36,7 +36,7 @@ const READING = {
 const ORDER = {
   per: { label: "Group by", hint: "Columns, such as id" },
   shuffle: { label: "Shuffle, with the seed", hint: "No shuffle", least: 0 },
-  cluster: { label: "Cluster on the picked columns, for queries on any of them", isSwitch: true },
+  cluster: { label: "Cluster on the picked columns", isSwitch: true },
 };
 
 const RESULT = {
