@@ -6,6 +6,7 @@ from datetime import date, time
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 POINT = pa.struct({"x": pa.int8(), "tags": pa.list_(pa.string())})
@@ -106,7 +107,13 @@ def test_a_tables_value_is_refused_with_its_row(sort_on_one, values, to, complai
             "line 2: the record has two",
             {"columns": "k"},
         ),
-        ("json", b'[{"k":2},\n{"k":1,"v":["\\ud800"]}]', "arrow", "line 2: ", {"columns": "k"}),
+        (
+            "json",
+            b'[{"k":2},\n{"k":1,"v":["\\ud800"]}]',
+            "arrow",
+            r"""line 2: '"\\ud800"' in column 'v' has half a surrogate pair""",
+            {"columns": "k"},
+        ),
     ],
 )
 def test_a_texts_fault_is_refused_with_its_line_and_a_cure_that_works(
@@ -193,6 +200,13 @@ def test_every_dialect_converts_as_it_sorts(sort, text, options):
 )
 def test_text_keeps_its_spelling_in_text(sort_on_one, suffix, text, options, expected):
     assert sort_on_one(suffix, text, **{"by": "k"} | options) == expected
+
+
+def test_a_cell_that_goes_on_after_its_quotes_keeps_them(sort_on_one):
+    text = b'v,k\n"Weird Al" Yankovic,1\n"Heroes",2\nAbba,3\n'
+    file = pq.ParquetFile(pa.py_buffer(sort_on_one("csv", text, by="v", output_format="parquet")))
+    assert file.read()["v"].to_pylist() == ["Abba", "Heroes", '"Weird Al" Yankovic']
+    assert not file.metadata.row_group(0).sorting_columns
 
 
 def test_fewer_columns_come_back_in_the_inputs_encoding(sort_on_one):

@@ -49,6 +49,7 @@ TYPED = [
 STRINGS = [
     ["10115", "01067"],
     ["1.5", "01.5"],
+    ["0", "-01"],
     ["1", "0x10"],
     ["4930123", "+4930123"],
     ["1", "9223372036854775808"],
@@ -158,6 +159,11 @@ def test_json_that_no_type_follows_stays_text(sort_on_one):
     (row,) = as_table(sort_on_one, "jsonl", text, by="k").to_pylist()
     assert (row["wide"], row["twice"]) == (wide, '{"a":1,"a":2}')
     assert json.dumps(row["deep"]).replace('"', "") == deep
+
+
+def test_a_json_member_of_only_nan_and_infinities_is_a_float(sort_on_one):
+    table = as_table(sort_on_one, "jsonl", '{"k":1,"v":NaN}\n{"k":2,"v":-Infinity}', by="k")
+    assert str(table["v"].to_pylist()) == "[nan, -inf]"
 
 
 def test_records_that_are_no_objects_have_positions_for_columns(sort_on_one):

@@ -16,12 +16,15 @@ from gpusort.text.csv_syntax import QUOTE, Quoting, Syntax
 from gpusort.text.search import holds
 from gpusort.text.source import CR, LF
 
+# Such as "Weird Al" Yankovic, whose quotes are part of its value. A key lacks the first of them.
+_GOES_ON_AFTER_QUOTES = r'(?s)^ ?"(?:"")*[^"].*"[^"\r][^"]*$'
+
 
 def cells_by_arrow(
     data: Array, syntax: Syntax, width: int, columns: Mapping[int, pa.DataType]
 ) -> list[pa.Array] | None:
-    """For whole lines, if they are regular and all have this width. Empty cells are null."""
-    if not _is_regular(data, syntax):
+    """For whole, regular lines, if they all have this width. Empty cells are null."""
+    if data[:3].tobytes() == codecs.BOM_UTF8:  # which Arrow would skip
         return None
     names = list(map(str, range(width)))
     try:
@@ -50,7 +53,11 @@ def cells_by_arrow(
 
 def cells_of_scan(scan: Scan, columns: Sequence[int]) -> list[pa.Array]:
     """Empty cells are null."""
-    found = (scan.column(column) for column in columns)
+    found = [scan.column(column) for column in columns]
+    if scan.quotes.closed_early().size:
+        for place, written in enumerate(map(scan.written_column, columns)):
+            goes_on = pc.match_substring_regex(written, _GOES_ON_AFTER_QUOTES)
+            found[place] = pc.if_else(goes_on, written, found[place])
     return [pc.if_else(pc.equal(pc.binary_length(own), 0), None, own) for own in found]
 
 
@@ -75,11 +82,11 @@ def check_widths(
     )
 
 
-def _is_regular(data: Array, syntax: Syntax) -> bool:
+def is_regular(data: Array, syntax: Syntax) -> bool:
+    """Whether Arrow reads these whole lines as we do. Then it does so in any order of the rows."""
     if not data.size or syntax.newline != LF or syntax.is_aligned:
         return False
-    # Arrow skips a byte-order mark, and its search for delimiters may end at a NUL.
-    if data[:3].tobytes() == codecs.BOM_UTF8 or holds(data, b"\0") or _has_bare_cr(data):
+    if holds(data, b"\0") or _has_bare_cr(data):  # Arrow's search for delimiters may end at a NUL
         return False
     if syntax.quoting == Quoting.BACKSLASH and holds(data, b"\\"):
         return False

@@ -10,7 +10,12 @@ from gpusort.formats.base import Job
 from gpusort.formats.convert import csv_top
 from gpusort.formats.convert.as_text import joined, json_strings, json_text
 from gpusort.formats.convert.column_types import ColumnSurvey, ColumnType
-from gpusort.formats.convert.csv_cells import cells_by_arrow, cells_of_scan, check_widths
+from gpusort.formats.convert.csv_cells import (
+    cells_by_arrow,
+    cells_of_scan,
+    check_widths,
+    is_regular,
+)
 from gpusort.formats.convert.text_source import Records, TextSource
 from gpusort.formats.convert.unfit import NOT_UTF8, UnfitError, as_strings
 from gpusort.formats.text.blocks import Block
@@ -35,6 +40,8 @@ class CsvSource(TextSource):
         self._csv, self._columns = csv, self._written(csv.names, result_format)
         self.names = [csv.names[column] for column in self._columns]
         self._types = [_TEXT] * len(self._columns)
+        self._is_all_regular = False  # as far as is known
+        self._has_stray_quotes = False  # among the rows that were converted so far
 
     def check_names(self, result_format: str) -> None:
         if illegible := [name for name in self.names if "\ufffd" in name]:
@@ -54,14 +61,17 @@ class CsvSource(TextSource):
             if column not in texts
         }
 
-        def examine(block: Block, text: Excerpt) -> None:
+        def examine(block: Block, text: Excerpt) -> bool:
+            """Whether the block is regular."""
+            regular = not block.needs_host and is_regular(text.data, csv.syntax)
             if open_ones := [column for column, own in surveys.items() if not own.is_text]:
-                for column, cells in zip(
-                    open_ones, self._block_cells(block, text, open_ones), strict=True
-                ):
+                found = self._block_cells(text, open_ones, regular=regular)
+                for column, cells in zip(open_ones, found, strict=True):
                     surveys[column].examine(cells)
+            return regular
 
-        list(self._survey(examine))
+        are_regular = list(self._survey(examine))
+        self._is_all_regular = all(are_regular)
         chosen = {column: survey.choose() for column, survey in surveys.items()}
         self._types = [chosen.get(column) or _TEXT for column in self._columns]
         self._reader.options_in_use.update(*(own.options for own in self._types))
@@ -100,7 +110,7 @@ class CsvSource(TextSource):
         return len(self._columns)
 
     def _column_of_key(self, number: int) -> int | None:
-        if (column := self._csv.columns[number][0]) not in self._columns:
+        if self._has_stray_quotes or (column := self._csv.columns[number][0]) not in self._columns:
             return None
         own = self._types[place := self._columns.index(column)]
         return place if self._is_read_like_key(number, own.type) and not own.has_nan else None
@@ -108,10 +118,14 @@ class CsvSource(TextSource):
     def _read(self, piece: Records, kinds: Sequence[pa.DataType]) -> list[pa.Array]:
         """In these types if Arrow can read them, and else as cells."""
         csv, columns = self._csv, dict(zip(self._columns, kinds, strict=True))
-        found = cells_by_arrow(piece.data, csv.syntax, len(csv.names), columns)
-        if found and len(found[0]) == piece.offsets.size - 1:
-            return found
-        return cells_of_scan(self._scan(piece), self._columns)
+        if self._is_all_regular or is_regular(piece.data, csv.syntax):
+            found = cells_by_arrow(piece.data, csv.syntax, len(csv.names), columns)
+            if found and len(found[0]) == piece.offsets.size - 1:
+                return found
+        scan = self._scan(piece)
+        if scan.quotes.closed_early().size:
+            self._has_stray_quotes = True
+        return cells_of_scan(scan, self._columns)
 
     def _scan(self, piece: Records) -> Scan:
         """Where the records end is known, so line ends of another kind need no judging."""
@@ -123,11 +137,11 @@ class CsvSource(TextSource):
         self._check_widths(scan)
         return scan
 
-    def _block_cells(self, block: Block, text: Excerpt, columns: Sequence[int]) -> list[pa.Array]:
+    def _block_cells(
+        self, text: Excerpt, columns: Sequence[int], *, regular: bool
+    ) -> list[pa.Array]:
         csv, kinds = self._csv, dict.fromkeys(columns, pa.large_binary())
-        if not block.needs_host and (
-            found := cells_by_arrow(text.data, csv.syntax, len(csv.names), kinds)
-        ):
+        if regular and (found := cells_by_arrow(text.data, csv.syntax, len(csv.names), kinds)):
             return found
         scan = csv.checked_records(text)
         try:

@@ -20,13 +20,15 @@ from gpusort.formats.convert.json_tree import (
     Values,
 )
 from gpusort.formats.convert.numbers import NumberFacts, facts_of_plain
-from gpusort.formats.convert.unfit import NOT_UTF8, as_strings, within_lists
-from gpusort.text.cells import as_text
+from gpusort.formats.convert.unfit import LEAVE_OUT, NOT_UTF8, UnfitError, as_strings, within_lists
+from gpusort.text.cells import as_text, shown
 from gpusort.text.json_strings import unquoted
 from gpusort.text.search import holds
 
 MOST_FIELDS = 1000  # objects with more names than this are rather maps
 DEEPEST = 16  # Arrow's and Parquet's readers refuse types that nest much deeper
+
+_HALF_A_PAIR = f"has half a surrogate pair, which UTF-8 cannot hold. Correct it, {LEAVE_OUT}"
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Shape:
     def of(cls, values: Values, depth: int = DEEPEST) -> Self:
         kinds = int(np.bitwise_or.reduce(values.kinds, initial=0)) & ~ABSENT
         if kinds == NUMBER:
-            return cls(kinds, numbers=facts_of_plain(values.texts()))
+            # Without quotes, NaN is no name, so it needs no digits beside it.
+            return cls(kinds, numbers=facts_of_plain(values.texts())._replace(has_digits=True))
         if kinds not in (ARRAY, OBJECT):
             return cls(kinds)
         if not depth:
@@ -90,7 +93,12 @@ class Shape:
 
     def cells(self, values: Values) -> pa.Array:
         texts = unquoted(values.texts()) if self.is_string else on_one_line(values.texts())
-        return as_strings(texts, NOT_UTF8).view(texts.type)
+        try:
+            return as_strings(texts, NOT_UTF8).view(texts.type)
+        except UnfitError as unfit:
+            if _is_utf8(written := values.texts()[unfit.row].as_py()):  # so an escape is at fault
+                raise UnfitError(unfit.row, shown(written), _HALF_A_PAIR) from None
+            raise
 
     def read(self, values: Values) -> pa.Array:
         kind, is_null = self.type, pa.array(values.kinds & ABSENT > 0)
@@ -122,5 +130,5 @@ def on_one_line(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, r"[\t\r\n]\s*", "")
 
 
-def _is_utf8(name: bytes) -> bool:
-    return name.decode(errors="ignore").encode() == name
+def _is_utf8(text: bytes) -> bool:
+    return text.decode(errors="ignore").encode() == text

@@ -7,7 +7,6 @@ currency, a unit.
 import re
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -116,15 +115,24 @@ def _are_plain(cells: pa.Array) -> bool:
     """Such as -12.5. It is the commonest case, and this is far quicker than a pattern."""
     if not len(cells):
         return True
-    if not _all(pc.ascii_is_decimal(as_text(cells))):
-        has_letters = bytes_of(cells).max() > ord("9")
-        if has_letters or holds(bytes_of(cells), b"+") or not _can_cast(cells, pa.float64()):
-            return False
-    offsets, data = string_parts(cells)
-    firsts = offsets[:-1] + (data[offsets[:-1]] == ord("-"))
-    zeros = np.flatnonzero(data[firsts] == ord("0"))
-    seconds = firsts[zeros] + 1
-    return bool((data[seconds[seconds < offsets[zeros + 1]]] == ord(".")).all())
+    used = bytes_of(cells)
+    if used.max() > ord("9") or holds(used, b"+"):
+        return False
+    are_only_digits = used.min() >= ord("0")
+    return (are_only_digits or _can_cast(cells, pa.float64())) and not _has_leading_zeros(cells)
+
+
+def _has_leading_zeros(numbers: pa.Array) -> bool:
+    offsets, data = string_parts(numbers)
+    firsts = offsets[:-1]
+    if holds(bytes_of(numbers), b"-"):
+        firsts = firsts + (data.take(firsts) == ord("-"))
+    is_zero = data.take(firsts) == ord("0")
+    if not is_zero.any():
+        return False
+    seconds = firsts + 1
+    has_more_digits = (seconds < offsets[1:]) & (data.take(seconds, mode="clip") != ord("."))
+    return bool((is_zero & has_more_digits).any())
 
 
 def _can_cast(cells: pa.Array, kind: pa.DataType) -> bool:
