@@ -85,15 +85,20 @@ class Sort:
         threads = max(
             self._plan.tasks_at_once, job.store.host_threads if self._writer.host_copies else 2
         )
-        cores = job.store.host_threads // min(threads, merge.tasks_at_once())
-        selection, encoder = (
-            Selection(job.spec),
-            Encoder(job, self.folders, self._writer, max(1, cores)),
-        )
+        at_once = min(threads, merge.tasks_at_once())
+        selection, encoder = Selection(job.spec), Encoder(job, self.folders, self._writer)
+
+        def cores_for(number: int) -> int:
+            """Partitions go in rounds. The last may have only a few, which share all the cores."""
+            in_earlier_rounds = number - number % at_once
+            in_round = min(at_once, merge.partitions - in_earlier_rounds)
+            return max(1, job.store.host_threads // in_round)
 
         def finish(merged: Merged) -> _Finished:
-            selected = selection.select(merged)
-            pieces = encoder.encode(merged.number, merged.device, selected)
+            selected, cores = selection.select(merged), cores_for(merged.number)
+            pieces = encoder.encode(
+                merged.number, merged.device, selected, cores_for(merged.number)
+            )
             rows = merged.batch.rows - merged.repeated
             return _Finished(merged.device, rows, selected.eligible_rows, pieces)
 
