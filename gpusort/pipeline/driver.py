@@ -96,9 +96,7 @@ class Sort:
 
         def finish(merged: Merged) -> _Finished:
             selected, cores = selection.select(merged), cores_for(merged.number)
-            pieces = encoder.encode(
-                merged.number, merged.device, selected, cores_for(merged.number)
-            )
+            pieces = encoder.encode(merged.number, merged.device, selected, cores)
             rows = merged.batch.rows - merged.repeated
             return _Finished(merged.device, rows, selected.eligible_rows, pieces)
 
