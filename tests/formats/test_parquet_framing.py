@@ -18,6 +18,7 @@ from gpusort.formats.input import Input
 from gpusort.formats.output import new_file
 from gpusort.formats.parquet import file_parts, thrift
 from gpusort.formats.parquet.by_pyarrow import usual_schema
+from gpusort.formats.parquet.chunks import GREATEST, STATISTICS
 from gpusort.formats.parquet.dataset import Dataset
 from gpusort.formats.parquet.encoder import ParquetEncoder
 from gpusort.formats.parquet.layout import Layout
@@ -33,6 +34,8 @@ def plain(values):
     def encoded(value):
         if isinstance(value, str):
             return len(value).to_bytes(4, "little") + value.encode()
+        if isinstance(value, float):
+            return np.float64(value).tobytes()
         return value.to_bytes(8, "little", signed=True)
 
     return np.frombuffer(b"".join(encoded(own) for own in values if own is not None), np.uint8)
@@ -89,6 +92,19 @@ def test_every_reader_understands_the_chunks(tmp_path, has_v2_pages, coded, code
     for name, value, is_absent in [("gap", -6, False), ("gap", 1, True), ("words", "b", True)]:
         assert bloom_excludes(path, name, value) == [is_absent] * 2
     assert bloom_excludes(path, "words", "ccc") == [False] * 2
+
+
+@pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.parametrize("last", [2.0, float("nan")])
+def test_a_chunk_with_nan_has_no_bounds(coded, last):
+    root = usual_schema(pa.schema({"real": pa.float64()}))
+    ((leaf,),) = ParquetEncoder(root, [Layout("none", has_page_index=True)]).leaves
+    values = as_from_a_gpu(
+        [None] * PAGE_ROWS + [1.0] * (ROWS - PAGE_ROWS - 1) + [last], coded=coded
+    )
+    chunk = write_chunk(leaf_of(pa.float64(), leaf), leaf, values, ROWS)
+    has_bounds = GREATEST in chunk.metadata[STATISTICS].content
+    assert has_bounds is bool(chunk.column_index) is (last == 2.0)
 
 
 def by_duckdb(table, path):

@@ -200,3 +200,20 @@ def test_sorting_columns(sort, source, options, expected):
     paths = [metadata.schema.column(leaf).path for leaf in range(metadata.num_columns)]
     assert [paths[own.column_index] for own in metadata.row_group(0).sorting_columns] == expected
     assert ("a" in paths) == ("partition_by" not in options)
+
+
+def test_no_bounds_hide_a_nan(sort, source):
+    reals = np.where(KEYS == 7, np.nan, KEYS)
+    columns = {
+        "k": KEYS,
+        "real": reals,
+        "half": reals.astype("f2"),
+        "box": [{"in": r} for r in reals],
+    }
+    pq.write_table(pa.table(columns), source, write_page_index=True)
+    out = sort(row_group_rows=300)
+    for name in ("real", "half", "box.in"):
+        with_nan, without = (chunks_of(out, group)[name] for group in (0, 1))
+        assert (with_nan.statistics.has_min_max, with_nan.has_column_index) == (False, False)
+        assert (with_nan.statistics.null_count, without.statistics.has_min_max) == (0, True)
+    assert sql(f"select k from '{out}' where real > 1000") == [(7,)]

@@ -61,12 +61,20 @@ def random_table(rng, makers, rows):
     return pa.table(columns, schema=pa.schema(fields))
 
 
+def has_nan(column):
+    return pa.types.is_floating(column.type) and any(own != own for own in column.to_pylist())
+
+
 def contents(path):
-    """As text, so that NaN equals NaN and the zeros differ."""
+    """As text, so that NaN equals NaN and the zeros differ. Only pyarrow has bounds beside NaN."""
     opened, found = pq.ParquetFile(path), []
-    for group in map(opened.metadata.row_group, range(opened.num_row_groups)):
-        for own in (group.column(index).statistics for index in range(group.num_columns)):
-            found.append(repr(own.has_min_max and (own.min_raw, own.max_raw)) + f"{own.null_count}")
+    for number in range(opened.num_row_groups):
+        group, rows = opened.metadata.row_group(number), opened.read_row_group(number)
+        with_nan = {name for name in rows.column_names if has_nan(rows[name])}
+        for chunk in map(group.column, range(group.num_columns)):
+            own = chunk.statistics
+            has_bounds = own.has_min_max and chunk.path_in_schema not in with_nan
+            found.append(repr(has_bounds and (own.min_raw, own.max_raw)) + f"{own.null_count}")
     for column in opened.read().columns:
         is_time = pa.types.is_temporal(column.type)
         found.append(

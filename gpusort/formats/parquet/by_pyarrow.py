@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpusort.formats.parquet import annotations, chunks, nesting, thrift
@@ -82,11 +83,11 @@ def encode_columns(columns: pa.Table, leaves: Sequence[Sequence[ResultLeaf]]) ->
     )
     table = pa.Table.from_arrays(arrays, schema=schema)
     all_leaves = [leaf for own in leaves for leaf in own]
-    made = MemoryFile(table, **_options(table, all_leaves)).chunks()
-    return [
-        chunk._replace(metadata=chunk.metadata | leaf.identity)
-        for chunk, leaf in zip(made, all_leaves, strict=True)
-    ]
+    made, encoded = MemoryFile(table, **_options(table, all_leaves)).chunks(), []
+    for chunk, leaf, values in zip(made, all_leaves, _leaf_values(table), strict=True):
+        named = chunk._replace(metadata=chunk.metadata | leaf.identity)
+        encoded.append(named.without_bounds() if any(map(_has_nan, values)) else named)
+    return encoded
 
 
 def bloom_filter(values: pa.ChunkedArray, error: float) -> bytes:
@@ -120,15 +121,24 @@ def _physical(column: pa.Array, leaves: Sequence[ResultLeaf]) -> pa.Array:
     return nesting.converted(column, lambda own: physical_values(own, next(nodes)), renames=True)
 
 
+def _leaf_values(table: pa.Table) -> list[tuple[pa.Array, ...]]:
+    """Those of each leaf, in pieces."""
+    return [
+        pieces
+        for column in table.columns
+        for pieces in zip(*map(nesting.leaf_arrays, column.chunks), strict=True)
+    ]
+
+
+def _has_nan(values: pa.Array) -> bool:
+    values = getattr(values, "dictionary", values)
+    return pa.types.is_floating(values.type) and bool(pc.any(pc.is_nan(values)).as_py())
+
+
 def _options(table: pa.Table, leaves: Sequence[ResultLeaf]) -> dict[str, Any]:
     paths = [path for field in table.schema for path in _paths(field.name, field.type)]
-    pieces = [  # of each leaf's values
-        own
-        for column in table.columns
-        for own in zip(*map(nesting.leaf_arrays, column.chunks), strict=True)
-    ]
     codecs, encodings, coded, measured, filters = {}, {}, [], [], {}
-    for path, leaf, values in zip(paths, leaves, pieces, strict=True):
+    for path, leaf, values in zip(paths, leaves, _leaf_values(table), strict=True):
         layout = leaf.layout
         # A dictionary and statistics would each copy a long value twice, and be of no use.
         is_long = len(table) == 1 and sum(own.nbytes for own in values) > _LONG_VALUE

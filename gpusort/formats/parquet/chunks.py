@@ -11,7 +11,8 @@ from gpusort.formats.parquet.schema import Node, Physical
 TYPE, ENCODINGS, PATH, CODEC, VALUES, UNPACKED_SIZE, SIZE = range(1, 8)
 DATA_OFFSET, DICTIONARY_OFFSET, STATISTICS, ENCODING_COUNTS = 9, 11, 12, 13
 BLOOM_OFFSET, BLOOM_LENGTH = 14, 15
-# And of its OffsetIndex and PageLocation.
+# And of its Statistics, OffsetIndex and PageLocation.
+NULL_COUNT, GREATEST, LEAST = 3, 5, 6
 PAGE_LOCATIONS = PAGE_OFFSET = 1
 
 
@@ -51,6 +52,13 @@ class Chunk(NamedTuple):
     def size(self) -> int:
         """Of its pages."""
         return int(self.metadata[SIZE].content)
+
+    def without_bounds(self) -> "Chunk":
+        """For floats among which is a NaN. Bounds pass over it, while DuckDB takes it for the
+        greatest number, and would skip its rows. DuckDB and Polars write none there either."""
+        statistics = thrift.child(self.metadata, STATISTICS)
+        kept = thrift.struct({key: own for key, own in statistics.items() if key == NULL_COUNT})
+        return self._replace(metadata=self.metadata | {STATISTICS: kept}, column_index=b"")
 
     def moved(self, position: int) -> "Chunk":
         """For pages that begin here."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 from gpusort.devices.pages import Leaf, SortOrder, Values, code_bits
 from gpusort.formats.parquet import annotations, chunks, thrift
 from gpusort.formats.parquet.by_pyarrow import bloom_filter
-from gpusort.formats.parquet.chunks import Chunk, ResultLeaf
+from gpusort.formats.parquet.chunks import GREATEST, LEAST, NULL_COUNT, Chunk, ResultLeaf
 from gpusort.formats.parquet.layout import DICTIONARY, Layout
 from gpusort.formats.parquet.page_input import (
     DATA_PAGE,
@@ -26,7 +26,6 @@ from gpusort.keys import Array
 from gpusort.keys.columns import BYTES_TYPES
 
 # From parquet.thrift, which also numbers the fields of the page headers and of the page index.
-_NULL_COUNT, _GREATEST, _LEAST = 3, 5, 6
 _CHECKSUM, _DATA_HEADER, _DICTIONARY_HEADER, _DATA_HEADER_V2 = 4, 5, 7, 8
 _UNORDERED = 0
 _CODECS = {"none": 0, "snappy": 1, "gzip": 2, "brotli": 4, "zstd": 6, "lz4": 7}
@@ -91,20 +90,21 @@ def write_chunk(leaf: Leaf, result: ResultLeaf, values: Values, rows: int) -> Ch
         chunks.VALUES: i64(rows),
         chunks.UNPACKED_SIZE: i64(pages.unpacked_size),
         chunks.SIZE: i64(pages.size),
-        chunks.STATISTICS: struct({_NULL_COUNT: i64(rows - values.present)} | bounds),
+        chunks.STATISTICS: struct({NULL_COUNT: i64(rows - values.present)} | bounds),
         chunks.ENCODING_COUNTS: list_of(
             [struct(dict(enumerate(map(i32, own), 1))) for own in counts]
         ),
     }
     chunk = Chunk(pages.buffers, metadata)
+    plain = _plain_pages(values, nulls)
     if layout.bloom_error:
-        chunk = chunk._replace(bloom_filter=_bloom_filter(leaf, values, nulls, layout.bloom_error))
+        chunk = chunk._replace(bloom_filter=_bloom_filter(leaf, plain, layout.bloom_error))
     if layout.has_page_index:
         chunk = chunk._replace(
             column_index=_column_index(values, nulls, bounds),
             offset_index={chunks.PAGE_LOCATIONS: list_of(locations)},
         )
-    return chunk
+    return chunk.without_bounds() if _has_nan(leaf, plain) else chunk
 
 
 class _Pages:
@@ -164,7 +164,7 @@ def _packed_run(count: int) -> bytes:
 
 def _bounds(leaf: Leaf, values: Values) -> thrift.Struct:
     bounds = {}
-    for field, plain, zero in zip((_LEAST, _GREATEST), values.bounds, (-0.0, 0.0), strict=False):
+    for field, plain, zero in zip((LEAST, GREATEST), values.bounds, (-0.0, 0.0), strict=False):
         bound = plain if leaf.width else plain[4:]
         if bound.size > _LONGEST_BOUND:
             return {}
@@ -174,13 +174,23 @@ def _bounds(leaf: Leaf, values: Values) -> thrift.Struct:
     return bounds
 
 
-def _bloom_filter(leaf: Leaf, values: Values, nulls: list[int], error: float) -> bytes:
-    """A value's hash is that of its plain bytes, whatever its type."""
+def _plain_pages(values: Values, nulls: list[int]) -> list[tuple[Array, int]]:
+    """Those that hold the values themselves, each with their number."""
     if values.dictionary is not None:
-        plain = [(values.dictionary, values.distinct)]
-    else:
-        pages = zip(values.pages, nulls, strict=True)
-        plain = [(body, len(rows) - null_count) for (rows, body), null_count in pages]
+        return [(values.dictionary, values.distinct)]
+    pages = zip(values.pages, nulls, strict=True)
+    return [(body, len(rows) - null_count) for (rows, body), null_count in pages]
+
+
+def _has_nan(leaf: Leaf, plain: list[tuple[Array, int]]) -> bool:
+    if leaf.order is not SortOrder.FLOAT:
+        return False
+    floats = (np.frombuffer(data.data, f"<f{leaf.width}", count) for data, count in plain)
+    return any(np.isnan(own).any() for own in floats)
+
+
+def _bloom_filter(leaf: Leaf, plain: list[tuple[Array, int]], error: float) -> bytes:
+    """A value's hash is that of its plain bytes, whatever its type."""
     pieces = [plain_values(data.data, count, leaf.width) for data, count in plain]
     arrays = [array for piece in pieces for array in piece.chunks]
     return bloom_filter(pa.chunked_array(arrays, pieces[0].type), error)
@@ -193,7 +203,7 @@ def _column_index(values: Values, nulls: list[int], bounds: thrift.Struct) -> by
     are_null = [count == len(rows) for (rows, _), count in zip(values.pages, nulls, strict=True)]
     least, greatest = (
         list_of([thrift.binary(b"") if is_null else bounds[field] for is_null in are_null])
-        for field in (_LEAST, _GREATEST)
+        for field in (LEAST, GREATEST)
     )
     index = {1: thrift.booleans(are_null), 2: least, 3: greatest, 4: i32(_UNORDERED)}
     return thrift.encode(index | {5: list_of(list(map(i64, nulls)))})

@@ -7,20 +7,16 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpusort.formats.parquet.leaves import count_leaves
-from gpusort.parallel import in_parallel, usable_cores
 
 _PREFIX_LENGTH = 64  # of a string, in characters
 _LAST_CHARACTER = "\U0010ffff"
-_SCAN_ROWS, _SCAN_BUFFER_BYTES, _MOST_THREADS = 2**16, 2**18, 8
 
 
 class _Leaf(NamedTuple):
@@ -41,15 +37,14 @@ def file_statistics(path: Path, schema: pa.Schema, columns: Collection[str]) -> 
     """As JSON, for these `columns` of a Parquet file that has the `schema`."""
     metadata = pq.read_metadata(path)
     leaves = [leaf for leaf in _leaves(list(schema), (), 0) if leaf.path[0] in columns]
-    threads = min(_MOST_THREADS, usable_cores())
-    ranges = in_parallel(partial(_range_of, path, metadata), leaves, threads)
     statistics = {
         "numRecords": metadata.num_rows,
         "minValues": {},
         "maxValues": {},
         "nullCount": {},
     }
-    for leaf, (low, high, nulls) in zip(leaves, ranges, strict=True):
+    for leaf in leaves:
+        low, high, nulls = _range_of(metadata, leaf)
         if nulls is not None:
             _put(statistics["nullCount"], leaf.path, nulls)
         if bounds := _bounds(low, high, leaf.type):
@@ -69,10 +64,8 @@ def _leaves(fields: list[pa.Field], parent: tuple[str, ...], number: int) -> Ite
         number += count_leaves(field.type)
 
 
-def _range_of(path: Path, metadata: pq.FileMetaData, leaf: _Leaf) -> _Range:
-    # A footer's bounds pass over NaN, and it has none for Spark's old timestamps.
-    if metadata.schema.column(leaf.number).physical_type in ("FLOAT", "DOUBLE", "INT96"):
-        return _scanned(path, metadata, leaf)
+def _range_of(metadata: pq.FileMetaData, leaf: _Leaf) -> _Range:
+    """The file must be ours, since other writers' bounds may pass over NaN."""
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     chunks = [(group.num_rows, group.column(leaf.number).statistics) for group in groups]
     if not all(own is not None and own.has_null_count for _, own in chunks):
@@ -83,32 +76,6 @@ def _range_of(path: Path, metadata: pq.FileMetaData, leaf: _Leaf) -> _Range:
         with suppress(OverflowError, ValueError):  # a year beyond 9999, or text that is no UTF-8
             low, high = min(own.min for own in with_values), max(own.max for own in with_values)
             return _Range(low, high, nulls)
-    return _Range(None, None, nulls)
-
-
-def _scanned(path: Path, metadata: pq.FileMetaData, leaf: _Leaf) -> _Range:
-    extremes, nulls, has_nan = [], 0, False
-    with pq.ParquetFile(
-        path,
-        metadata=metadata,
-        buffer_size=_SCAN_BUFFER_BYTES,
-        pre_buffer=False,
-        coerce_int96_timestamp_unit="us",
-    ) as file:
-        groups = range(metadata.num_row_groups)
-        for batch in file.reader.iter_batches(_SCAN_ROWS, groups, [leaf.number], False):
-            values = batch.column(0)
-            while pa.types.is_struct(values.type):
-                (values,) = values.flatten()
-            nulls += values.null_count
-            if values.null_count < len(values):
-                extremes += pc.min_max(values).values()
-                has_nan |= pa.types.is_floating(values.type) and pc.any(pc.is_nan(values)).as_py()
-    # Engines disagree on where NaN lies, so no bound would be right for all of them.
-    if extremes and not has_nan:
-        with suppress(OverflowError):
-            found = [own.as_py() for own in extremes]
-            return _Range(min(found), max(found), nulls)
     return _Range(None, None, nulls)
 
 
