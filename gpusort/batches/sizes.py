@@ -36,11 +36,11 @@ def lane_bytes(array: pa.Array, *, decoded: bool = False) -> int:
         members = (array.field(index) for index in range(kind.num_fields))
         if types.is_union(kind) and kind.mode == "dense":
             return size * (1 + sum(4 * _OFFSET_BYTES + _mean_value(own) for own in members))
-        return size + sum(map(lane_bytes, members))
+        return size + sum(lane_bytes(own, decoded=decoded) for own in members)
     if is_list_view(kind):
         items = (pc.sum(array.value_lengths()).as_py() or 0) * _mean_value(array.values)
     else:
-        items = lane_bytes(items_of(array)[1])
+        items = lane_bytes(items_of(array)[1], decoded=decoded)
     # Each lane below a list has an offset for every row.
     return size * (1 + _OFFSET_BYTES + _OFFSET_BYTES * _most_lanes(kind)) + items
 

@@ -24,7 +24,7 @@ _own_name: NameInFile = attrgetter("name")
 def conformed(rows: pa.RecordBatch, source: Input, schema: pa.Schema) -> pa.RecordBatch:
     """A column that the rows lack is the input's constant of that name, or else null."""
     if source.table_schema is not None:
-        rows = _conformed(rows, source, source.table_schema, physical_name)
+        rows = _conformed(rows, source, _with_codes(source.table_schema, schema), physical_name)
     return _conformed(rows, source, schema, _own_name)
 
 
@@ -43,9 +43,11 @@ def conformed_pieces(
 
 def conformed_lane_bytes(rows: pa.RecordBatch, source: Input, schema: pa.Schema) -> int:
     """About the most that these rows will take, told before they conform."""
-    stay_coded = {field.name for field in schema if pa.types.is_dictionary(field.type)}
-    columns = zip(rows.schema.names, rows.columns, strict=True)
-    size = sum(lane_bytes(array, decoded=name not in stay_coded) for name, array in columns)
+    kinds, size = {field.name: field.type for field in schema}, 0
+    for name, array in zip(rows.schema.names, rows.columns, strict=True):
+        kind = kinds.get(name, pa.null())
+        keeps_codes = kind == array.type or pa.types.is_dictionary(kind)
+        size += lane_bytes(array, decoded=not keeps_codes)
     return conformed_size(size, len(rows), rows.schema, source, schema)
 
 
@@ -77,6 +79,12 @@ def _growth_of_items(own: pa.DataType, wanted: pa.DataType) -> float:
     members = {name(field): field.type for name in (physical_name, _own_name) for field in wanted}
     shared = [field for field in own if field.name in members]
     return max([1, *(_growth_of_items(field.type, members[field.name]) for field in shared)])
+
+
+def _with_codes(table_schema: pa.Schema, schema: pa.Schema) -> pa.Schema:
+    """A table declares strings, but those that `schema` holds as codes are never spelled out."""
+    coded = {field.name: field.type for field in schema if pa.types.is_dictionary(field.type)}
+    return pa.schema(field.with_type(coded.get(field.name, field.type)) for field in table_schema)
 
 
 def _conformed(

@@ -8,6 +8,8 @@ from gpusort.storage.place import Entry, Place
 
 DELTA_LOG = "_delta_log"
 
+# With column mapping, a table's files lie in folders of two random characters.
+_DELTA_SUBFOLDER = re.compile(r"[0-9A-Za-z]{2}|_change_data")
 # Such as v3.metadata.json, or 00003-<uuid>.gz.metadata.json.
 _ICEBERG_METADATA = re.compile(r"v?\d+(-.+)?(\.gz)?\.metadata\.json(\.gz)?|version-hint\.text")
 
@@ -32,6 +34,8 @@ def table_kind(folder: Place, entries: Sequence[Entry]) -> str | None:
     if kind := marked_table_kind(folder, entries):
         return kind
     with suppress(PermissionError):  # this process may be kept from the folders around this one
+        if _DELTA_SUBFOLDER.fullmatch(folder.name) and is_delta_table(folder.parent):
+            return "Delta"
         while "=" in folder.name:  # a partition, such as day=2026-01-15
             folder = folder.parent
             if is_delta_table(folder):

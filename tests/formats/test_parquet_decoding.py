@@ -224,3 +224,15 @@ def test_damaged_pages_are_input_errors(written, tmp_path, any_writer, way, vers
         except InputError:
             refusals += 1
     assert refusals
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_codes_beside_plain_strings_are_measured_as_strings(tmp_path, is_nested):
+    coded, inputs = pa.DictionaryArray.from_arrays([0] * ROWS, ["x" * 4000]), []
+    for name, texts in (("coded", coded), ("plain", pa.array(["y"]))):
+        column = pa.ListArray.from_arrays(range(len(texts) + 1), texts) if is_nested else texts
+        pq.write_table(pa.table({"v": column}), tmp_path / name)
+        inputs.append(Input(tmp_path / name, name))
+    decoder, _ = Dataset(inputs, parse_spec({"shuffle": 1}), 1).decoders
+    assert decoder.decoded_bytes(0) > ROWS * 4000
+    assert max(map(len, decoder.batches(0, 10 * 4000, threads=False))) <= 10

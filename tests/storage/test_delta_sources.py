@@ -189,3 +189,27 @@ def test_names_that_were_swapped_after_mapping_was_turned_on(table, exported):
     table.change_columns(change, **MAPPED, **{"delta.columnMapping.maxColumnId": "6"})
     rows = [{"a": a, "id": own, "b": None, "s": {"q": 1, "p": 2}} for a, own in ((2, 7), (1, 8))]
     assert exported(table).to_pylist() == table.rows() == rows
+
+
+def test_a_column_that_has_the_name_of_dropped_strings(table, exported):
+    table.append({"id": range(200), "code": ["7"] * 200, "number": range(200)})
+    table.commit({"protocol": {"minReaderVersion": 2, "minWriterVersion": 5}})
+
+    def change(fields):
+        for number, field in enumerate(fields, 1):
+            mapping = {"physicalName": field["name"], "id": number}
+            field["metadata"] = {f"delta.columnMapping.{key}": own for key, own in mapping.items()}
+        del fields[1]
+        fields[1]["name"] = "code"
+
+    table.change_columns(change, **MAPPED, **{"delta.columnMapping.maxColumnId": "3"})
+    assert exported(table) == pa.table({"id": range(200), "code": range(200)})
+
+
+def test_a_folder_of_its_files_is_refused(table, lone, tmp_path):
+    """With column mapping, the files lie in folders of random names."""
+    table.append({"id": [1], "day": [1]}, partition_by="day", configuration=MAPPED)
+    folder = Path(table.url, table.actions("add")[0]["path"]).parent
+    for source in (folder, folder / "*.parquet"):
+        with pytest.raises(InputError, match="Name the table's own folder"):
+            sort_files([source], tmp_path / "out.parquet", parse_spec({}), lone)

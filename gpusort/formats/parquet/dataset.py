@@ -6,8 +6,10 @@ from typing import TypeVar
 import pyarrow as pa
 
 from gpusort.formats import pandas_metadata
+from gpusort.formats.column_mapping import physical_name
 from gpusort.formats.input import Input
 from gpusort.formats.joining import joined_schema
+from gpusort.formats.parquet import nesting
 from gpusort.formats.parquet.decoder import Decoder
 from gpusort.formats.parquet.footer import FooterReader
 from gpusort.formats.parquet.input import ParquetInput
@@ -15,6 +17,7 @@ from gpusort.formats.parquet.int96 import Misfits
 from gpusort.formats.parquet.projection import Projection
 from gpusort.formats.table_keys import find_table_keys
 from gpusort.formats.table_result import needed_columns, needed_names, without_values
+from gpusort.keys.columns import BYTES_TYPES
 from gpusort.parallel import in_parallel, spans
 from gpusort.spec import SortSpec
 
@@ -45,10 +48,13 @@ class Dataset:
 
         # A key is compared by its values, so its codes would only be decoded again.
         keys = {self.schema[own.column].name for own in find_table_keys(self.schema, spec, name)}
-        coded = wanted.intersection(self.schema.names) - keys
+        coded = wanted.intersection(_plain_strings(self.schema)) - keys
         for file in self.files:
             coded = file.few_valued_columns(coded)
-        projections = {own: Projection(own, wanted, coded) for own in self._file_schemas}
+        with_strings = needed_names(self.schema, _columns_with_strings(self.schema)) - coded
+        projections = {
+            own: Projection(own, wanted, coded, with_strings) for own in self._file_schemas
+        }
         self.decoders = [
             Decoder(file, projections[file.schema], labels)
             for file, labels in zip(self.files, self._labels, strict=True)
@@ -76,6 +82,21 @@ class Dataset:
                 misfits[path] = own | misfits.get(path, Misfits.NONE)
         for file_schema in self._file_schemas:
             file_schema.settle_types(misfits)
+
+
+def _plain_strings(schema: pa.Schema) -> set[str]:
+    """Not those that a Delta table has renamed, since its files may have others of their names."""
+    return {
+        own.name for own in schema if own.type in BYTES_TYPES and own.name == physical_name(own)
+    }
+
+
+def _columns_with_strings(schema: pa.Schema) -> list[int]:
+    return [
+        column
+        for column, kind in enumerate(schema.types)
+        if any(leaf in BYTES_TYPES for leaf in nesting.leaf_types(kind))
+    ]
 
 
 def in_batches(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:

@@ -29,6 +29,12 @@ class Leaf(NamedTuple):
         """Whether rows differ in size."""
         return self.is_string or self.max_repetition > 0
 
+    def as_strings(self) -> "Leaf":
+        """pyarrow decodes only strings and binary values as dictionaries."""
+        if not self.is_dictionary:
+            return self
+        return self._replace(is_string=True, value_bytes=self.value_bytes + OFFSET_BYTES)
+
 
 def find_leaves(schema: pa.Schema, stored: pq.ParquetSchema) -> list[Leaf]:
     leaves = []
