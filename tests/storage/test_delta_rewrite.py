@@ -123,6 +123,15 @@ def test_partition_values_of_every_type_stay(table, rewrite):
     assert (len(table.actions("remove")), table.rows()) == (3, before)
 
 
+def test_an_empty_partition_value_does_not_become_null(table, rewrite):
+    before = table.append({"id": [2, 1], "text": ["", "a"]}, partition_by="text").rows()
+    rewrite(table)
+    assert table.rows() == before
+    table.append({"id": [3], "text": pa.nulls(1, pa.string())})
+    with pytest.raises(InputError, match="both nulls and empty strings"):
+        rewrite(table)
+
+
 def test_a_local_time_keeps_its_spelling(table, rewrite):
     table.append({"id": [1], "time": PARTITION_VALUES["time"][:1]}, partition_by="time")
     (add,), values = table.actions("add"), {"time": "2026-01-15 01:02:03"}

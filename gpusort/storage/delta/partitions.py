@@ -40,9 +40,12 @@ def find_partitions(table: Snapshot, sources: Sequence[Source]) -> list[Partitio
     if not table.files:
         return [Partition({}, [], sources)]
     timestamps = cache(lambda column: _timestamp_spellings(table, column))
+    null = cache(lambda column: _null_spelling(table, column))
 
     def text(column: str, scalar: pa.Scalar) -> str | None:
-        if pa.types.is_timestamp(scalar.type) and scalar.is_valid:
+        if not scalar.is_valid:
+            return null(column)
+        if pa.types.is_timestamp(scalar.type):
             return timestamps(column)[_instant(scalar.as_py())]
         return _text_of(scalar)
 
@@ -77,19 +80,33 @@ def check_removable(table: Snapshot) -> None:
             )
 
 
-def _text_of(scalar: pa.Scalar) -> str | None:
-    if not scalar.is_valid:
-        return None
+def _text_of(scalar: pa.Scalar) -> str:
     if pa.types.is_decimal(scalar.type):
         return format(Decimal(scalar.as_py()), "f")
     text: str = scalar.cast(pa.string()).as_py()
     return _SPECIAL_FLOATS.get(text, text) if pa.types.is_floating(scalar.type) else text
 
 
+def _null_spelling(table: Snapshot, column: str) -> str | None:
+    """By the protocol an empty value is null, but deltalake's queries give it back as it is."""
+    texts = _spellings(table, column)
+    if {"", None} <= texts:
+        raise InputError(
+            f"The partition column {column!r} of the Delta table {table.name!r} has both nulls and "
+            "empty strings, which a rewrite cannot keep apart. Update one to another value, or "
+            "sort to another destination."
+        )
+    return "" if "" in texts else None
+
+
 def _timestamp_spellings(table: Snapshot, column: str) -> dict[datetime, str]:
     """Spark reads a time without a zone as local, so each keeps the spelling that the log has."""
-    texts = {partition[column] for partition in table.log.partitions()}
-    return {_instant(datetime.fromisoformat(text)): text for text in sorted(filter(None, texts))}
+    texts = sorted(filter(None, _spellings(table, column)))
+    return {_instant(datetime.fromisoformat(text)): text for text in texts}
+
+
+def _spellings(table: Snapshot, column: str) -> set[str | None]:
+    return {partition[column] for partition in table.log.partitions()}
 
 
 def _instant(time: datetime) -> datetime:
