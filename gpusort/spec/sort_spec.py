@@ -94,6 +94,13 @@ class SortSpec(JobOptions):
         if twice := [index for index, count in Counter(written).items() if count > 1]:
             raise OptionError(f"columns names {names[twice[0]]!r} twice. Name each column once.")
         if self.partition_by and result_format in ("parquet", "arrow"):
+            for key in self.partition_by:
+                if "." in key.column and not key.matches(names):
+                    raise OptionError(
+                        f"partition_by names {key.column!r}, which is no whole column of {file!r}. "
+                        "The folders of Parquet and Arrow parts stand for columns, and not for "
+                        "fields within them. Name a column, or give this key in by."
+                    )
             in_paths = {index for index, _ in find_columns(self.partition_by, names, False, file)}
             written = [index for index in written if index not in in_paths]
             if not written:

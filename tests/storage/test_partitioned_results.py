@@ -74,6 +74,11 @@ def test_cells_of_text_keep_their_spelling_and_their_column(tmp_path):
     assert (tmp_path / "out/zip=1067/part-00000.csv").read_text() == "zip,n\n1067,3\n"
 
 
+def test_a_field_of_a_struct_is_no_column_for_folders(tmp_path):
+    with pytest.raises(OptionError, match="no whole column"):
+        partition(pa.table({"user": [{"town": "a"}]}), tmp_path, partition_by="user.town")
+
+
 def test_a_result_without_rows_still_has_its_columns(tmp_path):
     out = partition(pa.table({"k": ["a"], "n": [1]}), tmp_path, partition_by="k", limit=0)
     assert pl.read_parquet(out).shape == (0, 2)
