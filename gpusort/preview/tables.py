@@ -1,7 +1,8 @@
 """The preview of Parquet and Arrow files."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -14,7 +15,10 @@ from gpusort.by import SortKey
 from gpusort.errors import InputError
 from gpusort.formats.arrow_messages import is_file
 from gpusort.formats.input import Input
-from gpusort.formats.parquet.leaves import count_leaves
+from gpusort.formats.parquet import errors, int96
+from gpusort.formats.parquet.file_schema import FileSchema, open_reader
+from gpusort.formats.parquet.footer import FooterReader
+from gpusort.formats.parquet.nesting import leaf_arrays
 from gpusort.formats.table_errors import reading
 from gpusort.formats.table_keys import find_table_keys
 from gpusort.preview import ROWS, Preview, PreviewColumn, shown_bytes, shown_cell
@@ -28,16 +32,20 @@ Cells = Sequence[str | None]
 
 
 def preview_parquet(file: Peek, spec: SortSpec) -> Preview:
+    source = Input(Path(), file.name)
     with _opened(file, "a Parquet") as data:
-        table = pq.ParquetFile(data, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-        schema, leaves, first = table.schema_arrow, [], 0
-        for field in schema:
-            count = count_leaves(field.type)
-            leaves.append(range(first, first + count))
-            first += count
-        columns = [_parquet_cells(table, own) for own in leaves]
-    count = min(ROWS, table.metadata.num_rows)
-    return _preview("parquet", file, spec, schema, columns, count)
+        _, schema, metadata = FooterReader().read(data, source)
+        reader = open_reader(pa.PythonFile(data, "r"), metadata, (), _BUFFER_BYTES)
+        tops = []
+        for name, leaves in zip(schema.arrow.names, schema.leaves_of, strict=True):
+            with errors.decoding(source, name, metadata.created_by):
+                tops.append(_top_of_column(reader, leaves))
+        schema.settle_types(_int96_misfits(schema, tops))
+        columns = [
+            None if top is None else _cells(schema.converted(column, own[0]) for own in top)
+            for column, top in enumerate(tops)
+        ]
+    return _preview("parquet", file, spec, schema.arrow, columns, min(ROWS, metadata.num_rows))
 
 
 def preview_arrow(file: Peek, spec: SortSpec) -> Preview:
@@ -50,7 +58,7 @@ def preview_arrow(file: Peek, spec: SortSpec) -> Preview:
         top = _first_rows(batches)
     if top is None:
         return _preview("arrow", file, spec, reader.schema, [None] * len(reader.schema), 0)
-    columns = [_cells(top, index) for index in range(len(reader.schema))]
+    columns = [_cells(own[index] for own in top) for index in range(len(reader.schema))]
     return _preview("arrow", file, spec, reader.schema, columns, sum(map(len, top)))
 
 
@@ -73,14 +81,26 @@ def _opened(file: Peek, kind: str) -> Iterator[Peek | io.BytesIO]:
         ) from None
 
 
-def _parquet_cells(table: pq.ParquetFile, leaves: range) -> Cells | None:
+def _top_of_column(reader: pq.ParquetReader, leaves: range) -> list[pa.RecordBatch] | None:
     """Each column by itself, since only some may lie in the parts that have arrived."""
     batches = chain.from_iterable(
-        table.reader.iter_batches(ROWS, [group], list(leaves), use_threads=False)
-        for group in range(table.num_row_groups)
+        reader.iter_batches(ROWS, [group], list(leaves), use_threads=False)
+        for group in range(reader.num_row_groups)
     )
-    top = _first_rows(batches)
-    return None if top is None else _cells(top, 0)
+    return _first_rows(batches)
+
+
+def _int96_misfits(
+    schema: FileSchema, tops: Sequence[list[pa.RecordBatch] | None]
+) -> dict[str, int96.Misfits]:
+    """By the top rows of each column, where a job goes by all."""
+    misfits: dict[str, int96.Misfits] = defaultdict(lambda: int96.Misfits.NONE)
+    for leaves, top in zip(schema.leaves_of, tops, strict=True):
+        for batch in top or ():
+            for leaf, values in zip(leaves, leaf_arrays(batch[0]), strict=True):
+                if leaf in schema.int96_paths:
+                    misfits[schema.int96_paths[leaf]] |= int96.survey(values)
+    return misfits
 
 
 def _first_rows(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch] | None:
@@ -97,8 +117,8 @@ def _first_rows(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch] | Non
     return top
 
 
-def _cells(top: Sequence[pa.RecordBatch], index: int) -> Cells:
-    return [_shown(value) for batch in top for value in batch.column(index)]
+def _cells(pieces: Iterable[pa.Array]) -> Cells:
+    return [_shown(value) for piece in pieces for value in piece]
 
 
 def _shown(value: pa.Scalar) -> str | None:
@@ -108,7 +128,8 @@ def _shown(value: pa.Scalar) -> str | None:
         return _shown(value.value)
     try:
         # Arrow's own text keeps nanoseconds, years past 9999 and a float32's few digits.
-        is_plain = pa.types.is_primitive(value.type) and not pa.types.is_duration(value.type)
+        is_span = pa.types.is_duration(value.type) or pa.types.is_interval(value.type)
+        is_plain = pa.types.is_primitive(value.type) and not is_span
         plain = (value.cast(pa.string()) if is_plain else value).as_py()
     except (pa.ArrowException, ValueError, OverflowError):
         plain = f"({value.type})"  # Python has no type that holds it

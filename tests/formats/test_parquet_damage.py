@@ -10,6 +10,7 @@ import pyarrow.parquet.encryption as encryption
 import pytest
 from parquet_files import (
     GROUPS,
+    change_column,
     chunk_metadata,
     chunks_of,
     footer_of,
@@ -93,6 +94,23 @@ def test_encrypted_files(sort, source, plaintext_footer):
 def test_a_type_that_pyarrow_lacks(sort, source):
     pl.DataFrame({"k": pl.Series([2, 1], dtype=pl.Int128)}).write_parquet(source)
     with pytest.raises(InputError, match="a type or a feature that pyarrow cannot read"):
+        sort()
+
+
+def test_deltas_that_are_wider_than_their_integers(sort, source):
+    values = "if(i % 2 = 0, 2e9 - i, i - 2e9)"
+    sql(f"copy (select ({values})::int k from range(300) t(i)) to '{source}' (parquet_version v2)")
+    with pytest.raises(InputError, match="deltas of over 32 bits that pyarrow cannot"):
+        sort()
+
+
+def test_decimals_in_more_bytes_than_their_digits_need(sort, source):
+    pq.write_table(
+        pa.table({"k": pa.array([bytes(20)], pa.binary(20))}), source, store_schema=False
+    )
+    as_decimal = {6: thrift.i32(5), 7: thrift.i32(2), 8: thrift.i32(38)}
+    change_column(source, "k", lambda node: node.with_fields(as_decimal))
+    with pytest.raises(InputError, match="decimals in so many bytes that pyarrow cannot"):
         sort()
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from parquet_files import sql
 from processes import to_npy
 
 from gpusort import InputError
@@ -140,6 +141,7 @@ def test_a_column_that_a_job_would_refuse_has_its_likely_type_and_the_reason(loo
         ("a.csv.gz", gzip.compress(b"a\n1\n" * 99)[:-9], {}, "truncated"),
         ("a.npy", to_npy(np.arange(9))[:-1], {}, "truncated"),
         ("a.parquet", as_parquet(pa.table({"a": [1]}))[:-1], {}, "damaged"),
+        ("a.parquet", b"PARE" + bytes(20) + b"PARE", {}, "(?i)encrypted"),
         ("a.arrow", as_arrow(pa.table({"a": [1]}))[:-1], {}, "damaged"),
         ("a.txt", b"x" * 9_000_000, {}, "no row ends"),
     ],
@@ -196,6 +198,16 @@ def test_tables_keep_their_types_and_every_digit(look, write):
         [str(2**63 - 1), "0.1", time, "2024-01-31", "1.10", home, "b"],
         [None, "nan", None, None, None, None, "a"],
     ]
+
+
+def test_parquet_has_the_types_that_a_job_reads(look, tmp_path):
+    sql(f"copy (select interval 3 days span) to '{tmp_path}/span.parquet'")
+    found = look("table", (tmp_path / "span.parquet").read_bytes())
+    assert types(found) == {"span": "month_day_nano_interval"}
+    assert "months=0, days=3" in found.rows[0][0]
+    far = pa.table({"time": [datetime.datetime(9999, 12, 31)]})
+    found = look("table", as_parquet(far, use_deprecated_int96_timestamps=True))
+    assert found.rows == [["9999-12-31 00:00:00.000000"]]
 
 
 def test_rows_come_from_as_many_groups_as_it_takes(look):

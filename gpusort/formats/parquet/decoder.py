@@ -14,7 +14,6 @@ from gpusort.formats.parquet.batch_sizes import BatchSizes
 from gpusort.formats.parquet.bounds import BUFFER_BYTES, Bounds
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.leaves import Leaf
-from gpusort.formats.parquet.physical import logical_values
 from gpusort.formats.parquet.projection import Projection
 
 _SURVEY_BYTES = 2**20
@@ -133,19 +132,9 @@ class Decoder:
     def _all(self, decoded: Sequence[pa.Array | pa.ChunkedArray], rows: range) -> list[pa.Array]:
         """Every column of the schema, from the wanted ones as pyarrow has decoded them."""
         arrays = [pa.nulls(len(rows))] * len(self._projection.schema)
-        converted = self.file.schema.converted_types.keys()
         for column, values in zip(self._columns, decoded, strict=True):
-            arrays[column] = values
-            if not converted.isdisjoint(self.file.schema.leaves_of[column]):
-                arrays[column] = self._converted(column, values)
+            arrays[column] = self.file.schema.converted(column, values)
         return [*arrays, self._labels.of_rows(rows)] if self._labels else arrays
-
-    def _converted(self, column: int, values: pa.Array | pa.ChunkedArray) -> pa.Array:
-        if isinstance(values, pa.ChunkedArray):
-            chunks = [self._converted(column, chunk) for chunk in values.chunks]
-            return pa.chunked_array(chunks, self.schema[column].type)
-        kinds = map(self.file.schema.converted_types.get, self.file.schema.leaves_of[column])
-        return nesting.converted(values, lambda leaf: logical_values(leaf, next(kinds)))
 
     @contextmanager
     def _blaming(
@@ -161,7 +150,7 @@ class Decoder:
                 name, numbers = self.schema[column].name, self.file.schema.leaves_of[column]
                 for chunk in (self.file.groups[g].column(n) for g in groups for n in numbers):
                     errors.check_encodings(source, name, chunk)
-                with errors.reading(source, name):
+                with errors.decoding(source, name, self.file.writer):
                     attempt([leaf for leaf in self._leaves if leaf.column in numbers])
             raise
 

@@ -1,13 +1,20 @@
 """What is said of a Parquet file that cannot be read. Not every such file is damaged."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpusort.errors import InputError
 from gpusort.formats import table_errors
 from gpusort.formats.input import Input
+
+_UNKNOWN_CODEC = re.compile("LZO|compression codec")
+# What pyarrow says of values that are sound, but stored in more bits than their type has.
+_WIDE_DELTA = re.compile(r"InitBlock EOF|delta bit width \d+ larger than integer bit width 32")
+_WIDE_DECIMAL = re.compile(r"Decimal\d+::FromBigEndian was [1-9]")
 
 
 @contextmanager
@@ -28,9 +35,23 @@ def knowing_codecs(source: Input, column: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if "compression" in str(error):
+        if _UNKNOWN_CODEC.search(str(error)):
             raise _unreadable(source, column, "LZO or another codec") from None
         raise
+
+
+@contextmanager
+def decoding(source: Input, column: str, writer: str) -> Iterator[None]:
+    """For one column of a file that was created by this `writer`."""
+    with reading(source, column), knowing_codecs(source, column):
+        try:
+            yield
+        except (pa.ArrowInvalid, OSError) as error:
+            if writer.startswith("DuckDB") and _WIDE_DELTA.search(str(error)):
+                raise _unreadable(source, column, "DuckDB's deltas of over 32 bits") from None
+            if _WIDE_DECIMAL.search(str(error)):
+                raise _unreadable(source, column, "decimals in so many bytes") from None
+            raise
 
 
 def check_encodings(source: Input, column: str, chunk: pq.ColumnChunkMetaData) -> None:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from gpusort.formats.json_metadata import Metadata
 from gpusort.formats.parquet import annotations, int96, nesting
 from gpusort.formats.parquet.encoder import ARROW_SCHEMA
+from gpusort.formats.parquet.physical import logical_values
 from gpusort.formats.parquet.schema import Node, Physical
 
 
@@ -50,6 +51,16 @@ class FileSchema:
     def with_codes(self, coded: Sequence[int]) -> pa.Schema:
         """Like `arrow`, with these leaves as dictionaries."""
         return self._with_converted_types(self._decoded_as(coded)) if coded else self.arrow
+
+    def converted(self, column: int, values: pa.Array | pa.ChunkedArray) -> pa.Array:
+        """A column's values, as pyarrow has decoded them, in the type that `arrow` has."""
+        if self.converted_types.keys().isdisjoint(self.leaves_of[column]):
+            return values
+        if isinstance(values, pa.ChunkedArray):
+            chunks = [self.converted(column, chunk) for chunk in values.chunks]
+            return pa.chunked_array(chunks, self.arrow[column].type)
+        kinds = map(self.converted_types.get, self.leaves_of[column])
+        return nesting.converted(values, lambda leaf: logical_values(leaf, next(kinds)))
 
     def _stored_arrow(self) -> pa.Schema | None:
         """The schema that the file's writer has stored in it, if it fits the columns."""

@@ -2,6 +2,7 @@
 
 import os
 from collections import deque
+from io import BytesIO, RawIOBase
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -40,8 +41,9 @@ class FooterReader:
     def __init__(self) -> None:
         self._recent: deque[_Start] = deque(maxlen=16)
 
-    def read(self, source: Input) -> Footer:
-        data = _read_footer(source)
+    def read(self, file: RawIOBase | BytesIO, source: Input) -> Footer:
+        """Messages name the `source`."""
+        data = _read_footer(file, source)
         start = next((own for own in self._recent.copy() if data.startswith(own.data)), None)
         if start is None:
             self._recent.appendleft(start := _decode_start(data))
@@ -55,16 +57,17 @@ class FooterReader:
         return Footer(data, start.schemas[key_values], metadata)
 
 
-def _read_footer(source: Input) -> bytes:
-    with source.open() as file:
-        end = source.size - _END_BYTES
-        last = os.pread(file.fileno(), _END_BYTES, max(0, end))
-        if last.endswith(_ENCRYPTED_MAGIC):
-            raise errors.encrypted(source)
-        size = int.from_bytes(last[:4], "little")
-        if not last.endswith(MAGIC) or size > end:
-            raise pa.ArrowInvalid("it does not end with a footer")
-        return os.pread(file.fileno(), size, end - size)
+def _read_footer(file: RawIOBase | BytesIO, source: Input) -> bytes:
+    end = file.seek(0, os.SEEK_END) - _END_BYTES
+    file.seek(max(0, end))
+    last = file.read(_END_BYTES)
+    if last.endswith(_ENCRYPTED_MAGIC):
+        raise errors.encrypted(source)
+    size = int.from_bytes(last[:4], "little")
+    if not last.endswith(MAGIC) or size > end:
+        raise pa.ArrowInvalid("it does not end with a footer")
+    file.seek(end - size)
+    return bytes(file.read(size))
 
 
 def _decode_start(data: bytes) -> _Start:

@@ -23,7 +23,9 @@ class ParquetInput:
     def __init__(self, source: Input, footers: FooterReader | None = None) -> None:
         self.source, self.name = source, source.name
         with reading(source):
-            self.footer, self.schema, self._metadata = (footers or FooterReader()).read(source)
+            with source.open() as file:
+                footer = (footers or FooterReader()).read(file, source)
+            self.footer, self.schema, self._metadata = footer
             count = self._metadata.num_row_groups
             self.groups = [self._metadata.row_group(number) for number in range(count)]
             self.rows = sum(group.num_rows for group in self.groups)
@@ -32,6 +34,10 @@ class ParquetInput:
             for group in self.groups:
                 if group.num_rows < 0 or group.num_columns != len(self.schema.leaves):
                     raise pa.ArrowInvalid("a row group does not fit the schema")
+
+    @property
+    def writer(self) -> str:
+        return str(self._metadata.created_by)
 
     @contextmanager
     def open(self, coded: Sequence[int], buffer_size: int = 0) -> Iterator[pq.ParquetReader]:
