@@ -66,7 +66,8 @@ class ResultFile:
         settled, form = settle_result(spec, input_format, input_name, name)
         if settled.output_format is None:
             return {}
-        if form.format in OWN_CODECS and settled.compression:
+        # A codec within would contradict a name such as x.parquet.gz, which asks for one round it.
+        if form.format in OWN_CODECS and settled.compression and not form.compression:
             return {"output_format": form.format, "compression": settled.compression}
         return {"output_format": form.format}
 

@@ -74,6 +74,11 @@ def test_arrows_codec_batches_and_columns(convert, given, compression, codec):
     assert batches == [{"v": ["a", "b"], "zip": ["9", "01067"]}, {"v": ["a"], "zip": ["10115"]}]
 
 
+def test_arrow_is_converted_with_a_codec_that_it_lacks_itself(convert):
+    out = convert(TABLE, "out.csv.gz", by="k", columns="k")
+    assert gzip.decompress(out.read_bytes()) == b"k\n1\n2\n3\n"
+
+
 @pytest.mark.parametrize("kind", ["parquet", "arrow"])
 def test_all_parts_have_one_schema_without_the_folders_columns(convert, kind):
     out = convert(CSV, "out", by="k", partition_by="v", part_rows=1, output_format=kind)

@@ -34,8 +34,10 @@ def test_so_does_that_of_the_clients_file(lake, on_disk, tmp_path):
         client.sort(source=on_disk / "in", out=tmp_path / "b.jsonl.gz")
         client.sort(source=source, out=tmp_path / "c.jsonl.gz", compression="gzip")
         client.sort(dataset=client.upload(source)["id"], out=tmp_path / "d.arrows")
+        client.sort(source, tmp_path / "e.parquet.gz")
     assert pq.read_table(tmp_path / "a.parquet").to_pydict() == ROWS
-    assert {gzip.decompress(path.read_bytes()) for path in tmp_path.glob("*.gz")} == {JSONL}
+    assert {gzip.decompress(path.read_bytes()) for path in tmp_path.glob("*.jsonl.gz")} == {JSONL}
+    assert gzip.decompress((tmp_path / "e.parquet.gz").read_bytes()).startswith(b"PAR1")
     assert pa.ipc.open_stream(tmp_path / "d.arrows").read_all().to_pydict() == ROWS
 
 
