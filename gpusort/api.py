@@ -96,8 +96,12 @@ def _group(devices: str) -> DeviceGroup:
         return _groups[devices]
 
 
-def _spec(output: str, by: Keys | None, *options: Any) -> SortSpec:
-    spec = _spec_without_keys(output, *options)
+def _spec(output: str, by: Keys | None, descending: bool, *options: Any) -> SortSpec:
+    if isinstance(descending, list | tuple):  # as pandas and Polars take it
+        raise OptionError(
+            'descending is one bool for all keys. Give each its own direction, as in by="a:desc,b".'
+        )
+    spec = _spec_without_keys(output, descending, *options)
     return spec if by is None else parse_spec(spec.model_dump(exclude_unset=True) | {"by": by})
 
 
@@ -130,7 +134,7 @@ def _sort_frame(frame: Any, spec: SortSpec, group: DeviceGroup) -> Any:
     if spec.output == "indices":
         return sort_table(table, spec, group)
     if frames.gathers_itself(frame):
-        return frame.take(sort_table(table, _for_indices(spec), group))
+        return frames.rows_of(frame, sort_table(table, _for_indices(spec), group))
     return frames.like(frame, sort_table(table, spec, group))
 
 

@@ -3,10 +3,13 @@
 They come and go by Arrow's C interface. None of those libraries is loaded for their sake.
 """
 
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpusort.by import loosely
 from gpusort.errors import InputError
 from gpusort.keys import Array
 from gpusort.keys.key_type import is_sortable
@@ -29,22 +32,46 @@ def is_column(data: object) -> bool:
 
 
 def gathers_itself(frame: object) -> bool:
-    """A pandas frame has labels, and may hold any object. So it `take`s its own rows, in the order
-    that its keys have."""
-    return _is_from(frame, "pandas")
+    """A frame of pandas or Polars may hold what Arrow cannot, such as labels or any object. So only
+    its keys are sorted, and it then takes its own rows."""
+    return _is_from(frame, "pandas") or _is_from(frame, "polars")
+
+
+def rows_of(frame: Any, order: Array) -> Any:
+    """Of a frame that gathers itself."""
+    return frame.take(order) if _is_from(frame, "pandas") else frame[order]
 
 
 def as_table(frame: Any, spec: SortSpec) -> "pa.Table":
-    """Of a pandas frame, only the keys have values."""
+    """Of a frame that gathers itself, only the columns with keys have values."""
     import pyarrow as pa
 
     if not gathers_itself(frame):
         return pa.table(frame)
     names = [str(name) for name in frame.columns]
     arrays = [pa.nulls(len(frame))] * len(names)
-    for position, key in spec.find_keys(names, NAME):
-        arrays[position] = as_column(frame.iloc[:, position], f"The column {key.column!r}")
+    for position in _columns_with_keys(names, spec):
+        column = frame.iloc[:, position] if _is_from(frame, "pandas") else frame.to_series(position)
+        arrays[position] = as_column(column, f"The column {names[position]!r}")
     return pa.table(arrays, names)
+
+
+def _columns_with_keys(names: Sequence[str], spec: SortSpec) -> Iterable[int]:
+    """A key that is no column's name is a position, or a path into a column."""
+    if spec.by is None:
+        return range(len(names))
+    positions: set[int] = set()
+    for key in spec.by:
+        path = loosely(key.column)
+        positions.update(
+            key.matches(names)
+            or (
+                position
+                for position, name in enumerate(names)
+                if position == key.position or path.startswith(f"{loosely(name)}.")
+            )
+        )
+    return positions
 
 
 def like(frame: Any, table: "pa.Table") -> Any:
@@ -53,32 +80,46 @@ def like(frame: Any, table: "pa.Table") -> Any:
 
     if isinstance(frame, pa.RecordBatch):
         return pa.record_batch([own.combine_chunks() for own in table.columns], table.schema)
-    if isinstance(frame, pa.RecordBatchReader):
-        return table.to_reader()
-    return type(frame)(table) if _is_from(frame, "polars") else table
+    return table.to_reader() if isinstance(frame, pa.RecordBatchReader) else table
 
 
 def as_column(column: Any, what: str = "The column") -> "pa.ChunkedArray":
     import pyarrow as pa
 
     try:
+        values = column
         if _is_from(column, "pandas") or not hasattr(column, "__arrow_c_stream__"):
-            column = pa.array(column)
-        return pa.chunked_array([column] if isinstance(column, pa.Array) else column)
-    except (pa.ArrowException, TypeError, OverflowError) as error:
+            values = pa.array(column)
+        values = pa.chunked_array([values] if isinstance(values, pa.Array) else values)
+        _check_objects(column, values.type)
+    except (pa.ArrowException, TypeError, OverflowError, UnicodeError) as error:
         raise InputError(f"{what} has no one type that sorts ({error}). Give it one.") from None
+    return values
+
+
+def _check_objects(column: Any, kind: "pa.DataType") -> None:
+    """Arrow takes some columns of Python objects without complaint, but not by their values."""
+    import pyarrow as pa
+
+    dtype = str(getattr(column, "dtype", ""))
+    if dtype == "Object":  # Polars hands over their addresses
+        raise TypeError("it holds Python objects")
+    are_days = dtype == "object" and pa.types.is_date(kind)  # which cuts off any time of day
+    if are_days and any(isinstance(own, datetime) and own == own for own in column):  # NaT is not
+        raise TypeError("it mixes dates and datetimes")
 
 
 def column_as_table(column: Any) -> "pa.Table":
-    """As in an array, its one column is called 0."""
+    """Its one column has its own name or, as in an array, 0."""
     import pyarrow as pa
 
-    return pa.table({"0": as_column(column)})
+    name = getattr(column, "name", None)
+    return pa.table({name if name and isinstance(name, str) else "0": as_column(column)})
 
 
 def as_numpy(column: Any) -> Array | None:
     """None unless NumPy can hold its values exactly, in a dtype that sorts."""
-    if isinstance(getattr(column, "dtype", None), np.dtype):  # pandas keeps it in NumPy
+    if _is_in_numpy(column):
         return np.asarray(column) if is_sortable(column.dtype) else None
 
     import pyarrow as pa
@@ -99,9 +140,13 @@ def as_numpy(column: Any) -> Array | None:
 
 def has_declared_order(column: Any) -> bool:
     """Such as an ordered categorical."""
-    if isinstance(getattr(column, "dtype", None), np.dtype):
-        return False
-    return bool(getattr(as_column(column).type, "ordered", False))
+    return not _is_in_numpy(column) and bool(getattr(as_column(column).type, "ordered", False))
+
+
+def _is_in_numpy(column: object) -> bool:
+    """As pandas keeps most columns. Only Arrow can tell what a column of objects holds."""
+    dtype = getattr(column, "dtype", None)
+    return isinstance(dtype, np.dtype) and not dtype.hasobject
 
 
 def _speaks_arrow(data: object) -> bool:

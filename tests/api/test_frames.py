@@ -42,6 +42,14 @@ def test_types_survive():
     assert gpusort.sort(frame, by="level", devices="cpu").equals(frame.sort("level"))
 
 
+def test_polars_keeps_the_types_that_arrow_lacks():
+    things = pl.Series([object(), object()], dtype=pl.Object)
+    wide = pl.Series([2**100, 1], dtype=pl.Int128)
+    frame = pl.DataFrame({"user": [{"age": 2}, {"age": 1}], "things": things, "wide": wide})
+    result = gpusort.sort(frame, by="user.age", devices="cpu")
+    assert (result.schema, result.rows()) == (frame.schema, frame.rows()[::-1])
+
+
 def test_any_other_table_comes_back_as_pyarrows():
     relation = duckdb.sql("FROM range(3)")
     assert gpusort.sort(relation, descending=True, devices="cpu")["range"].to_pylist() == [2, 1, 0]
@@ -78,6 +86,8 @@ def test_unique_and_limit_of_an_array():
         (pa.table({"a": [1]}), {"by": "b"}, "no column 'b'"),
         (pa.table({"a": [1]}), {"by": "a:date"}, "is for text formats"),
         (pa.table({}), {}, "no columns"),
+        (pa.table({"a": [1]}), {"descending": [True]}, "its own direction"),
+        (pl.DataFrame({"a": pl.Series([object()], dtype=pl.Object)}), {}, "Python objects"),
     ],
 )
 def test_what_is_not_taken(data, options, cause):

@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,15 @@ def test_argsort_of_a_column_is_exact(name):
 def test_a_key_of_mixed_objects_is_refused():
     with pytest.raises(gpusort.InputError, match="'anything' has no one type"):
         gpusort.sort(frame(), devices="cpu")
+    times = pd.Series([dt.date(2026, 1, 2), dt.datetime(2026, 1, 2, 5)])
+    with pytest.raises(gpusort.InputError, match="mixes dates and datetimes"):
+        gpusort.argsort(times, devices="cpu")
+
+
+def test_a_key_may_be_a_path_or_a_lone_columns_name():
+    own = pd.DataFrame({"user": [{"age": 2}, {"age": 1}], "n": pd.array([1, 2], object)})
+    assert gpusort.sort(own, by="user.age", devices="cpu").index.tolist() == [1, 0]
+    assert gpusort.sort(own["n"], by="n:desc", devices="cpu").tolist() == [2, 1]
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "feather"])
