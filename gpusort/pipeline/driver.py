@@ -43,7 +43,7 @@ class Sort:
         self._plan = plan = Plan(job, reader)
         self._budget = PartitionBudget(job, reader, writer, plan)
         self.folders, self._derived = Folders(job.spec, reader), _derived_key(job, reader)
-        self.folders.check_types()
+        self.folders.check_columns()
         self._maker = RunMaker(
             job, reader, plan, self._budget.expected_size(), self._derived, self.folders
         )

@@ -20,9 +20,15 @@ class Folders:
     def __init__(self, spec: SortSpec, reader: Reader) -> None:
         self._reader, self._count = reader, len(spec.partition_by or ())
 
-    def check_types(self) -> None:
+    def check_columns(self) -> None:
         """Before any row is read."""
         for number, column in enumerate(self._columns):
+            if not column or column in self._columns[:number]:
+                raise InputError(
+                    f"partition_by would make folders called {folder_name(column, 'value')!r}, "
+                    "but each level needs a name of its own. Give each column once, and one that "
+                    "has a name."
+                )
             if pa.types.is_floating(self._reader.key_type(number)):
                 raise InputError(
                     f"The column {column!r} holds floats, whose spelling in a folder's name would "

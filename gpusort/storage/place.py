@@ -93,7 +93,10 @@ class Place:
             with pin_folder(self.path) as folder, blaming(self.path):
                 return sorted(_listed(self / own.name, own) for own in folder.iterdir())
         with s3.client(self.url, "s3:ListBucket") as files:
-            found = map(_s3_entry, files.ls(self.url, detail=True))
+            try:
+                found = map(_s3_entry, files.ls(self.url, detail=True))
+            except FileNotFoundError:  # some servers still list a folder whose objects are gone
+                return []
             return sorted(own for own in found if own.place != self)
 
     def objects(self) -> list[Entry]:

@@ -72,6 +72,9 @@ class Search:
         for folder, parts in self._parts_seen.items():
             if folder.is_local and parts != _part_names(folder.entries()):
                 raise SourceChangedError.of(self._source, "replaced")
+        # In S3 one listing has the versions too, but each subfolder takes another.
+        if not self.root.is_local and len(self._visited) > 1 and (self.root / UNFINISHED).entry():
+            raise SourceChangedError.of(self._source, "replaced")
 
     def would_take(self, file: Place) -> bool:
         """If there were a file at this resolved place."""

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
+from processes import detail_of
 
 import gpusort
 from gpusort import InputError, OptionError
@@ -17,6 +18,7 @@ from gpusort.storage import disk
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import open_draft, stamp_at
 from gpusort.storage.place import Place
+from gpusort.storage.sources import files_at
 
 NAMES = ["plain", "a/b", "../up", "50%", "%41", "x=y", "größe", "two words", "a+b", "?*#", None]
 
@@ -99,6 +101,58 @@ def test_what_cannot_be_folders_publishes_nothing(values, complaint, tmp_path):
     with pytest.raises((InputError, OptionError), match=complaint):
         partition(pa.table({"k": values, "n": range(len(values))}), tmp_path, partition_by="k")
     assert [own.name for own in tmp_path.iterdir()] == ["in.parquet"]
+
+
+@pytest.mark.parametrize("columns", ["0", "k,1"])
+def test_each_level_needs_a_name_of_its_own(columns, tmp_path):
+    with pytest.raises(InputError, match="a name of its own"):
+        partition(pa.table({"": [1], "k": [2], "n": [3]}), tmp_path, partition_by=columns)
+
+
+def test_a_partitioned_folder_is_sorted_in_place(tmp_path):
+    rows = pa.table({"n": [1, 2, 3], "k": ["a", "b", "a"], "year": [7, 7, 8]})
+    out = partition(rows, tmp_path, partition_by="k")
+    gpusort.sort_file(out, out, partition_by="year", overwrite=True, devices="cpu")
+    assert files_in(out) == ["year=7/part-00000.parquet", "year=8/part-00000.parquet"]
+    assert pl.read_parquet(out).to_dicts() == rows.to_pylist()
+
+
+def test_a_service_writes_replaces_and_reads_partitions(lake, folder):
+    def run(**options):
+        answer = lake.post("/sort", json={"by": "n", **options}, headers={"Prefer": "wait=50"})
+        assert answer.json()["status"] == "succeeded", answer.text
+        return answer.json()
+
+    def write(text, **options):
+        source = folder.put("in.csv", text)
+        run(source=source, **into_folders, **options)
+        return sorted(set(folder.contents()) - {"in.csv"})
+
+    into_folders = {"destination": folder / "out", "partition_by": "k", "output_format": "parquet"}
+    assert write(b"n,k\n1,a/b\n2,c d\n3,c d\n", part_rows=1) == [
+        "out/k=a%2Fb/part-00000.parquet",
+        "out/k=c d/part-00000.parquet",
+        "out/k=c d/part-00001.parquet",
+    ]
+    refused = lake.post("/sort", json={"source": folder / "in.csv", **into_folders})
+    assert "replaces all its partitions" in detail_of(refused, 409)
+
+    # The second time, the server may still list the folder that the first has emptied.
+    for _ in range(2):
+        assert write(later := b"n,k\n4,c d\n5,50%\n", overwrite=True) == [
+            "out/k=50%25/part-00000.parquet",
+            "out/k=c d/part-00000.parquet",
+        ]
+    job = run(source=folder / "out", output_format="csv")
+    assert lake.get(job["result"]["url"]).content == later
+
+
+def test_partitions_in_s3_are_not_read_once_a_sort_replaces_them(in_s3, own_s3_client):
+    in_s3.put("k=a/part-00000.csv", b"k\na\n")
+    (source,) = files_at(Place.of(in_s3.url), in_s3.url)
+    in_s3.put("_UNFINISHED", b"")
+    with pytest.raises(InputError, match="replaced"):
+        source.search.check_parts_unchanged()
 
 
 @pytest.mark.parametrize("can_exchange", [True, False])
