@@ -128,10 +128,14 @@ def find_columns(
 
 
 def advised_by(
-    given: Sequence[SortKey] | None, found: Sequence[SortKey], index: int, kind: TextType
+    given: Sequence[SortKey] | None,
+    found: Sequence[SortKey],
+    index: int,
+    kind: TextType,
+    option: str = "by",
 ) -> str:
-    """For a message: the job's whole `by`, with this type for one of the keys that were `found`."""
-    names, in_words = [key.column for key in found], f"the modifier {kind} on that key in by"
+    """For a message: the whole `option`, with this type for one of its keys that were `found`."""
+    names, in_words = [key.column for key in found], f"the modifier {kind} on that key in {option}"
     if len(names) > _NAMES_SHOWN:
         return in_words
     keys = given or [SortKey(column=_address(names, place)) for place in range(len(names))]
@@ -140,7 +144,7 @@ def advised_by(
     words = [[key.column, *key.modifiers] for key in keys]
     others = [word for word in keys[index].modifiers if word not in get_args(TextType)]
     words[index] = [keys[index].column, kind, *others]
-    return "by=" + ",".join(map(":".join, words))
+    return f"{option}=" + ",".join(map(":".join, words))
 
 
 def _address(names: Sequence[str], position: int) -> str:

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from gpusort.by import SortKey, find_columns
+from gpusort.by import SortKey, TextType, advised_by, find_columns
 from gpusort.errors import OptionError
 from gpusort.spec.contradictions import contradiction, input_misfit
 from gpusort.spec.options import FormatName, JobOptions
@@ -85,6 +85,22 @@ class SortSpec(JobOptions):
         if self.sorts_by_every_column:
             keys += find_columns(None, names, self.descending, file)
         return keys
+
+    def drops_ties_in(self, number: int) -> bool:
+        """Whether a row may be dropped because this one of `find_keys` ties with another row's,
+        however the two are spelled."""
+        if self.group_limit and number < len(self.group_keys):
+            return True
+        return self.unique and not self.sorts_by_every_column
+
+    def advice(self, found: Sequence[SortKey], number: int, kind: TextType) -> str:
+        """For a message: the option that gives this type to one of the keys that were `found`.
+        Those of `partition_by` are always text."""
+        first, rest = len(self.partition_by or ()), len(self.group_keys)
+        if number < rest:
+            return advised_by(self.per, found[first:rest], number - first, kind, "per")
+        option = "cluster" if self.cluster else "by"
+        return advised_by(self.cluster or self.by, found[rest:], number - rest, kind, option)
 
     def written_columns(
         self, names: Sequence[str], file: str, result_format: FormatName

@@ -31,11 +31,12 @@ class Tally(NamedTuple):
 
 
 class Column(NamedTuple):
-    """What messages say of a column."""
+    """What messages say of a column, and what is at stake in it."""
 
     name: str
     place: Callable[[int], str]  # a row's file and line
     advised_by: Callable[[TextType], str]  # the option that gives the column this type
+    drops_ties: bool = False  # rows may be dropped because their cells in it tie
 
 
 class Cells:

@@ -99,6 +99,8 @@ def check_header_is_no_row(
     if any(key.matches(header) for key in spec.named_keys):
         return
     named = [column for column, _ in columns if column < len(header)]
+    if spec.shuffle is not None:  # it needs no key, so any cell may tell
+        named = list(range(len(header)))
     suspects = [column for column in named if any(map(str.isdigit, header[column]))]
     for column in compress(suspects, _may_have_types([header[own] for own in suspects], spec)):
         cell = header[column]

@@ -92,7 +92,7 @@ class _Choice:
     def _as_numbers(self, numbers: Numbers, with_any_mark: Numbers) -> Reading:
         spec = self.spec
         if not numbers.misfits.rows:
-            if spec.unique and not spec.sorts_by_every_column and self.kind is None:
+            if self.values.column.drops_ties and self.kind is None:
                 check_leading_zeros(self.values)
             return Reading(numbers.type, numbers.reader(self.key))
         if not with_any_mark.misfits.rows:

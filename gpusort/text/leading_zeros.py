@@ -1,4 +1,4 @@
-"""Codes such as 042 and 42, which are one number. `unique` must not merge them unasked."""
+"""Codes such as 042 and 42, which are one number. No row may be dropped for that unasked."""
 
 import zlib
 from functools import partial
@@ -34,8 +34,8 @@ def check_leading_zeros(cells: Cells) -> None:
         advised_by = cells.column.advised_by
         raise cells.fault(
             row,
-            f"differs from {shown(other)} only in leading zeros. For unique to keep both, sort "
-            f"with {advised_by('text')}. To keep one, sort with {advised_by('number')}.",
+            f"differs from {shown(other)} only in leading zeros. To keep them apart, sort "
+            f"with {advised_by('text')}. To take them for one, sort with {advised_by('number')}.",
         )
 
 

@@ -163,6 +163,16 @@ def test_per_without_by_sorts_each_group_by_every_column(sort):
     assert sort("csv", "a,g\n3,y\n2,x\n10,y\n1,x\n", per="g", limit=1) == "a,g\n1,x\n3,y\n"
 
 
+def test_per_drops_no_row_for_a_code_that_only_looks_alike(sort_on_one):
+    text, options = "id,n\n042,07\n42,7\n", {"by": "n", "limit": 1}
+    assert "only in leading zeros" in sort_on_one.refusal("csv", text, per="id", **options)
+    assert sort_on_one("csv", text, per="id:text", **options) == text
+
+
+def test_a_shuffle_takes_no_row_for_the_header(sort_on_one):
+    assert "may have no header" in sort_on_one.refusal("csv", "a,1\nb,2\nc,3\n", shuffle=1)
+
+
 @pytest.mark.parametrize("suffix", ["parquet", "arrow", "csv", "npy", "csv.gz"])
 def test_parts_are_within_15_percent_of_part_bytes(few, suffix, tmp_path):
     """The first rows of the result compress far better than the last."""

@@ -13,7 +13,7 @@ def sort(lone, tmp_path):
 
 def advice_in(message):
     """Each option that it suggests, with its value."""
-    found = re.findall(r"\b(by|decimal|first_year)=([.,]|\S*\w)", message)
+    found = re.findall(r"\b(by|per|cluster|decimal|first_year)=([.,]|\S*\w)", message)
     formats = re.findall(r"%\w(?:\W%\w)+", message)
     return [*found, *(("date_format", own) for own in formats)]
 
@@ -71,6 +71,22 @@ def test_advice_names_the_column_as_by_can(sort, header, by, expected):
     text = f"{header}\na,10\na,9\na,?\n"
     assert advice_in(sort.refusal("csv", text, by=by, header=True)) == [("by", expected)]
     assert len(sort.order("csv", text, by=expected, header=True)) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"per": "v", "by": "k:desc"}, ("by", "k:text:desc")),
+        ({"per": "v"}, ("by", "v,k:text")),
+        ({"per": "v,k", "shuffle": 1}, ("per", "v,k:text")),
+        ({"per": "v", "cluster": "v,k"}, ("cluster", "v,k:text")),
+    ],
+    ids=str,
+)
+def test_advice_names_the_option_that_has_the_key(sort, options, expected):
+    text = "v,k\na,10\na,9\na,?\n"
+    assert advice_in(sort.refusal("csv", text, **options)) == [expected]
+    assert len(sort.order("csv", text, **options | dict([expected]))) == 3
 
 
 def test_a_name_that_by_cannot_spell_gets_advice_in_words(sort):

@@ -51,8 +51,10 @@ def key_lanes(examined: Batch[Buffer], number: int) -> KeyLanes:
 class TextKey:
     """If it `needs_whole_column`, it `examine`s and `inspect`s all batches to `choose` a type."""
 
-    def __init__(self, key: SortKey, dialect: Dialect, job: Job, most_rows: int) -> None:
-        self.key, self._dialect, self._job = key, dialect, job
+    def __init__(
+        self, key: SortKey, dialect: Dialect, job: Job, most_rows: int, *, drops_ties: bool = False
+    ) -> None:
+        self.key, self.drops_ties, self._dialect, self._job = key, drops_ties, dialect, job
         self.needs_whole_column = dialect.needs_whole_column(key)
         self.evidence, self.sample = Evidence(), Sample(most_rows)
         self._has_leading_zeros = False  # known only where it matters
@@ -84,10 +86,8 @@ class TextKey:
             return
         assert lanes.cells is not None
         self.sample.draw(lanes.cells, seed, share.device)
-        spec, cells = self._job.spec, Batch(rows, [None, lanes.cells])
-        minds_zeros = (
-            spec.unique and not spec.sorts_by_every_column and found.numbers == found.present
-        )
+        cells = Batch(rows, [None, lanes.cells])
+        minds_zeros = self.drops_ties and found.numbers == found.present
         if minds_zeros and any(self._on_host(cells, has_leading_zeros, share)):
             self._has_leading_zeros = True
 

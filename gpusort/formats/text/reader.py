@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from gpusort.batches import Batch
-from gpusort.by import advised_by
 from gpusort.devices import Buffer
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Reader, Share
@@ -63,7 +62,9 @@ class TextReader(Reader):
         dialect.find_keys(self._names())
         self.rows = sum(block.most_rows for block in self.blocks)
         self._keys = [
-            TextKey(key, dialect, job, self.rows) for key in dialect.keys if dialect.has_cells
+            TextKey(key, dialect, job, self.rows, drops_ties=job.spec.drops_ties_in(number))
+            for number, key in enumerate(dialect.keys)
+            if dialect.has_cells
         ]
         self._cached: dict[int, list[tuple[Sequence[Block], Stored]]] = {}  # by share
         self._rows_from: dict[int, int] = {}  # the rows of each batch, by its first id
@@ -235,7 +236,7 @@ class TextReader(Reader):
             yield from (own for own, _ in self._examine(share))
 
     def _choose_on_host(self, unsure: Sequence[int], each_share: EachShare, meter: Meter) -> None:
-        store, by = self._job.store, self._job.spec.by
+        store, spec = self._job.store, self._job.spec
 
         def set_aside(share: Share) -> tuple[list[tuple[Sequence[Block], int]], list[list[Stored]]]:
             sizes, columns, device = [], [list[Batch[Buffer]]() for _ in unsure], share.device
@@ -251,7 +252,8 @@ class TextReader(Reader):
                 stored.append([])
                 for chunk in in_chunks(cells, share):
                     with device.working(None):
-                        on_host = device.rows.download(chunk)
+                        # A copy, since a view would keep the share's whole column in memory.
+                        on_host = chunk.moved(lambda own: list(map(device.to_host, own)))
                     stored[-1].append(store.keep(on_host, None))
             return sizes, stored
 
@@ -264,10 +266,11 @@ class TextReader(Reader):
             return self._parser.place(*sizes[index], row - first_rows[index])
 
         for index, number in enumerate(unsure):
-            key, advice = self._keys[number], partial(advised_by, by, self.dialect.keys, number)
+            key, advice = self._keys[number], partial(spec.advice, self.dialect.keys, number)
+            column = Column(key.key.column, place, advice, key.drops_ties)
             chunks = [chunk for _, columns in shares for chunk in columns[index]]
             with self._job.timeline.span("read"):
-                cells = stored_cells(Column(key.key.column, place, advice), chunks, store)
+                cells = stored_cells(column, chunks, store)
                 key.reading = self.dialect.reading(cells, key.key)
             key.type = key.reading.type
             for chunk in chunks:

@@ -4,14 +4,15 @@ import { COMPARISONS } from "./comparisons.js";
 import { FIELDS, valueLabel } from "./fields.js";
 
 const TYPE = "text|number|size|date";
+const PICKED = "(?:by|cluster)"; // the options that the picked columns become
 const OPTION = Object.keys(FIELDS).join("|");
 const PIECES = new RegExp(
   [
     `Bad option '(?<refused>${OPTION})'`,
     // What is in quotes is the user's own: a file's name, a column's or a cell.
     `(?<![\\w'"])(?:'(?:[^'\\\\]|\\\\.)*'|"(?:[^"\\\\]|\\\\.)*")`,
-    `\\bby=(?<by>.*?:(?:${TYPE})\\b.*?)(?=\\.$|\\. [A-Z]| or by=| if |, )`,
-    `the modifier (?<modifier>${TYPE})(?: on that key in by)?`,
+    `\\b${PICKED}=(?<by>.*?:(?:${TYPE})\\b.*?)(?=\\.$|\\. [A-Z]| or ${PICKED}=| if |, )`,
+    `the modifier (?<modifier>${TYPE})(?: on that key in ${PICKED})?`,
     "(?<bySays>unless by says)",
     "(?<byAlone>`by`)",
     `(?<= ):(?<bareModifier>${TYPE})\\b`,
