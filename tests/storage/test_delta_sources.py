@@ -128,11 +128,12 @@ def test_a_damaged_log_is_refused(table, exported, on_disk):
         exported(table)
 
 
-def test_a_path_that_would_lead_to_another_table_is_refused(on_disk, exported):
+@pytest.mark.parametrize("name", ["%41", "B\\..\\A"])
+def test_a_path_that_would_lead_to_another_table_is_refused(on_disk, exported, name):
     Table(on_disk, name="A").append({"id": [1]})
-    Path(Table(on_disk).append({"id": [2]}).url).rename(on_disk / "%41")
-    with pytest.raises(InputError, match="'%41' in its path"):
-        exported(Table(on_disk, name="%41"))
+    Path(Table(on_disk).append({"id": [2]}).url).rename(on_disk / name)
+    with pytest.raises(InputError, match="in its path"):
+        exported(Table(on_disk, name=name))
 
 
 def test_without_the_extra_it_is_refused(table, exported, monkeypatch):

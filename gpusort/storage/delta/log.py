@@ -16,9 +16,9 @@ from gpusort.storage.tables import DELTA_LOG
 if TYPE_CHECKING:
     from deltalake import DeltaTable
 
-# deltalake undoes an escape in a table's own name, and takes an S3 key for a URL. Either would
-# lead it to another folder than the one that was named, and allowed.
-_MISREAD_IN_PATH = re.compile(r"%[0-9A-Fa-f]{2}")
+# deltalake undoes an escape in a table's own name, takes a backslash for a slash, and an S3 key for
+# a URL. Each would lead it to another folder than the one that was named, and allowed.
+_MISREAD_IN_PATH = re.compile(r"%[0-9A-Fa-f]{2}|\\")
 _MISREAD_IN_S3 = re.compile(r"%[0-9A-Fa-f]{2}|[?#\\\x00-\x1f]| $")
 
 
