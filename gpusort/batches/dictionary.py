@@ -8,13 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.keys import Array
-from gpusort.keys.columns import to_numpy
+from gpusort.keys.columns import BYTES_TYPES, to_numpy
 
 _WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
 def decoded(coded: pa.DictionaryArray) -> pa.Array:
-    return taken(coded.dictionary, coded.indices)
+    values = coded.dictionary
+    if not len(values) and values.type in BYTES_TYPES:
+        values = pa.array([""], values.type)  # below a null struct, pyarrow decodes the index 0
+    return taken(values, coded.indices)
 
 
 def taken(values: pa.Array, indices: pa.Array | Array) -> pa.Array:

@@ -217,3 +217,20 @@ def test_no_bounds_hide_a_nan(sort, source):
         assert (with_nan.statistics.has_min_max, with_nan.has_column_index) == (False, False)
         assert (with_nan.statistics.null_count, without.statistics.has_min_max) == (0, True)
     assert sql(f"select k from '{out}' where real > 1000") == [(7,)]
+
+
+def test_views_in_a_list_of_structs(sort, tmp_path):
+    """As Polars has them."""
+    lists = [[{"s": str(key)}, None] if key % 3 else None for key in KEYS]
+    kind = pa.list_(pa.struct({"s": pa.string_view()}))
+    table = pa.table({"k": KEYS, "v": pa.array(lists, kind)})
+    with pa.ipc.new_file(tmp_path / "in.arrow", table.schema) as writer:
+        writer.write_table(table)
+    assert pq.read_table(sort(tmp_path / "in.arrow"))["v"].to_pylist() == lists[::-1]
+
+
+def test_codes_below_null_structs_join_plain_strings(sort, source, tmp_path):
+    coded = pa.struct([pa.field("s", pa.dictionary(pa.int32(), pa.string()), nullable=False)])
+    pq.write_table(pa.table({"k": [2], "v": pa.array([None], coded)}), source)
+    pq.write_table(pa.table({"k": [1], "v": [{"s": "a"}]}), other := tmp_path / "other.parquet")
+    assert pq.read_table(sort(source, other))["v"].to_pylist() == [{"s": "a"}, None]

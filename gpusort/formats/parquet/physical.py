@@ -18,6 +18,7 @@ _PLAIN_TYPES: dict[int | None, pa.DataType] = {
     Physical.DOUBLE: pa.float64(),
     Physical.BYTE_ARRAY: pa.large_binary(),
 }
+_VIEWS = (pa.string_view(), pa.binary_view())
 
 _PARQUET_INTERVAL = np.dtype([("months", "<u4"), ("days", "<u4"), ("milliseconds", "<u4")])
 _ARROW_INTERVAL = np.dtype([("months", "<u4"), ("days", "<u4"), ("nanoseconds", "<i8")])
@@ -41,6 +42,8 @@ def physical_values(values: pa.Array, leaf: Node) -> pa.Array:
         return pa.nulls(len(values), plain_type(leaf))
     if pa.types.is_dictionary(kind):
         return _writable_dictionary(values)
+    if kind in _VIEWS:  # pyarrow fails on those in a struct within a list
+        return values.cast(pa.large_binary())
     if leaf.physical == Physical.INT96:
         return int96.encoded(values)
     if pa.types.is_decimal(kind):
@@ -69,7 +72,7 @@ def logical_values(stored: pa.Array, kind: pa.DataType | None) -> pa.Array:
 
 def _writable_dictionary(coded: pa.Array) -> pa.Array:
     """pyarrow writes none of views, which Polars makes, and none that holds a null."""
-    if coded.type.value_type in (pa.string_view(), pa.binary_view()):
+    if coded.type.value_type in _VIEWS:
         coded = pa.DictionaryArray.from_arrays(
             coded.indices, coded.dictionary.cast(pa.large_binary())
         )
