@@ -31,6 +31,13 @@ class UsedValues:
         self._count += new.size
         return pa.array(self._numbers).take(indices).cast(indices.type)
 
+    def known_values(self, indices: pa.Array) -> pa.Array:
+        """Those that these indices share with the earlier ones."""
+        if self._keeps_all:
+            return self._values
+        used = np.sort(to_numpy(indices.unique().drop_null()))
+        return taken(self._values, used[self._is_used[used]]).cast(self._values.type)
+
     def values(self) -> pa.Array:
         if self._keeps_all:
             return self._values

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from gpusort.batches.pruning import UsedValues, recoded, with_dictionaries
 from gpusort.formats.arrow_messages import DICTIONARIES, RECORD_BATCHES, footer_blocks
+from gpusort.formats.base import FileSize
 from gpusort.formats.sink import Sink
 from gpusort.keys import Array
 
@@ -72,6 +73,28 @@ class PrunedFileWriter:
             writer.write_batch(batch)
         data = sink.getvalue()
         return data, footer_blocks(data, DICTIONARIES)
+
+
+class PrunedFileSize(FileSize):
+    """Each batch was measured with the values that it uses, but the file has each of them once."""
+
+    def __init__(self, measure: Callable[[pa.RecordBatch], int]) -> None:
+        self._measure = measure
+        self._used: list[UsedValues] = []  # of each dictionary
+
+    def add(self, encoded: pa.RecordBatch, size: int) -> int:
+        numbers, repeated = count(), []
+
+        def note(coded: pa.DictionaryArray) -> pa.DictionaryArray:
+            if (number := next(numbers)) == len(self._used):
+                self._used.append(UsedValues(coded))
+            else:
+                repeated.append(self._used[number].known_values(coded.indices))
+            self._used[number].renumbered(coded.indices)
+            return coded
+
+        with_dictionaries(encoded, note)
+        return size - sum(self._measure(pa.record_batch({"values": own})) for own in repeated)
 
 
 def _span(blocks: Array) -> slice:

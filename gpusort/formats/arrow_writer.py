@@ -8,8 +8,8 @@ import pyarrow as pa
 from gpusort.batches import Batch
 from gpusort.batches.pruning import can_prune, pruned
 from gpusort.devices import Buffer, Device
-from gpusort.formats.arrow_pruning import PrunedFileWriter
-from gpusort.formats.base import Writer
+from gpusort.formats.arrow_pruning import PrunedFileSize, PrunedFileWriter
+from gpusort.formats.base import FileSize, Writer
 from gpusort.formats.convert.source import Source
 from gpusort.formats.output import Output
 from gpusort.formats.row_groups import group_limits
@@ -39,10 +39,16 @@ class ArrowWriter(Writer):
         return pieces[0] if len(pieces) == 1 else pa.concat_batches(pieces)
 
     def size_of(self, encoded: pa.RecordBatch) -> int:
+        return self._written_size(self._as_in_a_stream(encoded))
+
+    def file_size(self) -> FileSize:
+        return PrunedFileSize(self._written_size) if self._is_file else FileSize()
+
+    def _written_size(self, batch: pa.RecordBatch) -> int:
         counter = pa.MockOutputStream()
-        with pa.ipc.new_stream(counter, encoded.schema, options=self._options) as writer:
-            writer.write_batch(self._as_in_a_stream(encoded))
-        return int(counter.size() - encoded.schema.serialize().size)
+        with pa.ipc.new_stream(counter, batch.schema, options=self._options) as writer:
+            writer.write_batch(batch)
+        return int(counter.size() - batch.schema.serialize().size)
 
     def write(self, output: Output, encoded: Iterable[tuple[pa.RecordBatch, int]]) -> None:
         writer = None

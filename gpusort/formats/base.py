@@ -75,6 +75,14 @@ class EachShare(Protocol):
         """The results of one pass over the input, in order. The shares are the same in each."""
 
 
+class FileSize:
+    """Of one file's batches, as they are added."""
+
+    def add(self, encoded: Any, size: int) -> int:
+        """Returns the bytes by which a batch of this `Writer.size_of` makes the file grow."""
+        return size
+
+
 class Writer(ABC):
     group_rows: int | None = None  # the most in a row group, if the format has them
     group_bytes: int | None = None
@@ -91,7 +99,11 @@ class Writer(ABC):
 
     @abstractmethod
     def size_of(self, encoded: Any) -> int:
-        """The bytes that an encoded batch will take in the finished file. On any thread."""
+        """The bytes that an encoded batch would take in a file of its own, less the file's
+        header and footer. On any thread."""
+
+    def file_size(self) -> FileSize:
+        return FileSize()
 
     @abstractmethod
     def write(self, output: Output, encoded: Iterable[tuple[Any, int]]) -> None:

@@ -197,6 +197,21 @@ def test_parts_are_within_15_percent_of_part_bytes(few, suffix, tmp_path):
     assert last <= 46_000
 
 
+@pytest.mark.parametrize("ordered", [False, True])
+def test_an_arrow_parts_dictionary_counts_once(lone, ordered, tmp_path):
+    rows = np.arange(12_000)
+    words = pa.DictionaryArray.from_arrays(
+        rows % 100, [f"{n:080}" for n in range(100)], ordered=ordered
+    )
+    own = pa.table({"n": rows, "word": words})
+    with pa.ipc.new_file(source := tmp_path / "in.arrow", own.schema) as writer:
+        writer.write_table(own)
+    sort(lone, [source], out := tmp_path / "out", by="n", part_bytes=60_000)
+    *full, _ = (part.stat().st_size for part in sorted(out.iterdir()))
+    assert full
+    assert all(51_000 <= size <= 69_000 for size in full), full
+
+
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
