@@ -79,3 +79,9 @@ def test_what_an_upload_would_lose_is_sorted_only_here(request, run, tmp_path):
         assert DeltaTable("table").version() == 1
     else:
         assert all(code == 2 and "--source" in message for code, _, message in outcomes)
+
+
+def test_parts_are_not_downloaded(request, run, stock):
+    code, _, message = run(stock, "-o", "parts", "--partition-by", "price")
+    is_here = request.node.callspec.id == "here"
+    assert (code, "--destination" in message) == ((0, False) if is_here else (2, True))

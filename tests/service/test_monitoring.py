@@ -282,3 +282,13 @@ def test_the_openapi_document(service):
     for status in ("200", "202"):
         example = sort["responses"][status]["content"]["application/json"]["example"]
         assert Job.model_validate(example).model_fields_set == example.keys()
+
+
+def test_a_check_is_no_sort_to_the_histograms(service):
+    def observed(name):
+        return sum(sample.value for sample in scrape(service).find(f"{name}_count"))
+
+    names = "gpusort_job_rows_per_second", "gpusort_whole_job_bytes_per_second"
+    sorts, whole_jobs = map(observed, names)
+    service.run(KEYS, output="check")
+    assert list(map(observed, names)) == [sorts, whole_jobs + 1]

@@ -147,6 +147,11 @@ def _ends(arguments: argparse.Namespace, spec: SortSpec) -> tuple[Sequence[str],
         inputs = [STANDARD]
     if out is None and spec.destination is None:
         out = STANDARD
+    if out is not None and spec.in_parts and arguments.server is not None:
+        raise OptionError(
+            "A result in parts is a folder, which cannot be downloaded. Let the service write it, "
+            "with --destination in place of -o."
+        )
     if out == STANDARD and spec.in_parts:
         raise OptionError("A result in parts is a folder. Name one with -o.")
     if arguments.server is None:

@@ -138,11 +138,12 @@ def _count_success(transaction: Pipeline, job: JobRecord, figures: Metrics) -> N
     _WHOLE_BUSY.observe(transaction, used, whole["device_busy_fraction"], job.id)
     if whole["scaling_efficiency"] is not None:
         _WHOLE_EFFICIENCY.observe(transaction, used, whole["scaling_efficiency"], job.id)
-    _SPEED.observe(transaction, used, figures["rows_per_second"], job.id)
-    _BANDWIDTH.observe(transaction, used, figures["bandwidth_bytes_per_second"], job.id)
-    _FRACTION.observe(transaction, used, figures["bandwidth_fraction"], job.id)
-    basis = figures["scaling_basis"]
-    _EFFICIENCY.observe(transaction, (*used, basis), figures["scaling_efficiency"], job.id)
+    if job.spec.output != "check":  # which spends no time on sorting
+        _SPEED.observe(transaction, used, figures["rows_per_second"], job.id)
+        _BANDWIDTH.observe(transaction, used, figures["bandwidth_bytes_per_second"], job.id)
+        _FRACTION.observe(transaction, used, figures["bandwidth_fraction"], job.id)
+        basis = figures["scaling_basis"]
+        _EFFICIENCY.observe(transaction, (*used, basis), figures["scaling_efficiency"], job.id)
     assert job.worker
     devices.count_work(transaction, job.worker, figures["devices"])
 

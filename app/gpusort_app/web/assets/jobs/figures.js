@@ -7,12 +7,13 @@ const DEVICES = { gpu: "GPU", slice: "GPU slice", cpu: "CPU thread" };
 const STAGES = { read: "reading", devices: "the devices", spill: "spilling", write: "writing" };
 
 /** A job that an earlier version stored has no `whole_job`. */
-export function figures(metrics) {
+export function figures({ metrics, spec }) {
   const whole = metrics.whole_job;
   return [
     whole && group("Whole job", "leading", speed(whole), busy(metrics), wholeScaling(metrics)),
     metrics.clustering && group("Row groups that a query for one value reads", "", ...metrics.clustering.map(skipping)),
-    group("While sorting", "", sortingSpeed(metrics), bandwidth(metrics), sortingScaling(metrics)),
+    spec.output !== "check" &&
+      group("While sorting", "", sortingSpeed(metrics), bandwidth(metrics), sortingScaling(metrics)),
   ];
 }
 

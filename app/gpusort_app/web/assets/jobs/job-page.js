@@ -43,7 +43,7 @@ export function jobPage(root, signal, id) {
       lacksWorker && notice("warn", "No worker is ready", noWorkerCure()),
       interruption(job),
       state(job),
-      job.metrics && [figures(job.metrics), timeline(job.metrics, isZoomed, onToggle)],
+      job.metrics && [figures(job), timeline(job.metrics, isZoomed, onToggle)],
       attempts(job),
       details(job),
     );
