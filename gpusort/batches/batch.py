@@ -73,6 +73,14 @@ class Batch(Generic[A]):
             batch = batch.with_fields(self.fields[borders[number] : borders[number + 1]])
         return batch
 
+    def only_keys(self, numbers: Iterable[int]) -> "Batch[A]":
+        """These keys, with no other lanes. Their lanes are numbered anew, whatever the payload."""
+        keyed = self.by_keys(numbers)
+        used = list(dict.fromkeys(field.lane for field in keyed.fields))
+        fields = [field._replace(lane=used.index(field.lane)) for field in keyed.fields]
+        lanes = [self.lanes[number] for number in used]
+        return Batch(self.rows, lanes, fields, key_ends=keyed.key_ends)
+
     def with_ids(self, ids: Lane[A]) -> "Batch[A]":
         return replace(self, lanes=[*self.lanes, ids], has_ids=True)
 

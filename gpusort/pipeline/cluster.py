@@ -5,7 +5,6 @@ The sample depends only on the number of rows, so the order is the same on any d
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from gpusort.keys.hilbert import hilbert_index
 from gpusort.memory.tiers import joined_on
 from gpusort.parallel import in_parallel, spans
 from gpusort.pipeline.derived import WORD, DerivedKey, scrambled
-from gpusort.pipeline.sorting import order_of, sorted_rows
+from gpusort.pipeline.sorting import order_of
 
 _RANK_BITS = 12  # two such columns tell 16 million cells apart, and a result has far fewer groups
 _SAMPLE_ROWS = 2**_RANK_BITS
@@ -57,7 +56,9 @@ class ClusterKey(DerivedKey):
         if pieces:
             with devices[0].working(None):
                 sample = joined_on(pieces, devices[0])
-            self._axes = [self._axis(sample.by_keys([key]), devices[0]) for key in self._keys]
+            self._axes = [
+                self._axis(sample.only_keys([key]), devices[0]) for key in range(len(self._keys))
+            ]
         store.tidy()
         return True
 
@@ -70,17 +71,12 @@ class ClusterKey(DerivedKey):
             own = rows[rows.searchsorted(first) : rows.searchsorted(first + batch.rows)] - first
             if own.size:
                 with device.working("parse"):
-                    taken = device.rows.take(self._only_keys(batch), device.from_host(own))
+                    taken = device.rows.take(batch.only_keys(self._keys), device.from_host(own))
                     drawn.append(device.rows.download(taken))
                 self._check_size(sum(piece.nbytes for piece in drawn))
             advance("read", batch.rows)
             del batch
         return device, drawn
-
-    def _only_keys(self, batch: Batch[Buffer]) -> Batch[Buffer]:
-        """The ids stay, and so do the numbers of the keys."""
-        needed = batch.by_keys(self._keys).without_payload()
-        return replace(batch, lanes=needed.lanes)
 
     def _check_size(self, size: int) -> None:
         store = self._job.store
@@ -89,10 +85,11 @@ class ClusterKey(DerivedKey):
 
     def _axis(self, sample: Batch[Buffer], device: Device) -> _Axis:
         """Equal values share the middle of their ranks, so that a frequent one is not cut."""
-        in_order = sorted_rows(device, sample.without_payload(), "encode")
+        order = order_of(device, sample, "encode")
         with device.working("encode"):
+            in_order = device.rows.take(sample, order)
             starts = device.to_host(device.rows.firsts(in_order))
-            values = device.rows.download(_without_ids(in_order))
+            values = device.rows.download(in_order)
         counts = np.diff(starts, append=sample.rows)
         middles = np.repeat(2 * starts + counts, counts) * 2**self._bits // (2 * sample.rows)
         return _Axis(values, np.append(0, middles).astype(np.uint16))
@@ -103,10 +100,10 @@ class ClusterKey(DerivedKey):
         pieces = []
         for span in spans(batch.rows, at_once):
             with device.working("encode"):
-                rows = device.rows.slice(self._only_keys(batch), span.start, span.stop)
+                rows = device.rows.slice(batch.only_keys(self._keys), span.start, span.stop)
             points = [
-                _coordinates(axis, rows.by_keys([key]), device)
-                for key, axis in zip(self._keys, self._axes, strict=True)
+                _coordinates(axis, rows.only_keys([key]), device)
+                for key, axis in enumerate(self._axes)
             ]
             with self._job.timeline.span("read"):
                 words = self._places(points, threads)
@@ -138,15 +135,10 @@ def _coordinates(axis: _Axis, rows: Batch[Buffer], device: Device) -> Array:
     """The device sorts the rows together with the sample, which ranks keys of any type."""
     count = axis.values.rows
     with device.working("encode"):
-        keys = _without_ids(rows.without_payload())
-        together = device.rows.join([device.rows.upload(axis.values), keys])
+        together = device.rows.join([device.rows.upload(axis.values), rows])
     order = order_of(device, together, "encode")
     with device.working(None):
         row_at = device.to_host(order)
     coordinates = np.empty(together.rows, np.uint16)
     coordinates[row_at] = axis.coordinates[np.cumsum(row_at < count, dtype=np.uint16)]
     return coordinates[count:]
-
-
-def _without_ids(batch: Batch[Buffer]) -> Batch[Buffer]:
-    return replace(batch, lanes=batch.lanes[:-1], has_ids=False)

@@ -12,7 +12,7 @@ from gpusort.memory.heap import choose_arrow_allocator
 from gpusort.pipeline.fetching import as_inputs
 from gpusort.pipeline.inputs import Sorted, sort_inputs
 from gpusort.report import FileReport, Progress
-from gpusort.spec import SortSpec
+from gpusort.spec import TEXT_FORMATS, SortSpec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import open_draft
 from gpusort.storage.drafts.base import Claim
@@ -66,6 +66,8 @@ def _sort_and_publish(
         raise OptionError("The verdict of output=check would replace its source. Name another.")
     with unchanged(sources[:1]):
         format_name = sources[0].format(spec)
+    if format_name in TEXT_FORMATS:
+        _check_folders_are_kept(destination, sources, spec)
     spec, form = settle_result(spec, format_name, sources[0].name, destination.name)
     new_draft = partial(open_draft, destination, form, sources, spill_dir, draft_owner)
 
@@ -81,3 +83,16 @@ def _sort_and_publish(
             with timeline.span("store", done.result_bytes):
                 draft.publish(claim, partial(meter.report, "store", 1))
     return done
+
+
+def _check_folders_are_kept(
+    destination: Destination, sources: Sequence[Source], spec: SortSpec
+) -> None:
+    """A name=value folder is no column of text, so replacing it could lose its value for good."""
+    kept = {key.column for key in spec.partition_by or ()}
+    for source in destination.replaced(sources) if destination.in_parts else ():
+        if lost := [own.name for own in source.constants if own.name not in kept]:
+            raise OptionError(
+                f"Sorting {destination.given!r} in place would remove its folders {lost[0]}=..., "
+                "whose values its files may lack. Name another destination."
+            )

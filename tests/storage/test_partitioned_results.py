@@ -183,3 +183,11 @@ def test_a_later_attempt_knows_the_result_by_its_stamp(tmp_path):
                 output.append(b"n\n")
         draft.publish(stamps.append)
     assert stamps == [stamp_at(destination)]
+
+
+def test_text_is_not_repartitioned_in_place_at_the_cost_of_its_folders(tmp_path):
+    (part := tmp_path / "lake/year=2020/part-00000.csv").parent.mkdir(parents=True)
+    part.write_text("k,n\na,1\n")
+    with pytest.raises(OptionError, match="would remove its folders year="):
+        gpusort.sort_file(tmp_path / "lake", tmp_path / "lake", partition_by="k", overwrite=True)
+    assert files_in(tmp_path) == ["lake/year=2020/part-00000.csv"]

@@ -1,6 +1,8 @@
 """Parquet files as batches. The host's threads decode row groups, and each sends its own on."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
@@ -9,8 +11,9 @@ import pyarrow as pa
 
 from gpusort.batches import Batch
 from gpusort.devices import Buffer
+from gpusort.figures.progress import Meter
 from gpusort.formats import table
-from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
+from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Share
 from gpusort.formats.conforming import conformed, conformed_pieces, conformed_size
 from gpusort.formats.input import Input
 from gpusort.formats.parquet import nesting
@@ -37,6 +40,7 @@ class ParquetReader(TableReader):
     def __init__(self, inputs: Sequence[Input], job: Job) -> None:
         threads, spec = job.store.host_threads, job.spec
         dataset = Dataset(inputs, spec, threads)
+        self._inputs, self._of_keys = inputs, self
         super().__init__(Table(inputs[0].name, dataset.schema, dataset.stored, job), job)
         self.first_groups = [group.num_rows for group in dataset.files[0].groups]
         if spec.output == "sorted" and spec.output_format in (None, "parquet"):
@@ -72,6 +76,20 @@ class ParquetReader(TableReader):
             name = group.decoder.file.name
             what = f"Row group {group.number} of {name!r} has a page or a row that"
             yield Range(group.rows, size, host_bytes, group, True, what)
+
+    def prepare(self, each_share: EachShare, meter: Meter) -> bool:
+        if self._job.spec.cluster and self._job.spec.output == "sorted":
+            spec = self._job.spec.model_copy(update={"output": "indices"})
+            self._of_keys = ParquetReader(self._inputs, replace(self._job, spec=spec))
+        return False
+
+    def key_batches(self, share: Share) -> Iterator[Batch[Buffer]]:
+        """The same row groups, of which only the keys' columns are decoded."""
+        groups, ranges = self._of_keys._groups, []
+        for own in share.ranges:
+            number = bisect_left(groups, own.source.first_row, key=lambda group: group.first_row)
+            ranges.append(own._replace(source=groups[number]))
+        return self._of_keys.batches(share._replace(ranges=ranges))
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         host_bytes, threads, _ = share.allowance
