@@ -209,7 +209,12 @@ def test_the_gather_of_one_column(group, fails, monkeypatch, options):
 
 
 @pytest.mark.parametrize(
-    "options", [{"by": "k", "unique": True}, {"per": "k", "by": "v", "limit": 2}], ids=str
+    ("options", "complaint"),
+    [
+        ({"by": "k", "unique": True}, "first of each key"),
+        ({"per": "k", "by": "v", "limit": 2}, "groups do not begin|out of order"),
+    ],
+    ids=["unique", "per"],
 )
 @pytest.mark.parametrize(
     "damage",
@@ -220,9 +225,9 @@ def test_the_gather_of_one_column(group, fails, monkeypatch, options):
     ],
     ids=["drops a key", "keeps a second row", "keeps the second for the first"],
 )
-def test_the_first_rows_of_keys_and_groups(group, fails, monkeypatch, damage, options):
+def test_the_first_rows_of_keys_and_groups(group, fails, monkeypatch, damage, options, complaint):
     spoil(monkeypatch, group.devices[0].rows, "firsts", lambda firsts: changed(firsts, damage))
-    fails(group, "first of each key|groups do not begin|out of order", **options)
+    fails(group, complaint, **options)
 
 
 @pytest.mark.parametrize("damage", [lambda rows: rows[1:], lambda rows: rows[:-1]])
