@@ -23,7 +23,7 @@ import httpx
 import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from measuring import TMPFS, heading, medians, row, to_new_file
+from measuring import TMPFS, heading, medians, row, suite_arguments, to_new_file
 from serving import peaks, service
 
 import gpusort
@@ -211,12 +211,7 @@ class Suites:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("suites", nargs="*", default=SUITES)
-    parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--devices", default="auto")
-    parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
+    arguments = suite_arguments(SUITES)
     heading(f"{arguments.devices}, {usable_cores()} cores")
     for suite in arguments.suites:
         with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:

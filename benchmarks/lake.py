@@ -21,7 +21,7 @@ import deltalake
 import duckdb
 import numpy as np
 import pyarrow.parquet as pq
-from measuring import TMPFS, heading, medians, row
+from measuring import TMPFS, heading, medians, row, suite_arguments
 
 import gpusort
 from gpusort.parallel import usable_cores
@@ -175,12 +175,7 @@ class Suites:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("suites", nargs="*", default=SUITES)
-    parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--devices", default="auto")
-    parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
+    arguments = suite_arguments(SUITES)
     gpusort.argsort(np.random.default_rng(0).integers(2**63, size=2**22), devices=arguments.devices)
     heading(f"{arguments.devices}, {usable_cores()} cores")
     for suite in arguments.suites:

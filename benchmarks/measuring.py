@@ -1,5 +1,6 @@
 """What the benchmarks share: timing peers in turns, and printing the comparison."""
 
+import argparse
 import os
 import statistics
 import sys
@@ -43,6 +44,16 @@ def heading(hardware: str) -> None:
 def row(work: str, ours: float, peer: float | None = None, note: str = "") -> None:
     comparison = "" if peer is None else f"{peer * 1e3:10.2f} {peer / ours:6.2f}"
     print(f"{work:44} {ours * 1e3:11.2f} {comparison}  {note}", flush=True)
+
+
+def suite_arguments(suites: list[str], scale: float = 1) -> argparse.Namespace:
+    """The command line of a benchmark that works on files of some scale."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("suites", nargs="*", default=suites)
+    parser.add_argument("--scale", type=float, default=scale)
+    parser.add_argument("--devices", default="auto")
+    parser.add_argument("--repeats", type=int, default=3)
+    return parser.parse_args()
 
 
 def run_suites(*suites: Callable[[], None]) -> None:

@@ -26,7 +26,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
-from measuring import TMPFS, heading, medians, row, to_new_file
+from measuring import TMPFS, heading, medians, row, suite_arguments, to_new_file
 
 import gpusort
 from gpusort.parallel import usable_cores
@@ -188,12 +188,7 @@ class Suites:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("suites", nargs="*", default=SUITES)
-    parser.add_argument("--scale", type=float, default=10)
-    parser.add_argument("--devices", default="auto")
-    parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
+    arguments = suite_arguments(SUITES, scale=10)
     gpusort.argsort(np.random.default_rng(0).integers(2**63, size=2**22), devices=arguments.devices)
     heading(f"{arguments.devices}, {usable_cores()} cores")
     with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:

@@ -5,6 +5,11 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 
+def storage_type(kind: pa.DataType) -> pa.DataType:
+    """An extension type's, and else the type itself."""
+    return getattr(kind, "storage_type", kind)
+
+
 def fields_of(kind: pa.DataType) -> list[pa.Field]:
     return [kind.field(index) for index in range(kind.num_fields)]
 

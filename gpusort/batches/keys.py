@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.batches.batch import Batch
-from gpusort.batches.children import is_list
+from gpusort.batches.children import is_list, storage_type
 from gpusort.batches.columns import Level, column_of
 from gpusort.batches.dictionary import decoded
 from gpusort.batches.lane import BYTE, INDEX, fixed_lane, flag_lane, ragged_lane
@@ -18,6 +18,7 @@ from gpusort.keys import Array
 from gpusort.keys.collation import collated, not_strings
 from gpusort.keys.columns import (
     BYTES_TYPES,
+    MONTH_DAY_NANO,
     null_mask,
     number_parts,
     string_parts,
@@ -28,21 +29,25 @@ from gpusort.keys.fields import BytesField, Field, null_field, number_field
 _INTERVALS = {  # Arrow's three kinds, by their width
     4: np.dtype([("months", "<i4")]),
     8: np.dtype([("days", "<i4"), ("milliseconds", "<i4")]),
-    16: np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")]),
+    16: MONTH_DAY_NANO,
 }
 _DAYS_IN_MONTH, _DAY = 30, 86_400 * 10**9
 
 
+def is_encoded(kind: pa.DataType) -> bool:
+    """Whether it only stands for values of its `value_type`."""
+    return bool(pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind))
+
+
 def is_plain(kind: pa.DataType, key: SortKey) -> bool:
     """Whether a column sorts by its payload's own lanes, so that the key needs none."""
-    kind = getattr(kind, "storage_type", kind)
-    is_encoded = pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind)
-    return not (key.collates or is_encoded or pa.types.is_interval(kind))
+    kind = storage_type(kind)
+    return not (key.collates or is_encoded(kind) or pa.types.is_interval(kind))
 
 
 def plain_fields(kind: pa.DataType, key: SortKey, lane: int) -> list[Field]:
     """For a column whose lanes, its nulls and its values, begin at this one."""
-    kind = getattr(kind, "storage_type", kind)
+    kind = storage_type(kind)
     if pa.types.is_null(kind):
         return []
     if pa.types.is_nested(kind):

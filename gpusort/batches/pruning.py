@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from gpusort.batches.children import fields_of, is_list
+from gpusort.batches.children import fields_of, is_list, storage_type
 from gpusort.batches.dictionary import taken
 from gpusort.keys import Array
 from gpusort.keys.columns import to_numpy
@@ -49,7 +49,7 @@ def can_prune(kind: pa.DataType) -> bool:
 
 
 def _dictionaries_in(kind: pa.DataType) -> list[pa.DictionaryType]:
-    kind = getattr(kind, "storage_type", kind)
+    kind = storage_type(kind)
     if pa.types.is_dictionary(kind):
         return [kind]
     return [own for field in fields_of(kind) for own in _dictionaries_in(field.type)]

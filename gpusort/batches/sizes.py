@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusort.batches.children import fields_of
+from gpusort.batches.children import fields_of, storage_type
 from gpusort.batches.nested import is_list_view, items_of
 from gpusort.keys.columns import BYTES_TYPES, to_numpy
 
@@ -47,7 +47,7 @@ def lane_bytes(array: pa.Array, *, decoded: bool = False) -> int:
 
 def least_value_bytes(kind: pa.DataType) -> int:
     """Of a value whose strings are empty, and whose lists have one item, or their fixed number."""
-    kind, types = getattr(kind, "storage_type", kind), pa.types
+    kind, types = storage_type(kind), pa.types
     if types.is_null(kind) or types.is_boolean(kind):
         return 2
     if types.is_dictionary(kind):

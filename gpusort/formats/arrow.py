@@ -55,8 +55,9 @@ class ArrowReader(TableReader):
                 if file is first:
                     self.first_groups.append(len(batch))
                 file.forget()
-        source = TableSource(self, job)
-        self.writer = ArrowWriter(source, is_file=first.is_file, codec=first.codec)
+        if job.spec.output == "sorted" and job.spec.output_format in (None, "arrow"):
+            source = TableSource(self, job)
+            self.writer = ArrowWriter(source, is_file=first.is_file, codec=first.codec)
         self.least_size = min(self.size, sum(own.size for own in self._files)) // 4
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
@@ -93,7 +94,7 @@ class ArrowReader(TableReader):
                     in_file = first_row - file_start + start
                     labels = file.labels.of_rows(range(in_file, in_file + own.rows))
                     copy = copy.append_column(file.labels.field, labels)
-                copy = conformed(copy, file.source, self._table.stored)
+                copy = conformed(copy, file.source, self.table.stored)
             return self._uploaded([copy], first_row + start, share, own.size)
 
         joined = _joined(share.ranges, _room_for_range(share.allowance))
@@ -115,12 +116,12 @@ class ArrowReader(TableReader):
                 yield batch
 
     def _size(self, file: ArrowInput, rows: pa.RecordBatch) -> tuple[int, int]:
-        if file.source.table_schema is None and rows.schema.equals(self._table.stored):
-            size, host_bytes = self._table.size_of(rows)
+        if file.source.table_schema is None and rows.schema.equals(self.table.stored):
+            size, host_bytes = self.table.size_of(rows)
         else:
             # Only conformed rows can be measured, and `_uploaded` cuts them if they are too large.
-            size = conformed_lane_bytes(rows, file.source, self._table.stored)
-            size = self._table.copies * size + ID_BYTES * len(rows)
+            size = conformed_lane_bytes(rows, file.source, self.table.stored)
+            size = self.table.copies * size + ID_BYTES * len(rows)
             host_bytes = table.HOST_COPIES * size
         return size, host_bytes + 2 * (size - ID_BYTES * len(rows))  # its pages, and their copy
 

@@ -20,14 +20,9 @@ class ArrowWriter(Writer):
     def __init__(self, source: Source[Any], *, is_file: bool, codec: str | None = None) -> None:
         """The `codec` is the default."""
         spec, self._source, self._is_file = source.job.spec, source, is_file
-        self._codec = spec.compression or codec
+        codec = spec.compression or codec
+        self._options = pa.ipc.IpcWriteOptions(compression=None if codec == "none" else codec)
         self.group_rows, self.group_bytes = group_limits(spec, source.input_groups)
-
-    @property
-    def _options(self) -> pa.ipc.IpcWriteOptions:
-        """Not before they are needed. An Arrow input has this writer even if it is converted, and
-        then the codec may be one that Arrow lacks."""
-        return pa.ipc.IpcWriteOptions(compression=None if self._codec == "none" else self._codec)
 
     @property
     def host_copies(self) -> int:

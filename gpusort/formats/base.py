@@ -111,7 +111,7 @@ class Writer(ABC):
 
 
 class Reader(ABC):
-    rows: int  # of all ranges; exact once it is prepared, if the job `needs_row_numbers`
+    rows: int  # of all ranges; exact once it is prepared, if the job `has_derived_key`
     size: int
     least_size: int  # that the rows are certain to have
     keys: list[KeyInfo]  # known once it is prepared
@@ -146,5 +146,5 @@ class Reader(ABC):
         return weight(rows, size)
 
     def row_numbers(self, ids: Array) -> Array:
-        """Once all is read or, if the job `needs_row_numbers`, once it is prepared."""
+        """Once all is read or, if the job `has_derived_key`, once it is prepared."""
         return ids

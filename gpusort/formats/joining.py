@@ -10,8 +10,8 @@ from gpusort.formats.column_mapping import check_names_agree
 from gpusort.formats.folder_columns import folder_fields
 from gpusort.formats.input import Input
 from gpusort.formats.table_metadata import joined_metadata
+from gpusort.keys.columns import TICKS_PER_SECOND
 
-_UNITS = ["s", "ms", "us", "ns"]
 _SIGNED = {16: pa.int16(), 32: pa.int32(), 64: pa.int64()}
 # Each family holds the same values in different layouts.
 _STRINGS = [pa.string(), pa.string_view(), pa.large_string()]
@@ -182,7 +182,7 @@ def _wider(known: pa.DataType, new: pa.DataType) -> pa.DataType | None:
     are_timestamps = types.is_timestamp(known) and types.is_timestamp(new) and known.tz == new.tz
     are_durations = types.is_duration(known) and types.is_duration(new)
     if are_timestamps or are_durations or (types.is_time(known) and types.is_time(new)):
-        return max(known, new, key=lambda kind: _UNITS.index(kind.unit))
+        return max(known, new, key=lambda kind: TICKS_PER_SECOND[kind.unit])
     return None
 
 

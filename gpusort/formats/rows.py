@@ -87,7 +87,7 @@ class RowReader(Reader):
         self._host_keys = [own for own in self._keys if own.fields is None]
         self.keys = [KeyInfo(column=own.key.column, type=own.dtype.name) for own in self._keys]
         self.writer = FlatWriter(job.group, rows.header)
-        is_plain_sort = spec.keeps_all and spec.output == "sorted" and not spec.needs_row_numbers
+        is_plain_sort = spec.keeps_all and spec.output == "sorted" and not spec.has_derived_key
         self.has_ids = not (is_plain_sort and self._is_own_key())
         self._row_size = rows.row_bytes + ID_BYTES * self.has_ids
         self._row_size += sum(own.dtype.itemsize + 9 for own in self._host_keys)

@@ -6,8 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.batches import Batch, Lane
+from gpusort.batches.children import storage_type
 from gpusort.batches.columns import Level, column_of
-from gpusort.batches.keys import plain_fields
+from gpusort.batches.keys import is_encoded, plain_fields
 from gpusort.batches.sizes import lane_bytes
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import ID_BYTES, Job, Reader, Share
@@ -94,21 +95,15 @@ class TableReader(Reader):
     first_groups: list[int]  # the rows in each row group or record batch of the first input
 
     def __init__(self, table: Table, job: Job) -> None:
-        self._table, self._job = table, job
+        self.table, self._job = table, job
         self.keys = [
             KeyInfo(column=own.key.column, type=str(own.kind))
             for own in find_table_keys(table.schema, job.spec, "")
         ]
 
-    @property
-    def table(self) -> Table:
-        return self._table
-
     def key_type(self, number: int) -> pa.DataType:
-        kind = self._table.keys[number].kind
-        kind = getattr(kind, "storage_type", kind)
-        is_encoded = pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind)
-        return kind.value_type if is_encoded else kind
+        kind = storage_type(self.table.keys[number].kind)
+        return kind.value_type if is_encoded(kind) else kind
 
     def _uploaded(
         self, decoded: Sequence[pa.RecordBatch], first_row: int, share: Share, expected_size: int
@@ -120,7 +115,7 @@ class TableReader(Reader):
         def upload(first_row: int) -> Iterator[Batch[Buffer]]:
             for rows, _ in pieces:
                 with self._job.timeline.span("read"):
-                    on_host, device = self._table.to_batch(rows, first_row), share.device
+                    on_host, device = self.table.to_batch(rows, first_row), share.device
                     with device.working("parse"):
                         batch = device.rows.numbered(device.rows.upload(on_host), first_row)
                 first_row += len(rows)
@@ -134,7 +129,7 @@ class TableReader(Reader):
     def _pieces(self, rows: pa.RecordBatch, share: Share) -> Iterator[tuple[pa.RecordBatch, int]]:
         """Halved until the host can convert each, and the device can hold it."""
         allowance, half = share.allowance, len(rows) // 2
-        size, host_bytes = self._table.size_of(rows)
+        size, host_bytes = self.table.size_of(rows)
         is_too_large = host_bytes > allowance.host_bytes
         if half and (is_too_large or self.weight(len(rows), size) > allowance.batch_weight):
             yield from self._pieces(rows[:half], share)

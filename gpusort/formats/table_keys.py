@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.batches import Batch
+from gpusort.batches.children import storage_type
 from gpusort.batches.dictionary import Dictionary
 from gpusort.batches.keys import column_key, is_plain, number_key
 from gpusort.batches.sizes import lane_bytes
@@ -27,7 +28,7 @@ class TableKey:
     def __init__(self, key: SortKey, column: int, path: tuple[int, ...], kind: pa.DataType) -> None:
         """The `path` has a field's position in each of the structs below the column."""
         self.key, self.column, self.path, self.kind = key, column, path, kind
-        stored = getattr(kind, "storage_type", kind)
+        stored = storage_type(kind)
         is_ordered = pa.types.is_dictionary(stored) and stored.ordered
         self._declared = None
         if is_ordered and not (key.collates or key.text_type):
@@ -97,7 +98,7 @@ _Place = tuple[str, tuple[int, ...], pa.DataType]  # a dotted name, its position
 
 def _members(parents: Iterable[_Place]) -> Iterator[_Place]:
     for name, positions, kind in parents:
-        if pa.types.is_struct(struct := getattr(kind, "storage_type", kind)):
+        if pa.types.is_struct(struct := storage_type(kind)):
             own = [(f"{name}.{f.name}", (*positions, i), f.type) for i, f in enumerate(struct)]
             yield from own
             yield from _members(own)

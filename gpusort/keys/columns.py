@@ -8,6 +8,8 @@ from gpusort.keys.key_type import Array, DType, unsigned
 
 BYTES_TYPES = [pa.string(), pa.large_string(), pa.string_view()]
 BYTES_TYPES += [pa.binary(), pa.large_binary(), pa.binary_view()]
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # by a time's unit
+MONTH_DAY_NANO = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])
 
 
 def number_parts(kind: pa.DataType) -> list[tuple[DType, int]]:

@@ -71,7 +71,7 @@ def _sort_as_words(
     """A flat array that fits on the devices is its own key, and its runs never have to wait."""
     spec, group = job.spec, job.group
     is_plain_sort = spec.keeps_all and spec.output != "check" and not spec.in_parts
-    has_other_keys = spec.group_keys or spec.needs_row_numbers
+    has_other_keys = spec.group_keys or spec.has_derived_key
     if format_name not in ("npy", "raw") or not is_plain_sort or has_other_keys:
         return None
     layouts = formats.read_layouts(inputs, spec)

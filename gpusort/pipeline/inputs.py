@@ -113,11 +113,11 @@ def measure_clustering(
     group: DeviceGroup,
 ) -> list[Clustering]:
     """Nothing, unless the job has clustered some rows into Parquet."""
-    keys = outcome.keys[len(spec.group_keys) :]
     if not spec.cluster or spec.output != "sorted":
         return []
     from gpusort.formats.parquet.skipping import clustering  # it loads Arrow
 
+    keys = outcome.keys[len(spec.group_keys) :]
     written = [Input(path, path.name) for path in results]
     found = clustering([key["column"] for key in keys], inputs, written, group.limits)
     return found if any(own["after"] is not None for own in found) else []

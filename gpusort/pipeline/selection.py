@@ -41,9 +41,8 @@ class Selection:
             eligible = batch.rows - start
         kept = batch.rows - start
         if spec.total_limit is not None:
-            rows = kept
-            before = self._rows_before.pass_on(merged.number, lambda before: before + rows)
-            kept = max(0, min(rows, spec.total_limit - before))
+            before = self._rows_before.pass_on(merged.number, lambda before: before + kept)
+            kept = max(0, min(kept, spec.total_limit - before))
         return Selected(batch, start, start + kept, eligible)
 
     def give_up(self, number: int) -> None:

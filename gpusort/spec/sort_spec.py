@@ -43,8 +43,8 @@ class SortSpec(JobOptions):
         return None if self.group_limit else self.limit
 
     @property
-    def needs_row_numbers(self) -> bool:
-        """Before the first row is sorted."""
+    def has_derived_key(self) -> bool:
+        """Such a key needs each row's number before the first row is sorted."""
         return bool(self.cluster) or self.shuffle is not None
 
     @property
@@ -68,13 +68,12 @@ class SortSpec(JobOptions):
     @property
     def ordering_keys(self) -> slice:
         """Those of `find_keys` by whose values the rows of one file are in order."""
-        has_other_order = self.cluster or self.shuffle is not None
         first = len(self.partition_by or ())  # those have one value in a file
-        return slice(first, len(self.group_keys) if has_other_order else None)
+        return slice(first, len(self.group_keys) if self.has_derived_key else None)
 
     @property
     def sorts_by_every_column(self) -> bool:
-        return not self.by and not self.cluster and self.shuffle is None
+        return not self.by and not self.has_derived_key
 
     def find_keys(
         self, names: Sequence[str], file: str, paths: Sequence[str] = ()

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusort.batches.children import is_list
 from gpusort.batches.lane import offsets_of
 from gpusort.formats.convert.unfit import (
     LEAVE_OUT,
@@ -16,21 +17,20 @@ from gpusort.formats.convert.unfit import (
     within_lists,
 )
 from gpusort.keys import Array
-from gpusort.keys.columns import BYTES_TYPES, from_parts, string_parts, to_numpy, value_bytes
+from gpusort.keys.columns import (
+    BYTES_TYPES,
+    MONTH_DAY_NANO,
+    from_parts,
+    string_parts,
+    to_numpy,
+    value_bytes,
+)
 
 _TO_TABLES = "Convert to parquet or arrow"
 _PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
-_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("ns", "<i8")])
 _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _UUID_DASHES = [8, 12, 16, 20]  # before these of its digits
 _ESCAPED = b'\\"' + bytes(range(0x20))  # the backslash first, since the others gain one
-_IS_LIST = (
-    pa.types.is_list,
-    pa.types.is_large_list,
-    pa.types.is_fixed_size_list,
-    pa.types.is_list_view,
-    pa.types.is_large_list_view,
-)
 
 
 def cell_text(values: pa.Array) -> pa.Array:
@@ -47,7 +47,7 @@ def json_text(values: pa.Array) -> pa.Array:
         return _null_like(values, json_objects(kind.names, members, len(values)))
     if types.is_map(kind):
         return _maps(values)
-    if any(is_list(kind) for is_list in _IS_LIST):
+    if is_list(kind):
         offsets = offsets_of(to_numpy(pc.list_value_length(values).fill_null(0)))
         with within_lists(offsets):
             items = json_text(values.flatten()).fill_null(b"null")
@@ -165,8 +165,9 @@ def _times(values: pa.Array) -> pa.Array:
 
 def _intervals(values: pa.Array) -> pa.Array:
     """As in ISO 8601, such as P1M2DT0.5S. Each part has its own sign."""
-    parts = value_bytes(values).view(_INTERVAL)
-    months, days, nanoseconds = (pa.array(parts[name].copy()) for name in ("months", "days", "ns"))
+    parts = value_bytes(values).view(MONTH_DAY_NANO)
+    names = "months", "days", "nanoseconds"
+    months, days, nanoseconds = (pa.array(parts[name].copy()) for name in names)
     texts = joined(
         b"P", _printed(months), b"M", _printed(days), b"DT", _seconds(nanoseconds, "ns"), b"S"
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.keys import Array
-from gpusort.keys.columns import null_mask, to_numpy
+from gpusort.keys.columns import TICKS_PER_SECOND, null_mask, to_numpy
 from gpusort.text.cells import as_text, lengths
 from gpusort.text.date_patterns import DateSpelling
 from gpusort.text.date_values import read_whole_dates
@@ -20,7 +20,6 @@ _ISO = re.compile(
     rf"{_ISO_DAY}(?:{_ISO_TIME}(?P<zone>Z|(?P<hours>[-+]\d\d)(?::?(?P<minutes>\d\d))?)?)?".encode()
 )
 _DAY_LENGTH, _MICROSECONDS_LENGTH = len("2024-03-01"), len("2024-03-01T21:30:00.123456")
-_PER_SECOND = {"us": 10**6, "ns": 10**9}
 _MOST_SECONDS_IN_NS = 2**63 // 10**9 - 1  # from 1970, either way
 
 
@@ -70,7 +69,7 @@ class Moments(NamedTuple):
         if kind == pa.date32():
             values = (self.seconds // DAY).astype(np.int32)
         else:
-            per_second = _PER_SECOND[kind.unit]
+            per_second = TICKS_PER_SECOND[kind.unit]
             values = self.seconds * per_second + self.nanoseconds // (10**9 // per_second)
         return pa.array(values, mask=null_mask(cells)).view(kind)
 
@@ -95,8 +94,8 @@ def iso_moments(cells: pa.Array) -> Moments | None:
         times = as_text(cells).cast(pa.timestamp(unit, "UTC" if zone else None))
     except pa.ArrowInvalid:
         return None
-    seconds, rest = np.divmod(to_numpy(times.view(pa.int64()).fill_null(0)), _PER_SECOND[unit])
-    nanoseconds = rest * (10**9 // _PER_SECOND[unit])
+    seconds, rest = np.divmod(to_numpy(times.view(pa.int64()).fill_null(0)), TICKS_PER_SECOND[unit])
+    nanoseconds = rest * (10**9 // TICKS_PER_SECOND[unit])
     return Moments(
         seconds,
         nanoseconds,

@@ -20,7 +20,14 @@ from gpusort.formats.convert.json_tree import (
     Values,
 )
 from gpusort.formats.convert.numbers import NumberFacts, facts_of_plain
-from gpusort.formats.convert.unfit import LEAVE_OUT, NOT_UTF8, UnfitError, as_strings, within_lists
+from gpusort.formats.convert.unfit import (
+    LEAVE_OUT,
+    NOT_UTF8,
+    UnfitError,
+    as_strings,
+    is_utf8,
+    within_lists,
+)
 from gpusort.text.cells import as_text, shown
 from gpusort.text.json_strings import unquoted
 from gpusort.text.search import holds
@@ -55,7 +62,7 @@ class Shape:
             return cls(kinds, items=cls.of(values.items()[1], depth - 1))
         members = Members(values)
         if len(members.names) > MOST_FIELDS or not all(
-            _is_utf8(name) and members.first_repeat(name) is None for name in members.names
+            is_utf8(name) and members.first_repeat(name) is None for name in members.names
         ):
             return cls(kinds, is_irregular=True)
         return cls(
@@ -96,7 +103,7 @@ class Shape:
         try:
             return as_strings(texts, NOT_UTF8).view(texts.type)
         except UnfitError as unfit:
-            if _is_utf8(written := values.texts()[unfit.row].as_py()):  # so an escape is at fault
+            if is_utf8(written := values.texts()[unfit.row].as_py()):  # so an escape is at fault
                 raise UnfitError(unfit.row, shown(written), _HALF_A_PAIR) from None
             raise
 
@@ -128,7 +135,3 @@ def on_one_line(texts: pa.Array) -> pa.Array:
     if not any(holds(bytes_of(texts), mark) for mark in (b"\t", b"\r", b"\n")):
         return texts
     return pc.replace_substring_regex(texts, r"[\t\r\n]\s*", "")
-
-
-def _is_utf8(text: bytes) -> bool:
-    return text.decode(errors="ignore").encode() == text

@@ -53,12 +53,15 @@ def refuse_any(is_unfit: pa.Array, texts: pa.Array, complaint: str) -> None:
         raise UnfitError(row, shown(texts[row].as_py()), complaint)
 
 
+def is_utf8(text: bytes) -> bool:
+    return text.decode(errors="ignore").encode() == text
+
+
 def as_strings(cells: pa.Array, cure: str) -> pa.Array:
     """A large_binary array as large_string."""
     try:
         return cells.cast(pa.large_string())
     except pa.ArrowInvalid:
-        texts = (cell or b"" for cell in cells.to_pylist())
-        is_unfit = pa.array([text.decode(errors="ignore").encode() != text for text in texts])
+        is_unfit = pa.array([not is_utf8(cell or b"") for cell in cells.to_pylist()])
         refuse_any(is_unfit, cells, f"is not UTF-8. {cure}, {LEAVE_OUT}")
         raise

@@ -9,14 +9,17 @@ import pyarrow.parquet as pq
 
 from gpusort.formats.parquet import annotations, chunks, nesting, thrift
 from gpusort.formats.parquet.chunks import Chunk, ResultLeaf
+from gpusort.formats.parquet.file_parts import (
+    COLUMN_INDEX,
+    COLUMNS,
+    GROUPS,
+    METADATA,
+    OFFSET_INDEX,
+    SCHEMA,
+)
 from gpusort.formats.parquet.layout import DICTIONARY
 from gpusort.formats.parquet.physical import physical_values
 from gpusort.formats.parquet.schema import Node, tree_of
-
-# Field numbers of parquet.thrift's FileMetaData, RowGroup and ColumnChunk.
-_SCHEMA, _GROUPS = 2, 4
-_COLUMNS = 1
-_METADATA, _OFFSET_INDEX, _COLUMN_INDEX = 3, 4, 6  # each index's length is the field after it
 
 # A column that outgrows this dictionary is written plain. Sorting by another column scatters values
 # that were alike, and it takes long to hash them all in vain.
@@ -40,18 +43,18 @@ class MemoryFile:
         self.footer = thrift.decode(data[-8 - size : -8].to_pybytes())
 
     def chunks(self) -> list[Chunk]:
-        (group,) = self.footer[_GROUPS].content
-        return [self._chunk(column.content) for column in group.content[_COLUMNS].content]
+        (group,) = self.footer[GROUPS].content
+        return [self._chunk(column.content) for column in group.content[COLUMNS].content]
 
     def _chunk(self, column: thrift.Struct) -> Chunk:
-        metadata = column[_METADATA].content
+        metadata = column[METADATA].content
         pages = self._data.slice(chunks.first_byte(metadata), metadata[chunks.SIZE].content)
-        offset_index = bytes(self._section(column, _OFFSET_INDEX))
+        offset_index = bytes(self._section(column, OFFSET_INDEX))
         return Chunk(
             [pages],
             metadata,
             self._section(metadata, chunks.BLOOM_OFFSET),
-            bytes(self._section(column, _COLUMN_INDEX)),
+            bytes(self._section(column, COLUMN_INDEX)),
             thrift.decode(offset_index) if offset_index else None,
         )
 
@@ -64,7 +67,7 @@ class MemoryFile:
 def usual_schema(schema: pa.Schema) -> Node:
     """The root of the schema that pyarrow gives these columns."""
     nothing = pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
-    return tree_of(MemoryFile(nothing).footer[_SCHEMA])
+    return tree_of(MemoryFile(nothing).footer[SCHEMA])
 
 
 def encode_columns(columns: pa.Table, leaves: Sequence[Sequence[ResultLeaf]]) -> list[Chunk]:
@@ -113,10 +116,9 @@ def file_options(leaves: Sequence[ResultLeaf]) -> dict[str, Any]:
 
 
 def _physical(column: pa.Array, leaves: Sequence[ResultLeaf]) -> pa.Array:
-    if annotations.has_opaque_group(
-        leaves[0].path[0]
-    ):  # joining the inputs may have made its fields nullable
-        column = nesting.as_declared(column, leaves[0].path[0])
+    top = leaves[0].path[0]
+    if annotations.has_opaque_group(top):  # joining the inputs may have made its fields nullable
+        column = nesting.as_declared(column, top)
     nodes = (leaf.node for leaf in leaves)
     return nesting.converted(column, lambda own: physical_values(own, next(nodes)), renames=True)
 

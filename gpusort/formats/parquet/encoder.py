@@ -20,8 +20,6 @@ from gpusort.parallel import in_parallel
 
 ARROW_SCHEMA = b"ARROW:schema"
 
-# Field numbers of parquet.thrift's FileMetaData.
-_VERSION, _SCHEMA, _KEY_VALUES, _CREATED_BY, _COLUMN_ORDERS = 1, 2, 5, 6, 7
 _TYPE_DEFINED_ORDER = struct({1: struct({})})
 # Readers go by this to tell whether they can trust the statistics, which are pyarrow's or alike.
 _WRITER = f"parquet-cpp-arrow version {pa.cpp_version}".encode()
@@ -83,14 +81,14 @@ class ParquetEncoder:
     ) -> None:
         """`sorted_by` are the leading keys that are whole columns, in the order of their values."""
         footer = {
-            _VERSION: i32(2),
-            _SCHEMA: list_of(self._root.elements()),
-            _CREATED_BY: binary(_WRITER),
-            _COLUMN_ORDERS: list_of([_TYPE_DEFINED_ORDER] * len(self._root.leaves())),
+            file_parts.VERSION: i32(2),
+            file_parts.SCHEMA: list_of(self._root.elements()),
+            file_parts.CREATED_BY: binary(_WRITER),
+            file_parts.COLUMN_ORDERS: list_of([_TYPE_DEFINED_ORDER] * len(self._root.leaves())),
         }
         if metadata:
             pairs = [struct({1: binary(key), 2: binary(value)}) for key, value in metadata.items()]
-            footer[_KEY_VALUES] = list_of(pairs)
+            footer[file_parts.KEY_VALUES] = list_of(pairs)
         file_parts.write_end(output, groups, footer, self._sorting_columns(sorted_by))
 
     def _sorting_columns(self, sorted_by: Iterable[tuple[int, SortKey]]) -> thrift.Value:

@@ -11,10 +11,10 @@ from gpusort.formats.parquet.thrift import i32, i64, list_of
 MAGIC = b"PAR1"
 
 # Field numbers of parquet.thrift's FileMetaData, RowGroup and ColumnChunk.
-_FILE_ROWS, _GROUPS = 3, 4
-_COLUMNS, _UNPACKED_SIZE, _ROWS, _SORTING, _OFFSET, _SIZE = range(1, 7)
-_OBSOLETE_OFFSET, _METADATA = 2, 3
-_OFFSET_INDEX, _COLUMN_INDEX = 4, 6  # each one's length is the field after it
+VERSION, SCHEMA, _FILE_ROWS, GROUPS, KEY_VALUES, CREATED_BY, COLUMN_ORDERS = range(1, 8)
+COLUMNS, _UNPACKED_SIZE, _ROWS, _SORTING, _OFFSET, _SIZE = range(1, 7)
+_OBSOLETE_OFFSET, METADATA = 2, 3
+OFFSET_INDEX, COLUMN_INDEX = 4, 6  # each one's length is the field after it
 
 
 class _WrittenChunk(NamedTuple):
@@ -47,12 +47,12 @@ def write_end(
     so that a reader fetches either kind at once."""
     written = [chunk for group in groups for chunk in group.chunks]
     column_indexes = b"".join(chunk.column_index for chunk in written)
-    next_index = {_COLUMN_INDEX: output.size, _OFFSET_INDEX: output.size + len(column_indexes)}
+    next_index = {COLUMN_INDEX: output.size, OFFSET_INDEX: output.size + len(column_indexes)}
     output.append(column_indexes + b"".join(chunk.offset_index for chunk in written))
 
     def entry(chunk: _WrittenChunk) -> thrift.Value:
-        fields = {_OBSOLETE_OFFSET: i64(0), _METADATA: chunk.metadata}
-        indexes = {_COLUMN_INDEX: chunk.column_index, _OFFSET_INDEX: chunk.offset_index}
+        fields = {_OBSOLETE_OFFSET: i64(0), METADATA: chunk.metadata}
+        indexes = {COLUMN_INDEX: chunk.column_index, OFFSET_INDEX: chunk.offset_index}
         for field, index in indexes.items():
             if index:
                 fields |= {field: i64(next_index[field]), field + 1: i32(len(index))}
@@ -61,13 +61,11 @@ def write_end(
 
     order = {_SORTING: sorting} if sorting.content else {}
     entries = [
-        thrift.frozen({_COLUMNS: list_of(list(map(entry, group.chunks)))} | group.sizes | order)
+        thrift.frozen({COLUMNS: list_of(list(map(entry, group.chunks)))} | group.sizes | order)
         for group in groups
     ]
     rows = sum(group.sizes[_ROWS].content for group in groups)
-    output.append(
-        framed(thrift.encode(footer | {_FILE_ROWS: i64(rows), _GROUPS: list_of(entries)}))
-    )
+    output.append(framed(thrift.encode(footer | {_FILE_ROWS: i64(rows), GROUPS: list_of(entries)})))
 
 
 def framed(footer: bytes) -> bytes:

@@ -10,11 +10,10 @@ import pyarrow.parquet as pq
 
 from gpusort.formats.input import Input
 from gpusort.formats.parquet import annotations, errors, thrift
-from gpusort.formats.parquet.file_parts import MAGIC, framed
+from gpusort.formats.parquet.file_parts import MAGIC, SCHEMA, framed
 from gpusort.formats.parquet.file_schema import FileSchema
 from gpusort.formats.parquet.schema import Node, tree_of
 
-_SCHEMA = 2  # the field of parquet.thrift's FileMetaData
 _ENCRYPTED_MAGIC = b"PARE"
 _SIGNATURE_BYTES = 28  # that follow the plain footer of an encrypted file
 _END_BYTES = 8  # the footer's length, and the magic
@@ -72,7 +71,7 @@ def _read_footer(file: RawIOBase | BytesIO, source: Input) -> bytes:
 
 def _decode_start(data: bytes) -> _Start:
     try:
-        elements, span = thrift.find_field(data, _SCHEMA)
+        elements, span = thrift.find_field(data, SCHEMA)
         root = tree_of(elements)
         shown = thrift.list_of(annotations.for_pyarrow(root).elements())
     except (thrift.ThriftError, RecursionError) as error:

@@ -11,12 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.keys import Array
-from gpusort.keys.columns import to_numpy, value_bytes, with_values
+from gpusort.keys.columns import TICKS_PER_SECOND, to_numpy, value_bytes, with_values
 
 _INT96 = np.dtype([("nanoseconds", "<i8"), ("day", "<i4")])
 _JULIAN_1970, _DAY = 2_440_588, 86_400
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_SECOND = _PER_SECOND["ns"]
+_SECOND = TICKS_PER_SECOND["ns"]
 _WHOLE_SECONDS, _FRACTION = pa.decimal128(19), pa.decimal128(9, 9)
 _EXACT_SECONDS = pa.decimal128(29, 9)  # the type of their sum
 
@@ -34,7 +33,7 @@ def survey(stored: pa.Array) -> Misfits:
     farthest, misfits = int(np.abs(seconds).max(initial=0)), Misfits.NONE
     if farthest >= 2**63 // _SECOND:
         misfits |= Misfits.NANOSECONDS
-    if farthest >= 2**63 // _PER_SECOND["us"] or (nanoseconds % 1000).any():
+    if farthest >= 2**63 // TICKS_PER_SECOND["us"] or (nanoseconds % 1000).any():
         misfits |= Misfits.MICROSECONDS
     return misfits
 
@@ -49,7 +48,7 @@ def type_for(misfits: Misfits, zone: str | None) -> pa.DataType:
 def decoded(stored: pa.Array, kind: pa.DataType) -> pa.Array:
     seconds, nanoseconds = _since_1970(stored)
     if pa.types.is_timestamp(kind):
-        ticks = _PER_SECOND[kind.unit]
+        ticks = TICKS_PER_SECOND[kind.unit]
         return with_values(stored, kind, seconds * ticks + nanoseconds // (_SECOND // ticks))
     whole = with_values(stored, pa.int64(), seconds).cast(_WHOLE_SECONDS)
     return pc.add(whole, pa.array(nanoseconds).cast(_WHOLE_SECONDS).view(_FRACTION))
@@ -58,7 +57,7 @@ def decoded(stored: pa.Array, kind: pa.DataType) -> pa.Array:
 def encoded(times: pa.Array) -> pa.Array:
     """As 12 bytes each."""
     if pa.types.is_timestamp(times.type):
-        ticks = _PER_SECOND[times.type.unit]
+        ticks = TICKS_PER_SECOND[times.type.unit]
         seconds, rest = np.divmod(value_bytes(times).view(np.int64), ticks)
         nanoseconds = rest * (_SECOND // ticks)
     else:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpusort.batches.children import storage_type
 from gpusort.keys.columns import BYTES_TYPES
 
 OFFSET_BYTES = 8
@@ -50,16 +51,11 @@ def find_leaves(schema: pa.Schema, stored: pq.ParquetSchema) -> list[Leaf]:
     return leaves
 
 
-def count_leaves(kind: pa.DataType) -> int:
-    """How many of Parquet's columns hold one of Arrow's."""
-    return sum(1 for _ in _leaf_types(kind))
-
-
 def _leaf_types(
     kind: pa.DataType, least_values: int = 1, offset: int = 0
 ) -> Iterator[tuple[pa.DataType, int, int]]:
     """Each leaf's type, its least values in a row, and the widest offset of the lists above it."""
-    kind = getattr(kind, "storage_type", kind)
+    kind = storage_type(kind)
     if not kind.num_fields:
         yield kind, least_values, offset
         return

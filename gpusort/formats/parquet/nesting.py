@@ -4,13 +4,9 @@ from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
-from gpusort.batches.children import fields_of, type_with_fields
+from gpusort.batches.children import fields_of, storage_type, type_with_fields
 from gpusort.batches.dictionary import decoded
 from gpusort.formats.parquet.schema import OPTIONAL, REPEATED, REQUIRED, Node
-
-
-def storage_type(kind: pa.DataType) -> pa.DataType:
-    return getattr(kind, "storage_type", kind)
 
 
 def child_fields(kind: pa.DataType) -> list[pa.Field]:

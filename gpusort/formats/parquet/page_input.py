@@ -14,8 +14,14 @@ DATA_PAGE, DICTIONARY_PAGE, DATA_PAGE_V2 = 0, 2, 3
 PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY = 0, 2, 3, 8
 DELTA_BINARY_PACKED, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY = 5, 6, 7
 
-_DETAILS = {DATA_PAGE: 5, DICTIONARY_PAGE: 7, DATA_PAGE_V2: 8}  # their fields in a page header
-_CHECKSUM = 4  # another field there
+# Field numbers of its PageHeader.
+CHECKSUM, DATA_HEADER, DICTIONARY_HEADER, DATA_HEADER_V2 = 4, 5, 7, 8
+
+_DETAILS = {
+    DATA_PAGE: DATA_HEADER,
+    DICTIONARY_PAGE: DICTIONARY_HEADER,
+    DATA_PAGE_V2: DATA_HEADER_V2,
+}
 _HEADER_BYTES = (2**9, 2**14, 2**19, 2**24)  # statistics can make a header long
 
 
@@ -119,7 +125,7 @@ def _page(header: thrift.Struct, offset: int) -> Page:
     encoding = _count(details, 4 if kind == DATA_PAGE_V2 else 2)
     # The statistics are left out, since they can be long.
     details = {key: value for key, value in details.items() if not isinstance(value.content, dict)}
-    values, has_checksum = _count(details, 1), _CHECKSUM in header
+    values, has_checksum = _count(details, 1), CHECKSUM in header
     return Page(kind, offset, stored_bytes, size, values, encoding, details, has_checksum)
 
 

@@ -12,8 +12,12 @@ from gpusort.formats.parquet.by_pyarrow import bloom_filter
 from gpusort.formats.parquet.chunks import GREATEST, LEAST, NULL_COUNT, Chunk, ResultLeaf
 from gpusort.formats.parquet.layout import DICTIONARY, Layout
 from gpusort.formats.parquet.page_input import (
+    CHECKSUM,
+    DATA_HEADER,
+    DATA_HEADER_V2,
     DATA_PAGE,
     DATA_PAGE_V2,
+    DICTIONARY_HEADER,
     DICTIONARY_PAGE,
     PLAIN,
     RLE,
@@ -25,8 +29,7 @@ from gpusort.formats.parquet.thrift import i32, i64, list_of, struct
 from gpusort.keys import Array
 from gpusort.keys.columns import BYTES_TYPES
 
-# From parquet.thrift, which also numbers the fields of the page headers and of the page index.
-_CHECKSUM, _DATA_HEADER, _DICTIONARY_HEADER, _DATA_HEADER_V2 = 4, 5, 7, 8
+# From parquet.thrift, which also numbers the fields of each kind of page header and of the index.
 _UNORDERED = 0
 _CODECS = {"none": 0, "snappy": 1, "gzip": 2, "brotli": 4, "zstd": 6, "lz4": 7}
 _WIDTHS: dict[int | None, int] = {
@@ -70,7 +73,7 @@ def write_chunk(leaf: Leaf, result: ResultLeaf, values: Values, rows: int) -> Ch
     pages, metadata = _Pages(layout), result.identity
     if values.dictionary is not None:
         header = {1: i32(values.distinct), 2: i32(PLAIN)}
-        pages.add(DICTIONARY_PAGE, {_DICTIONARY_HEADER: struct(header)}, values.dictionary)
+        pages.add(DICTIONARY_PAGE, {DICTIONARY_HEADER: struct(header)}, values.dictionary)
         encoding, metadata[chunks.DICTIONARY_OFFSET] = RLE_DICTIONARY, i64(0)
         counts.append((DICTIONARY_PAGE, PLAIN, 1))
     metadata[chunks.DATA_OFFSET] = i64(pages.size)
@@ -121,12 +124,12 @@ class _Pages:
         if self._layout.has_v2_pages:
             header = dict(enumerate(map(i32, (rows, nulls, rows, encoding, len(levels), 0)), 1))
             header[7] = thrift.boolean(self._codec is not None)
-            self.add(DATA_PAGE_V2, {_DATA_HEADER_V2: struct(header)}, _join(head, values), levels)
+            self.add(DATA_PAGE_V2, {DATA_HEADER_V2: struct(header)}, _join(head, values), levels)
             return
         if levels:
             head = len(levels).to_bytes(4, "little") + levels + head
         header = {1: i32(rows), 2: i32(encoding), 3: i32(RLE), 4: i32(RLE)}
-        self.add(DATA_PAGE, {_DATA_HEADER: struct(header)}, _join(head, values))
+        self.add(DATA_PAGE, {DATA_HEADER: struct(header)}, _join(head, values))
 
     def add(self, kind: int, own_header: thrift.Struct, body: Array, levels: bytes = b"") -> None:
         packed: Any = self._codec.compress(body) if self._codec else body
@@ -134,7 +137,7 @@ class _Pages:
         fields = {1: i32(kind), 2: i32(unpacked_size), 3: i32(size)} | own_header
         if self._layout.has_checksums:
             checksum = np.uint32(zlib.crc32(packed, zlib.crc32(levels)))
-            fields[_CHECKSUM] = i32(int(checksum.view(np.int32)))
+            fields[CHECKSUM] = i32(int(checksum.view(np.int32)))
         header = thrift.encode(fields)
         self.buffers += header + levels, packed
         self.size += len(header) + size

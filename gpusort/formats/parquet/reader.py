@@ -40,11 +40,12 @@ class ParquetReader(TableReader):
     def __init__(self, inputs: Sequence[Input], job: Job) -> None:
         threads, spec = job.store.host_threads, job.spec
         dataset = Dataset(inputs, spec, threads)
-        self._inputs, self._of_keys = inputs, self
+        self._inputs = inputs
+        self._of_keys: ParquetReader | None = None
         super().__init__(Table(inputs[0].name, dataset.schema, dataset.stored, job), job)
         self.first_groups = [group.num_rows for group in dataset.files[0].groups]
         if spec.output == "sorted" and spec.output_format in (None, "parquet"):
-            self.writer = ParquetWriter(dataset.files, self._table, spec)
+            self.writer = ParquetWriter(dataset.files, self.table, spec)
         self._with_dictionaries = {
             field.name
             for field in dataset.schema
@@ -85,6 +86,8 @@ class ParquetReader(TableReader):
 
     def key_batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         """The same row groups, of which only the keys' columns are decoded."""
+        if self._of_keys is None:
+            return self.batches(share)
         groups, ranges = self._of_keys._groups, []
         for own in share.ranges:
             number = bisect_left(groups, own.source.first_row, key=lambda group: group.first_row)
@@ -114,7 +117,7 @@ class ParquetReader(TableReader):
 
     def _decoded(self, groups: Sequence[_Group], *, threads: bool) -> list[pa.RecordBatch]:
         """Neighbouring row groups, of any files, in few batches."""
-        pieces, stored = [], self._table.stored
+        pieces, stored = [], self.table.stored
         for decoder, of_file in groupby(groups, lambda group: group.decoder):
             numbers = [group.number for group in of_file]
             rows = decoder.read(range(numbers[0], numbers[-1] + 1), threads=threads)
@@ -139,7 +142,7 @@ class ParquetReader(TableReader):
 
     def _decoded_size(self, decoder: Decoder, number: int, rows: int) -> int:
         size = decoder.decoded_bytes(number)
-        return conformed_size(size, rows, decoder.schema, decoder.file.source, self._table.stored)
+        return conformed_size(size, rows, decoder.schema, decoder.file.source, self.table.stored)
 
     def _page_by_page(self, group: _Group, share: Share) -> Iterator[Batch[Buffer]]:
         host_bytes, threads, batch_weight = share.allowance
@@ -150,7 +153,7 @@ class ParquetReader(TableReader):
             with self._job.timeline.span("read"):
                 if (rows := next(decoded, None)) is None:
                     return
-            for piece in conformed_pieces(rows, source, self._table.stored, most_bytes):
+            for piece in conformed_pieces(rows, source, self.table.stored, most_bytes):
                 yield from self._uploaded([piece], first_row, share, 0)
                 first_row += len(piece)
                 del piece
@@ -160,7 +163,7 @@ class ParquetReader(TableReader):
         size = group.size
         if size >= _UNKNOWN_SIZE:
             size = _USUAL_EXPANSION * group.decoder.stored_bytes(group.number)
-        return self._table.copies * size + group.rows * (ID_BYTES + len(self._table.columns))
+        return self.table.copies * size + group.rows * (ID_BYTES + len(self.table.columns))
 
 
 def _joined(ranges: Sequence[Range], room: int) -> Iterator[list[Range]]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from gpusort.batches.children import storage_type
 from gpusort.errors import InputError
 from gpusort.formats.column_mapping import physical_name
 from gpusort.formats.parquet import annotations, nesting
@@ -132,7 +133,7 @@ def _describe(field: pa.Field, usual: Node, given: list[_Given], path: str) -> _
 
 
 def _describe_children(field: pa.Field, usual: Node, given: list[_Given], path: str) -> _Described:
-    kind = nesting.storage_type(field.type)
+    kind = storage_type(field.type)
     is_struct, of_files = pa.types.is_struct(kind), [own.children() for own in given]
     children = []
     for number, (child, node) in enumerate(
@@ -182,7 +183,7 @@ def _family(kind: pa.DataType) -> str:
     """A file's column of another family than the result's has nothing to say about it."""
     if not nesting.child_fields(kind):
         return "null" if pa.types.is_null(kind) else "leaf"
-    return "struct" if pa.types.is_struct(nesting.storage_type(kind)) else "list"
+    return "struct" if pa.types.is_struct(storage_type(kind)) else "list"
 
 
 def _shape(node: Node) -> Node:

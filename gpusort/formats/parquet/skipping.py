@@ -17,13 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpusort.formats.input import Input
+from gpusort.keys.columns import TICKS_PER_SECOND
 from gpusort.limits import LEAST_HOST_BYTES, Limits
 from gpusort.parallel import in_parallel, usable_cores
 from gpusort.report import Clustering
 
 _GROUPS_DRAWN_FROM, _VALUES_FROM_EACH = 16, 16
 _BYTES_AT_ONCE = 2**18
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_NANOSECONDS = {unit: 10**9 // ticks for unit, ticks in TICKS_PER_SECOND.items()}
 _UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 

@@ -83,12 +83,12 @@ class TextReader(Reader):
 
     def prepare(self, each_share: EachShare, meter: Meter) -> bool:
         needs_types = any(key.needs_whole_column for key in self._keys)
-        takes_a_pass = needs_types or self._job.spec.needs_row_numbers
+        takes_a_pass = needs_types or self._job.spec.has_derived_key
         if takes_a_pass:
             self._choose_types(each_share, meter)
         if self.rows:
             check_key_options(self._job.spec, self.dialect, self._keys, self.options_in_use)
-        if self._job.spec.needs_row_numbers:
+        if self._job.spec.has_derived_key:
             self.rows = sum(self._rows_from.values())
         return takes_a_pass
 

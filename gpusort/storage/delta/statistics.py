@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpusort.formats.parquet.leaves import count_leaves
+from gpusort.formats.parquet.nesting import leaf_types
 
 _PREFIX_LENGTH = 64  # of a string, in characters
 _LAST_CHARACTER = "\U0010ffff"
@@ -61,7 +61,7 @@ def _leaves(fields: list[pa.Field], parent: tuple[str, ...], number: int) -> Ite
             yield from _leaves(list(field.type), path, number)
         elif not pa.types.is_nested(field.type):
             yield _Leaf(path, number, field.type)
-        number += count_leaves(field.type)
+        number += len(leaf_types(field.type))
 
 
 def _range_of(metadata: pq.FileMetaData, leaf: _Leaf) -> _Range:

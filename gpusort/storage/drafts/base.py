@@ -33,7 +33,7 @@ class Draft(ABC):
         self.form = form
         self._replaced_sources = destination.replaced(sources)
         self._result = folder / "result"  # the file, or the folder of parts
-        self._files: list[Path] = []
+        self.files: list[Path] = []
         self._parts_in: Counter[str] = Counter()  # by their folder
         if destination.in_parts:
             self._result.mkdir()
@@ -41,17 +41,13 @@ class Draft(ABC):
     @property
     def size(self) -> int:
         """Until it is published."""
-        return sum(file.stat().st_size for file in self._files)
-
-    @property
-    def files(self) -> list[Path]:
-        return self._files
+        return sum(file.stat().st_size for file in self.files)
 
     @contextmanager
     def next_file(self, folder: str = "") -> Iterator[Output]:
         """A part may lie in a `folder` below the destination."""
         path = self._next_part(folder) if self._destination.in_parts else self._result
-        self._files.append(path)
+        self.files.append(path)
         with new_file(path, self._blamed) as output:
             yield output
 
@@ -59,7 +55,7 @@ class Draft(ABC):
         """If its form says so. Writers fill a file in any order, so it comes last."""
         if (codec := self.form.compression) is None:
             return
-        for path in self._files:
+        for path in self.files:
             with new_file(packed := self._folder / "compressed", self._blamed) as output:
                 for block in compressed(path, codec, limits.host_bytes()):
                     tick()
@@ -75,7 +71,7 @@ class Draft(ABC):
         self._parts_in[folder] += 1
         if len(self._parts_in) > MOST_FOLDERS:
             raise too_many_folders()
-        if len(self._files) == MOST_PARTS:
+        if len(self.files) == MOST_PARTS:
             raise OptionError(
                 f"The result has over {MOST_PARTS:,} parts. Raise part_rows or part_bytes."
             )

@@ -102,13 +102,13 @@ class S3Draft(Draft):
             url = (folder / self._name_of(part)).url
             replace(upload, url=url, replaces=None, before_commit=check_marker).send(part)
 
-        for name in self._part_names() - set(map(self._name_of, self._files)):
+        for name in self._part_names() - set(map(self._name_of, self.files)):
             check_marker()
             (folder / name).remove()
-        tasks = (Task(1, partial(send, part)) for part in self._files)
+        tasks = (Task(1, partial(send, part)) for part in self.files)
         list(within(_UPLOADS_AT_ONCE, tasks, _UPLOADS_AT_ONCE))
         # A sort that had the marker before may have had a last request under way.
-        if self._part_stamps() != [upload.stamp] * len(self._files):
+        if self._part_stamps() != [upload.stamp] * len(self.files):
             raise taken
         check_marker()
 

@@ -76,7 +76,7 @@ class LocalDraft(Draft):
             old_files = self._old_files()
             is_durable = bool(claim or old_files)
             if is_durable:
-                disk.sync(*{self._result, *self._subfolders(), *self._files})
+                disk.sync(*{self._result, *self._subfolders(), *self.files})
             self._keep_permissions(old_files)
             if claim:
                 claim(self._stamp)
@@ -97,11 +97,11 @@ class LocalDraft(Draft):
     @property
     def _stamp(self) -> str:
         """That of the first file in name order, where `stamp_at` looks."""
-        return stamp_of(min(self._files))
+        return stamp_of(min(self.files))
 
     def _subfolders(self) -> list[Path]:
         """Each before those within it."""
-        parents = {folder for file in self._files for folder in file.parents}
+        parents = {folder for file in self.files for folder in file.parents}
         return sorted(folder for folder in parents if self._result in folder.parents)
 
     def _old_files(self) -> list[Entry]:
@@ -119,7 +119,7 @@ class LocalDraft(Draft):
         place = self._destination.place
         old_parts = {own.place.below(place): own.place for own in old_files}
         # Further parts are as private as the last of the old ones.
-        for part in self._files:
+        for part in self.files:
             old = old_parts.get(self._name_of(part), old_files[-1].place)
             with disk.pin_folder(old.parent.path) as folder:
                 disk.copy_permissions(folder / old.name, part)
