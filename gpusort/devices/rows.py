@@ -187,6 +187,17 @@ class RowPrimitives(ABC):
     @abstractmethod
     def all_tied(self, batch: Batch[Buffer]) -> Ties: ...
 
+    # The key of `cluster`
+
+    @abstractmethod
+    def label_by_rank(self, order: Buffer, labels: Array) -> Buffer:
+        """For the `order` of a sorted sample and then some rows. A row that has n of the sample
+        before it gets labels[n]. They are uint16, and one more than the sample has rows."""
+
+    @abstractmethod
+    def hilbert_places(self, coordinates: Sequence[Buffer], bits: int) -> Buffer:
+        """As in keys/hilbert.py, for up to eight axes."""
+
     # Encoding rows
 
     def encode_pages(self, leaves: Sequence[LeafLanes], rows: int) -> list[Values] | None:

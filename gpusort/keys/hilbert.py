@@ -1,6 +1,7 @@
 """The Hilbert curve, which visits the cells of a grid so that each is next to the one before.
 
-The method is that of J. Skilling, "Programming the Hilbert curve" (2004).
+The method is that of J. Skilling, "Programming the Hilbert curve" (2004). kernels/cluster.cu does
+the same on a GPU.
 """
 
 from collections.abc import Sequence

@@ -16,18 +16,16 @@ from gpusort.devices import Buffer, Device
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import EachShare, Job, Reader, Share
 from gpusort.keys import Array
-from gpusort.keys.hilbert import hilbert_index
 from gpusort.memory.tiers import joined_on
-from gpusort.parallel import in_parallel, spans
+from gpusort.parallel import spans
 from gpusort.pipeline.derived import WORD, DerivedKey, scrambled
 from gpusort.pipeline.sorting import order_of
 
 _RANK_BITS = 12  # two such columns tell 16 million cells apart, and a result has far fewer groups
 _SAMPLE_ROWS = 2**_RANK_BITS
 _SAMPLE_SHARE = 16  # one part in so many of any memory may hold the sample
-_RANKING_BYTES = 64  # on the host, for each row that is being ranked
+_RANKING_BYTES = 64  # for each row that is being ranked, if the device works in host memory
 _LEAST_AT_ONCE, _MOST_AT_ONCE = 2**10, 2**23  # rows that are ranked together
-_CACHED_ROWS = 2**16  # whose coordinates stay in a core's cache while they are turned
 
 
 class _Axis(NamedTuple):
@@ -95,31 +93,21 @@ class ClusterKey(DerivedKey):
         return _Axis(values, np.append(0, middles).astype(np.uint16))
 
     def _words(self, batch: Batch[Buffer], share: Share) -> Buffer:
-        device, (host_bytes, threads, _) = share.device, share.allowance
+        device, host_bytes = share.device, share.allowance.host_bytes
         at_once = min(max(_LEAST_AT_ONCE, host_bytes // _RANKING_BYTES), _MOST_AT_ONCE)
         pieces = []
-        for span in spans(batch.rows, at_once):
-            with device.working("encode"):
-                rows = device.rows.slice(batch.only_keys(self._keys), span.start, span.stop)
-            points = [
-                _coordinates(axis, rows.only_keys([key]), device)
-                for key, axis in enumerate(self._axes)
-            ]
-            with self._job.timeline.span("read"):
-                words = self._places(points, threads)
-            with device.working(None):
-                lane = Lane(device.from_host(words).viewed_as(BYTE), WORD.itemsize)
-            pieces.append(Batch(rows.rows, [lane]))
         with device.working("encode"):
+            for span in spans(batch.rows, at_once):
+                rows = device.rows.slice(batch.only_keys(self._keys), span.start, span.stop)
+                points = [
+                    _coordinates(axis, rows.only_keys([key]), device)
+                    for key, axis in enumerate(self._axes)
+                ]
+                places = device.rows.hilbert_places(points, self._bits)
+                pieces.append(Batch(rows.rows, [Lane(places.viewed_as(BYTE), WORD.itemsize)]))
             (joined,) = device.rows.join(pieces).lanes
         assert joined is not None
         return joined.data
-
-    def _places(self, points: list[Array], threads: int) -> Array:
-        def place(span: slice) -> Array:
-            return hilbert_index([own[span] for own in points], self._bits)
-
-        return np.concatenate(in_parallel(place, spans(points[0].size, _CACHED_ROWS), threads))
 
 
 def _sample_rows(total: int) -> Array:
@@ -131,14 +119,7 @@ def _sample_rows(total: int) -> Array:
     return rows
 
 
-def _coordinates(axis: _Axis, rows: Batch[Buffer], device: Device) -> Array:
+def _coordinates(axis: _Axis, rows: Batch[Buffer], device: Device) -> Buffer:
     """The device sorts the rows together with the sample, which ranks keys of any type."""
-    count = axis.values.rows
-    with device.working("encode"):
-        together = device.rows.join([device.rows.upload(axis.values), rows])
-    order = order_of(device, together, "encode")
-    with device.working(None):
-        row_at = device.to_host(order)
-    coordinates = np.empty(together.rows, np.uint16)
-    coordinates[row_at] = axis.coordinates[np.cumsum(row_at < count, dtype=np.uint16)]
-    return coordinates[count:]
+    together = device.rows.join([device.rows.upload(axis.values), rows])
+    return device.rows.label_by_rank(order_of(device, together, "encode"), axis.coordinates)

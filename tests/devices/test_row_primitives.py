@@ -12,6 +12,7 @@ from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import offsets_of, ragged_lane
 from gpusort.devices import OwnershipError
 from gpusort.keys.fields import BytesField, NumberField
+from gpusort.keys.hilbert import hilbert_index
 from gpusort.words.ranking import find_order
 
 WIDTHS = [1, 2, 3, 8, 16, 100]
@@ -278,3 +279,20 @@ def test_bounds(device):
         NumberField(0, np.dtype("u4"), descending=True, offset=2),
     ]
     assert device.rows.bounds(batch, fields) == [(2**15 - 1, 2**15 + 5), (2**32 - 10, 2**32 - 3)]
+
+
+@pytest.mark.parametrize("count", [1, 300])
+def test_rows_are_labelled_by_their_ranks_in_a_sample(device, count):
+    rng = np.random.default_rng(count)
+    sample, rows = np.sort(rng.integers(500, size=count)), rng.integers(500, size=2_000)
+    labels = rng.integers(2**16, size=count + 1, dtype=np.uint16)
+    order = device.from_host(np.concatenate([sample, rows]).argsort(kind="stable"))
+    labelled = device.to_host(device.rows.label_by_rank(order, labels))
+    assert np.array_equal(labelled, labels[sample.searchsorted(rows, "right")])
+
+
+@pytest.mark.parametrize(("axes", "bits"), [(2, 12), (3, 12), (5, 12), (7, 9), (8, 8)])
+def test_places_on_the_hilbert_curve(device, axes, bits):
+    points = np.random.default_rng(axes).integers(2**bits, size=(axes, 70_000), dtype=np.uint16)
+    places = device.rows.hilbert_places([device.from_host(own) for own in points], bits)
+    assert np.array_equal(device.to_host(places), hilbert_index(list(points), bits))

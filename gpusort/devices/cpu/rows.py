@@ -18,7 +18,10 @@ from gpusort.keys import Array
 from gpusort.keys.columns import from_parts, stretches, string_parts
 from gpusort.keys.fields import NumberField
 from gpusort.keys.fingerprint import MODULUS
+from gpusort.keys.hilbert import hilbert_index
 from gpusort.parallel import spans
+
+_CACHED_POINTS = 2**16  # whose coordinates stay in a core's cache while they are turned
 
 
 class CpuRows(RowPrimitives):
@@ -110,6 +113,18 @@ class CpuRows(RowPrimitives):
 
     def all_tied(self, batch: Batch[Buffer]) -> Ties:
         return CpuTies.of(self.device, self.download(batch))
+
+    def label_by_rank(self, order: Buffer, labels: Array) -> Buffer:
+        row_at, count = self.device.view(order), labels.size - 1
+        labelled = np.empty(order.size, labels.dtype)
+        labelled[row_at] = labels[np.cumsum(row_at < count, dtype=np.min_scalar_type(count))]
+        return self.device.adopt(labelled[count:])
+
+    def hilbert_places(self, coordinates: Sequence[Buffer], bits: int) -> Buffer:
+        axes, places = self._to_host(list(coordinates)), np.empty(coordinates[0].size, np.uint64)
+        for span in spans(places.size, _CACHED_POINTS):
+            places[span] = hilbert_index([own[span] for own in axes], bits)
+        return self.device.adopt(places)
 
     def _neighbour_signs(self, batch: Batch[Buffer]) -> Array:
         """How the row before compares with each. The first row follows a lesser one."""

@@ -12,7 +12,7 @@ from gpusort.devices.base import Reader, joined_reader, reader_of, writer_into
 from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda import arrays, parquet
 from gpusort.devices.cuda.context import CudaContext, struct
-from gpusort.devices.cuda.programs import COMPARE, LANES, RANKING
+from gpusort.devices.cuda.programs import CLUSTER, COMPARE, LANES, RANKING
 from gpusort.devices.cuda.structs import NO_FIELD, field_struct, lane_struct
 from gpusort.devices.cuda.ties import CudaTies
 from gpusort.devices.pages import LeafLanes, Values
@@ -145,6 +145,23 @@ class CudaRows(RowPrimitives):
 
     def all_tied(self, batch: Batch[Buffer]) -> Ties:
         return CudaTies.of(self.device, batch)
+
+    def label_by_rank(self, order: Buffer, labels: Array) -> Buffer:
+        gpu, size, count = self.device, order.size, labels.size - 1
+        places, labelled = gpu.allocate(count, INDEX), gpu.allocate(size - count, labels.dtype)
+        table = gpu.post(labels)
+        gpu.spread(CLUSTER, "find_sample", size, order, size, count, places)
+        gpu.spread(CLUSTER, "label_rows", size, order, size, count, places, table, labelled)
+        gpu.ledger.moved(2 * order.nbytes + labelled.nbytes)
+        return labelled
+
+    def hilbert_places(self, coordinates: Sequence[Buffer], bits: int) -> Buffer:
+        gpu, size, axes = self.device, coordinates[0].size, len(coordinates)
+        table = gpu.post(np.array([gpu.address(own) for own in coordinates], _WORD))
+        places = gpu.allocate(size, _WORD)
+        gpu.spread(CLUSTER, "hilbert_places", size, table, axes, bits, size, places)
+        gpu.ledger.moved(axes * coordinates[0].nbytes + places.nbytes)
+        return places
 
     def encode_pages(self, leaves: Sequence[LeafLanes], rows: int) -> list[Values] | None:
         return parquet.encode(self.device, leaves, rows, self._to_host)
