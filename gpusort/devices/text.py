@@ -7,6 +7,7 @@ from gpusort.devices.base import Reader
 from gpusort.devices.buffers import Buffer
 from gpusort.text.dialect import Dialect
 from gpusort.text.plain import Evidence
+from gpusort.text.plain_dates import DateRules
 
 
 class TextPrimitives(ABC):
@@ -28,5 +29,7 @@ class TextPrimitives(ABC):
         """What JSON's valid tokens stand for, and the Tokens among them."""
 
     @abstractmethod
-    def read_plain(self, cells: Lane[Buffer], rows: int) -> tuple[Batch[Buffer], Evidence]:
+    def read_plain(
+        self, cells: Lane[Buffer], rows: int, rules: DateRules
+    ) -> tuple[Batch[Buffer], Evidence]:
         """The three lanes of `text.plain.read_plain`: nulls, whole parts and fractions."""

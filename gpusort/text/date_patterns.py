@@ -110,6 +110,11 @@ def with_any_words(pattern: str) -> str:
     return pattern.replace(_WEEKDAY, r"[-a-z\x80-\xFF]{2,}")
 
 
+def is_only_an_order(date_format: str) -> bool:
+    """Whether it says no more than that the day or the month comes first, as %d/%m/%Y does."""
+    return _ORDER.fullmatch(date_format) is not None
+
+
 def pattern_of(date_format: str) -> str:
     """For the cells that are written in this format."""
     return _own_spelling(date_format).pattern
@@ -118,7 +123,7 @@ def pattern_of(date_format: str) -> str:
 def spelling_of(date_format: str) -> DateSpelling:
     """A format such as %d/%m/%Y also settles the order for the column's other usual dates."""
     own = _own_spelling(date_format)
-    if _ORDER.fullmatch(date_format):
+    if is_only_an_order(date_format):
         usual = MONTH_FIRST if date_format.startswith("%m") else DAY_FIRST
         return usual._replace(dates=own.dates + usual.dates)
     return own
@@ -126,7 +131,7 @@ def spelling_of(date_format: str) -> DateSpelling:
 
 def _own_spelling(date_format: str) -> DateSpelling:
     """For strptime's codes. Arrow's own strptime has no %f, and takes 30 February for March."""
-    if _ORDER.fullmatch(date_format):
+    if is_only_an_order(date_format):
         first, second = (_MONTH, _DAY) if date_format.startswith("%m") else (_DAY, _MONTH)
         between = r"\. ?" if "." in date_format else "[-/]"
         return DateSpelling((f"{first}{between}{second}{between}{_ANY_YEAR}",))

@@ -57,7 +57,7 @@ def date_key(
 def read_dates(chunk: pa.Array, spelling: DateSpelling, first_year: int) -> Instants:
     """Years of two digits lie in the hundred that begin with `first_year`."""
     coded = chunk.dictionary_encode(null_encoding="encode")  # dates repeat themselves a lot
-    return _instants(coded, *_parts(coded.dictionary, spelling), first_year)
+    return instants_of(coded, *date_parts(coded.dictionary, spelling), first_year)
 
 
 def read_whole_dates(
@@ -68,8 +68,8 @@ def read_whole_dates(
     None unless each instant says what its cell does, and no more: nothing is guessed or lost.
     """
     coded = chunk.dictionary_encode(null_encoding="encode")
-    parts, matches = _parts(coded.dictionary, spelling)
-    read = _instants(coded, parts, matches, first_year or 0)
+    parts, matches = date_parts(coded.dictionary, spelling)
+    read = instants_of(coded, parts, matches, first_year or 0)
     has_offset = lengths(parts["east"]) > 0
     is_whole = lengths(parts["year"]) >= (2 if first_year else 4)
     is_whole &= (lengths(parts["day"]) > 0) & (integers(parts["second"]) < 60)
@@ -84,7 +84,7 @@ def read_whole_dates(
     return read, frozenset(offsets), bool(lengths(parts["hour"]).any())
 
 
-def _instants(
+def instants_of(
     coded: pa.Array, parts: dict[str, pa.Array], matches: Array, first_year: int
 ) -> Instants:
     year_digits, has_date = lengths(parts["year"]), np.zeros(matches.size, bool)
@@ -97,7 +97,7 @@ def _instants(
         1970,
     )
     day = np.where(lengths(parts["day"]), integers(parts["day"]), 1)
-    days, exists = days_since_1970(year, month, day)
+    days, exists = _days_since_1970(year, month, day)
     seconds, is_time = _seconds(parts, has_date)
     is_yearless = has_date & (year_digits == 0) & (lengths(parts["hour"]) > 0)
     zones = pc.if_else(lengths(parts["east"]) > 0, "", parts["zone"]).filter(matches)
@@ -113,7 +113,7 @@ def _instants(
     )
 
 
-def days_since_1970(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
+def _days_since_1970(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
     """And whether each date exists."""
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
     first, following = (
@@ -123,7 +123,7 @@ def days_since_1970(year: Array, month: Array, day: Array) -> tuple[Array, Array
     return first + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
 
 
-def _parts(cells: pa.Array, spelling: DateSpelling) -> tuple[dict[str, pa.Array], Array]:
+def date_parts(cells: pa.Array, spelling: DateSpelling) -> tuple[dict[str, pa.Array], Array]:
     """The named groups of each cell's pattern, or else empty strings; and whether it has one."""
     absent = pa.repeat(pa.scalar("", pa.large_string()), len(cells))
     parts: dict[str, pa.Array] = defaultdict(lambda: absent)

@@ -32,7 +32,7 @@ from gpusort.text.date_patterns import (
 from gpusort.text.date_values import Instants, date_key, read_dates
 from gpusort.text.date_words import AMERICAN_ZONES, ZONES
 
-_FIRST_YEAR = 1969  # as in POSIX: 68 is 2068, and 69 is 1969
+FIRST_YEAR = 1969  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
 class _Trial(NamedTuple):
@@ -57,7 +57,7 @@ class Dates:
     def __init__(self, cells: Cells, date_format: str | None, first_year: int | None) -> None:
         self._cells, self._present = cells, cells.count_present()
         self._date_format, self._given_year = date_format, first_year
-        self._first_year = first_year or _FIRST_YEAR
+        self._first_year = first_year or FIRST_YEAR
         trials = [self._try_format(date_format)] if date_format else self._infer()
         self.misfits = min((trial.misfits for trial in trials), key=lambda tally: tally.rows)
         self._fitting = [trial for trial in trials if not trial.misfits.rows]
@@ -122,7 +122,7 @@ class Dates:
         return found
 
     def _better_first_year(self, omissions: _Omissions) -> int | None:
-        return None if self._given_year else _after_widest_gap(omissions.short_years)
+        return None if self._given_year else after_widest_gap(omissions.short_years)
 
     def _check_agreement(self, one: DateSpelling, other: DateSpelling) -> None:
         both = self._cells.changed(_read_both, one, other, self._first_year)
@@ -201,9 +201,9 @@ def _omissions_in(read: Instants) -> _Omissions:
     return _Omissions(set(years.tolist()), set(months.tolist()), set(read.zones))
 
 
-def _after_widest_gap(short_years: set[int]) -> int | None:
+def after_widest_gap(short_years: set[int]) -> int | None:
     """Round the century, where the years likely begin. None if the usual first year will do."""
-    years = sorted(_FIRST_YEAR + (short - _FIRST_YEAR) % 100 for short in short_years)
+    years = sorted(FIRST_YEAR + (short - FIRST_YEAR) % 100 for short in short_years)
     if len(years) < 2:
         return None
     widest, after = max((later - earlier, later) for earlier, later in pairwise(years))

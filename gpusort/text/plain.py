@@ -1,4 +1,4 @@
-"""Plain numbers and ISO dates: the spellings that every device reads by itself.
+"""Plain numbers and dates: the spellings that every device reads by itself.
 
 Either becomes a whole part and a fraction in units of 1e-18, which compare as it does. Each batch
 leaves evidence of what its cells were, and the evidence of all batches tells the column's type.
@@ -6,6 +6,7 @@ kernels/cells.cu reads cells in the same way.
 """
 
 import enum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,30 +18,25 @@ from gpusort.keys.columns import to_numpy
 from gpusort.text.cells import (
     PLAIN_NULL,
     as_text,
-    groups_of,
     integers,
     lengths,
-    misfitting,
     trimmed,
 )
-from gpusort.text.date_values import days_since_1970
+from gpusort.text.dates import FIRST_YEAR, after_widest_gap
+from gpusort.text.plain_dates import DateMark, DateRules, read_plain_dates
 
 PLACES, DAY = 18, 86_400
 
 _DIGITS = "0123456789"
 _NUMBER = rf"^[-+]?\d{{1,{PLACES}}}(?:[.,]\d{{1,{PLACES}}})?$"
-_DATE = (
-    r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)(?:(?-i:[T ])(?P<hour>[01]\d|2[0-3])"
-    r":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.(?P<fraction>\d{1,9}))?)?"
-    r"(?:(?-i:Z)|(?P<east>[-+])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?)?)?"
-)
 
 
 class Mark(enum.IntFlag):
+    """Of a number."""
+
     POINT = 1
     COMMA = 2
     NO_THOUSANDS = 4  # a mark that other than three digits follow
-    TIME = 8
 
 
 class Token(enum.IntFlag):
@@ -59,8 +55,10 @@ class Evidence(NamedTuple):
     numbers: int = 0
     dates: int = 0
     others: int = 0
-    marks: int = 0  # the Marks of all numbers and dates
+    marks: int = 0  # the Marks of all numbers
     places: int = 0  # the most digits in a fraction
+    date_marks: int = 0  # the DateMarks of all dates
+    short_years: int = 0  # a bit for each year of two digits
     tokens: int = 0  # the Tokens of all JSON values
 
     @property
@@ -75,6 +73,8 @@ class Evidence(NamedTuple):
             self.others + other.others,
             self.marks | other.marks,
             max(self.places, other.places),
+            self.date_marks | other.date_marks,
+            self.short_years | other.short_years,
             self.tokens | other.tokens,
         )
 
@@ -87,18 +87,29 @@ class Evidence(NamedTuple):
             return marks in ([], [decimal])
         return bool(self.marks & Mark.NO_THOUSANDS) or (trusts_point and marks == ["."])
 
-    @property
-    def is_dates(self) -> bool:
-        return 0 < self.present == self.dates
+    def date_rules(self, is_month_first: bool | None, first_year: int | None) -> DateRules | None:
+        """By which all are dates, if these options and the cells themselves leave no doubt."""
+        short_years = {year for year in range(100) if self.short_years >> year & 1}
+        if not 0 < self.present == self.dates or (not first_year and after_widest_gap(short_years)):
+            return None
+        if is_month_first is None:
+            is_month_first = bool(self.date_marks & DateMark.MONTH_FIRST)
+            is_settled = is_month_first or self.date_marks & DateMark.DAY_FIRST
+            if self.date_marks & DateMark.TWO_WAYS and not is_settled:
+                return None
+        if self.date_marks & (DateMark.DAY_FIRST if is_month_first else DateMark.MONTH_FIRST):
+            return None
+        return DateRules(is_month_first, first_year or FIRST_YEAR)
 
 
-def read_plain(cells: pa.Array) -> tuple[Array, Array, Evidence]:
+def read_plain(cells: pa.Array, rules: DateRules) -> tuple[Array, Array, Evidence]:
     """Which cells are null; their whole parts and fractions, or else zeros; and the evidence."""
     cells = trimmed(cells, PLAIN_NULL)
     nulls, values = to_numpy(cells.is_null()), np.zeros((2, len(cells)), np.int64)
     is_number = to_numpy(pc.match_substring_regex(cells, _NUMBER).fill_null(False))
     evidence = Evidence(nulls=cells.null_count)
-    for is_chosen, read in ((is_number, _numbers), (~is_number & ~nulls, _dates_or_others)):
+    readers = (is_number, _numbers), (~is_number & ~nulls, partial(_dates_or_others, rules=rules))
+    for is_chosen, read in readers:
         if is_chosen.any():
             values[:, is_chosen], found = read(cells.filter(is_chosen))
             evidence = evidence.joined(found)
@@ -129,26 +140,15 @@ def _numbers(cells: pa.Array) -> tuple[Array, Evidence]:
     return np.stack([wholes, fractions]), evidence
 
 
-def _dates_or_others(cells: pa.Array) -> tuple[Array, Evidence]:
-    is_other = misfitting(cells, _DATE)
-    coded = cells.filter(~is_other).dictionary_encode()  # dates repeat themselves a lot
-    parts, codes = groups_of(coded.dictionary, _DATE), to_numpy(coded.indices)
-    number = {name: integers(digits) for name, digits in parts.items() if name != "east"}
-    days, is_date = days_since_1970(number["year"], number["month"], number["day"])
-    east = np.where(to_numpy(pc.equal(parts["east"], "-")), -1, 1)
-    minutes = 60 * (number["hour"] - east * number["hours"])
-    minutes += number["minute"] - east * number["minutes"]
-    instants = np.stack(
-        [days * DAY + 60 * minutes + number["second"], _fractions(parts["fraction"])]
-    )
-    values = np.zeros((2, len(cells)), np.int64)
-    values[:, ~is_other] = (instants * is_date)[:, codes]
-    dates = int(is_date[codes].sum())
-    return values, Evidence(
+def _dates_or_others(cells: pa.Array, rules: DateRules) -> tuple[Array, Evidence]:
+    read = read_plain_dates(cells, rules)
+    dates = int(read.is_date.sum())
+    return np.stack([read.seconds, read.nanoseconds * 10 ** (PLACES - 9)]), Evidence(
         dates=dates,
         others=len(cells) - dates,
-        marks=int(Mark.TIME) if lengths(parts["hour"])[is_date].any() else 0,
-        places=int(lengths(parts["fraction"])[is_date].max(initial=0)),
+        places=read.places,
+        date_marks=read.marks,
+        short_years=read.short_years,
     )
 
 

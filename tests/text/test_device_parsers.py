@@ -2,6 +2,7 @@
 
 import json
 import random
+from datetime import datetime
 
 import pytest
 from texts import Sorter, one_key
@@ -59,6 +60,27 @@ def test_columns_of_any_spelling(both, seed):
         both("csv", one_key(cells, rng.choice(",;")), by=by, **options)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_dates_in_usual_spellings(both, seed):
+    rng = random.Random(seed)
+    spellings = ["%m/%d/%Y", "%d/%m/%Y", "%-m/%-d/%y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y"]
+    spellings += ["%Y/%-m/%-d", "%d-%b-%y", "%b %-d, %Y"]
+    for _ in range(12):
+        time = rng.choice(["", "", " %H:%M", " %-I:%M:%S %p", "T%H:%M:%S.5+0130"])
+        own = rng.sample(spellings, rng.choice([1, 1, 2]))
+        days, years = rng.choice([12, 28]), rng.choice([range(1990, 2030), range(1950, 1990)])
+        moments = [
+            datetime(rng.choice(years), rng.randint(1, 12), rng.randint(1, days), rng.randrange(24))
+            for _ in range(6)
+        ]
+        cells = [moment.strftime(rng.choice(own) + time) for moment in moments]
+        options = {
+            "date_format": rng.choice([None] * 4 + ["%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y"]),
+            "first_year": rng.choice([None, None, 1930]),
+        }
+        both("csv", one_key([*cells, "NA"]), by="k", **options)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_quotes_anywhere(both, seed):
     rng = random.Random(seed)
@@ -93,6 +115,12 @@ def test_json_with_a_byte_changed(both, seed):
     [
         ("csv", 'd,p,n\r\n2024-01-02,1.5,"a ""b"""\r\n\r\n2024-01-01,NA,c', None, [1, 0]),
         ("csv", "p;t\n1,5;2024-01-01 10:00\n-2;2024-01-01T09:00:00Z\n", "p,t", [1, 0]),
+        (
+            "csv",
+            "d,e\n04/03/1995,1.2.1995\n3/15/1995 1:00 PM,1.2.1995\n3/5/95,2.1.1995\n",
+            "d,e",
+            [2, 1, 0],
+        ),
         ("txt", "10\n9\n", "0:number", [1, 0]),
         ("jsonl", '{"k": "\\u00e9", "n": 1}\n{"n": 2.5, "o": [{}]}\n', "k:desc,n", [0, 1]),
         ("json", '[\n {"k": 2},\n {"k": 1}\n]\n', "k", [1, 0]),
@@ -102,6 +130,18 @@ def test_usual_texts_need_no_host(lone, tmp_path, monkeypatch, suffix, text, by,
     monkeypatch.delattr(Parser, "_on_host")
     monkeypatch.delattr(keys, "_Choice")
     assert Sorter(lone, tmp_path).order(suffix, text, by=by) == order
+
+
+def test_an_order_of_days_and_months_needs_no_host(sort_on_one, monkeypatch):
+    monkeypatch.delattr(keys, "_Choice")
+    text = "d,n\n02/01/1995,1\n01/02/1995,10\n01/02/1995,9\n"
+    assert sort_on_one.order("csv", text, by="d,n", date_format="%m/%d/%Y") == [2, 1, 0]
+    assert sort_on_one.order("csv", text, by="d,n", date_format="%d/%m/%Y") == [0, 2, 1]
+
+
+def test_a_shuffle_of_json_needs_no_host(sort_on_one, monkeypatch):
+    monkeypatch.delattr(Parser, "_on_host")
+    assert sorted(sort_on_one.order("jsonl", '{"k": 1}\n\n{"o": [{}]}\n', shuffle=1)) == [0, 1]
 
 
 @pytest.mark.parametrize(

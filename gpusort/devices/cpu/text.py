@@ -15,6 +15,7 @@ from gpusort.keys.columns import from_parts, string_parts
 from gpusort.text.dialect import Dialect
 from gpusort.text.json_strings import unquoted
 from gpusort.text.plain import Evidence, Token, read_plain
+from gpusort.text.plain_dates import DateRules
 from gpusort.text.search import count_bytes
 from gpusort.text.source import Excerpt
 
@@ -48,8 +49,10 @@ class CpuText(TextPrimitives):
         assert lane is not None
         return lane, int(kinds)
 
-    def read_plain(self, cells: Lane[Buffer], rows: int) -> tuple[Batch[Buffer], Evidence]:
-        nulls, (wholes, fractions), evidence = read_plain(self._strings(cells))
+    def read_plain(
+        self, cells: Lane[Buffer], rows: int, rules: DateRules
+    ) -> tuple[Batch[Buffer], Evidence]:
+        nulls, (wholes, fractions), evidence = read_plain(self._strings(cells), rules)
         lanes = [fixed_lane(values) for values in (nulls, wholes, fractions)]
         return self._device.rows.upload(Batch(rows, lanes)), evidence
 

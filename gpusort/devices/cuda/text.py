@@ -21,6 +21,7 @@ from gpusort.text.csv_syntax import Quoting, Syntax
 from gpusort.text.dialect import Dialect
 from gpusort.text.json import Json, JsonArray, JsonLines
 from gpusort.text.plain import Evidence
+from gpusort.text.plain_dates import DateRules
 
 _IRREGULAR, _ESCAPED = 1, 2  # findings of csv.cu and json.cu
 _QUOTE, _SPACE, _BACKSLASH = b'" \\'
@@ -69,12 +70,19 @@ class CudaText(TextPrimitives):
         kinds = self._check(JSON, "unquote", rows, spans.described, spelt)
         return spans._replace(data=spelt).as_lane(), kinds
 
-    def read_plain(self, cells: Lane[Buffer], rows: int) -> tuple[Batch[Buffer], Evidence]:
+    def read_plain(
+        self, cells: Lane[Buffer], rows: int, rules: DateRules
+    ) -> tuple[Batch[Buffer], Evidence]:
         gpu, source = self._gpu, struct(*lane_struct(self._gpu, cells))
         lanes = [Lane(gpu.allocate(rows * width, BYTE), width) for width in (1, 8, 8)]
         targets = [lane.data for lane in lanes]
-        gpu.sweep(CELLS, "read_cells", rows, source, rows, *targets, gpu.new_report())
-        return Batch(rows, lanes), Evidence(*gpu.read_report(6))
+        gpu.sweep(
+            CELLS, "read_cells", rows, source, rows, struct(*rules), *targets, gpu.new_report()
+        )
+        *fields, early_years, late_years = gpu.read_report(9)
+        return Batch(rows, lanes), Evidence(*fields)._replace(
+            short_years=late_years << 64 | early_years
+        )
 
     def _lines(self, text: Buffer, dialect: Dialect) -> Lanes:
         borders = find_borders(text, self._gpu.post(_line_steps(dialect.newline)))
@@ -134,8 +142,9 @@ class CudaText(TextPrimitives):
 
     def _members(self, records: Spans, dialect: Json) -> Lanes:
         """Finding a member also checks the whole record."""
-        if records.size and not dialect.keys:
-            raise _IrregularError
+        if not dialect.keys:
+            self._check(JSON, "check_records", records.size, records.described)
+            self._gpu.ledger.moved(records.data.size)
         lanes: Lanes = []
         for key in dialect.keys:
             if "\ufffd" in key.column:  # it stands for bytes that are not UTF-8

@@ -19,11 +19,13 @@ from gpusort.keys.collation import collating_cost
 from gpusort.keys.fields import BytesField, null_field, number_field
 from gpusort.limits import LEAST_HOST_BYTES
 from gpusort.parallel import Task, within
+from gpusort.text.date_patterns import is_only_an_order
 from gpusort.text.dialect import Dialect
 from gpusort.text.json import Json
 from gpusort.text.keys import Reading, text_reading
 from gpusort.text.leading_zeros import has_leading_zeros
-from gpusort.text.plain import DAY, PLACES, Evidence, Mark, Token
+from gpusort.text.plain import DAY, PLACES, Evidence, Token
+from gpusort.text.plain_dates import DateMark, DateRules
 
 T = TypeVar("T")
 
@@ -60,6 +62,8 @@ class TextKey:
         self._has_leading_zeros = False  # known only where it matters
         self.type: str = "text"
         self.reading: Reading | None = None  # the host's, of the cells as they are written
+        self.follows_date_format = False
+        self._examined_by = self._date_rules = DateRules.of(job.spec)
 
     @property
     def is_empty(self) -> bool:
@@ -76,7 +80,7 @@ class TextKey:
                 kind = "text"
         if kind == "text":
             return lanes, Evidence(tokens=tokens)
-        plain, evidence = device.text.read_plain(values, rows)
+        plain, evidence = device.text.read_plain(values, rows, self._examined_by)
         return KeyLanes(*lanes[:3], *plain.lanes), evidence._replace(tokens=tokens)
 
     def inspect(self, lanes: KeyLanes, found: Evidence, rows: int, seed: int, share: Share) -> None:
@@ -105,12 +109,27 @@ class TextKey:
             fields = null_field(0, key), BytesField(1, key.descending)
             strings = Batch(rows, [lanes.nulls, lanes.values or lanes.cells], fields)
             return self._by_host(strings, text_reading(key), share) if key.collates else strings
-        step = DAY if self.type == "date" and not evidence.marks & Mark.TIME else 1
+        if self._date_rules != self._examined_by and evidence.date_marks & DateMark.TWO_WAYS:
+            lanes = self._read_again(lanes, rows, share.device)
+        step = DAY if self.type == "date" and not evidence.date_marks & DateMark.TIME else 1
         whole = number_field(1, INDEX, key, step=step)
         fraction = number_field(2, INDEX, key, step=10 ** (PLACES - evidence.places))
         nulls = lanes.plain_nulls if evidence.nulls else None
         fractions = lanes.fractions if evidence.places else None
         return Batch(rows, [nulls, lanes.wholes, fractions], [null_field(0, key), whole, fraction])
+
+    def adopt(self, reading: Reading) -> None:
+        """The host's choice."""
+        self.reading, self.type = reading, reading.type
+        self.follows_date_format = reading.follows_date_format
+
+    def _read_again(self, lanes: KeyLanes, rows: int, device: Device) -> KeyLanes:
+        """Now that the whole column has told whether days or months come first."""
+        values = lanes.values or lanes.cells
+        assert values is not None
+        with device.working("parse"):
+            plain, _ = device.text.read_plain(values, rows, self._date_rules)
+        return KeyLanes(*lanes[:3], *plain.lanes)
 
     def _plain_type(self) -> TextType | None:
         spec, evidence = self._job.spec, self.evidence
@@ -127,18 +146,33 @@ class TextKey:
             kind = kind or "text"
         if kind == "text":
             return kind
-        if spec.date_format and kind in (None, "date"):
+        date_format = spec.date_format if kind in (None, "date") else None
+        if date_format and not is_only_an_order(date_format):
             return None
         if kind != "date" and evidence.is_numbers(decimal, self._dialect.trusts_point):
             if kind is not None:
                 return kind
             may_be_months = evidence.places == 4 and self.sample.may_be_months()
             return None if may_be_months or self._has_leading_zeros else "number"
-        if kind in (None, "date") and evidence.is_dates:
+        if kind in (None, "date") and self._settle_dates():
             return "date"
-        if kind is None and (not evidence.present or self.sample.is_text()):
+        if kind is None and not date_format and (not evidence.present or self.sample.is_text()):
             return "text"
         return None
+
+    def _settle_dates(self) -> bool:
+        """False unless all cells are plain dates, which can be read in only one way."""
+        spec, is_month_first = self._job.spec, None
+        own_mark = DateMark.DOTS if "." in (spec.date_format or "") else DateMark.SLASHES
+        follows_format = bool(spec.date_format and self.evidence.date_marks & own_mark)
+        if follows_format:
+            is_month_first = self._examined_by.is_month_first
+            if is_month_first and own_mark == DateMark.DOTS:
+                return False  # devices read dotted dates only with the day first
+        if (rules := self.evidence.date_rules(is_month_first, spec.first_year)) is None:
+            return False
+        self._date_rules, self.follows_date_format = rules, follows_format
+        return True
 
     def _by_host(self, cells: Batch[Buffer], reading: Reading, share: Share) -> Batch[Buffer]:
         device = share.device

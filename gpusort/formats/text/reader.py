@@ -271,8 +271,7 @@ class TextReader(Reader):
             chunks = [chunk for _, columns in shares for chunk in columns[index]]
             with self._job.timeline.span("read"):
                 cells = stored_cells(column, chunks, store)
-                key.reading = self.dialect.reading(cells, key.key)
-            key.type = key.reading.type
+                key.adopt(self.dialect.reading(cells, key.key))
             for chunk in chunks:
                 store.release(chunk)
         store.start_new_file()

@@ -1,110 +1,76 @@
-// Reads cells as plain numbers and ISO dates. text/plain.py says how, and does the same.
+// Reads cells as plain numbers and dates. text/plain.py says how, and does the same.
+#include "dates.cuh"
 #include "lanes.cuh"
 #include "text.cuh"
 
-constexpr int PLACES = 18;
-constexpr Index ONE = 1'000'000'000'000'000'000, DAY = 86'400;
+constexpr Index ONE = 1'000'000'000'000'000'000;
 
 enum Kind { NOTHING, NUMBER, DATE, OTHER };
-enum Mark { POINT = 1, COMMA = 2, NO_THOUSANDS = 4, TIME = 8 };
+enum Mark { POINT = 1, COMMA = 2, NO_THOUSANDS = 4 };
 
-struct Value {
-  Index whole, fraction;
-  u64 places, marks;
+struct Number {
+  Index whole;
+  Fraction fraction;
+  u64 marks;
 };
 
-// From `least` to `most` digits, or else -1.
-__device__ Index take_digits(Cursor& cell, int least, int most) {
-  Index number = 0, count = 0;
-  for (; count < most && is_digit(cell.peek()); count++) number = 10 * number + *cell.at++ - '0';
-  return count < least ? -1 : number;
-}
+// As in text/plain.py, but that the years of two digits take two words.
+struct Evidence {
+  u64 counts[OTHER + 1], marks, places, date_marks, short_years[2];
+};
 
-__device__ bool take_fraction(Cursor& cell, int most, Value& value) {
-  const u8* begin = cell.at;
-  value.fraction = take_digits(cell, 1, most);
-  value.places = cell.at - begin;
-  for (int place = value.places; place < PLACES; place++) value.fraction *= 10;
-  return value.places > 0;
-}
-
-__device__ bool read_number(Cursor cell, Value& value) {
+__device__ bool read_number(Cursor cell, Number& number) {
   bool is_negative = !cell.take('+') && cell.take('-');
-  if ((value.whole = take_digits(cell, 1, PLACES)) < 0) return false;
-  if ((value.marks = cell.take('.') ? POINT : cell.take(',') ? COMMA : 0)) {
-    if (!take_fraction(cell, PLACES, value)) return false;
-    if (value.places != 3) value.marks |= NO_THOUSANDS;
+  Fraction& fraction = number.fraction;
+  if ((number.whole = cell.take_digits(1, PLACES)) < 0) return false;
+  if ((number.marks = cell.take('.') ? POINT : cell.take(',') ? COMMA : 0)) {
+    if (!cell.take_fraction(PLACES, fraction)) return false;
+    if (fraction.places != 3) number.marks |= NO_THOUSANDS;
   }
-  if (is_negative) value.whole = -value.whole - (value.fraction > 0);
-  if (is_negative && value.fraction) value.fraction = ONE - value.fraction;
+  if (is_negative) number.whole = -number.whole - (fraction.value > 0);
+  if (is_negative && fraction.value) fraction.value = ONE - fraction.value;
   return cell.is_done();
 }
 
-// Two digits below `limit`.
-__device__ bool take_pair(Cursor& cell, int limit, Index& number) {
-  number = take_digits(cell, 2, 2);
-  return number >= 0 && number < limit;
-}
-
-// Counted in years that begin in March, from long before year 0.
-__device__ Index day_number(Index year, Index month, Index day) {
-  year += 400 - (month < 3);
-  return 365 * year + year / 4 - year / 100 + year / 400 + (153 * ((month + 9) % 12) + 2) / 5 + day;
-}
-
-__device__ bool read_date(Cursor cell, Value& value) {
-  Index year = take_digits(cell, 4, 4), month, day, hour, minute, second = 0;
-  if (year < 0 || !cell.take('-') || !take_pair(cell, 13, month)) return false;
-  if (!cell.take('-') || !take_pair(cell, 32, day) || !month || !day) return false;
-  Index days = day_number(year, month, day);
-  if (days >= day_number(year + month / 12, month % 12 + 1, 1)) return false;
-  value.whole = (days - day_number(1970, 1, 1)) * DAY;
-  if (!cell.take('T') && !cell.take(' ')) return cell.is_done();
-
-  value.marks = TIME;
-  if (!take_pair(cell, 24, hour) || !cell.take(':') || !take_pair(cell, 60, minute)) return false;
-  if (cell.take(':')) {
-    if (!take_pair(cell, 60, second)) return false;
-    if (cell.take('.') && !take_fraction(cell, 9, value)) return false;
-  }
-  value.whole += 60 * (60 * hour + minute) + second;
-  if (int east = cell.take('+') ? 1 : cell.take('-') ? -1 : 0) {
-    if (!take_pair(cell, 24, hour)) return false;
-    minute = 0;
-    if ((cell.take(':') || !cell.is_done()) && !take_pair(cell, 60, minute)) return false;
-    value.whole -= east * 60 * (60 * hour + minute);
-  } else {
-    cell.take('Z');
-  }
-  return cell.is_done();
-}
-
-__device__ Kind read_cell(Cursor cell, Value& value) {
+// Only a number or a date sets `whole` and `fraction`, and leaves its marks.
+__device__ Kind read_cell(Cursor cell, DateRules rules, Index& whole, Fraction& fraction,
+                          Evidence& seen) {
   cell.trim([](u8 c) { return is_ascii_space(c); });
   Cursor word = cell;
   word.take("null", 32) || word.take("na", 32) || word.take("n/a", 32);
   if (word.is_done()) return NOTHING;
-  if (read_number(cell, value)) return NUMBER;
-  if (read_date(cell, value = {})) return DATE;
-  value = {};
+  if (Number number = {}; read_number(cell, number)) {
+    whole = number.whole, fraction = number.fraction, seen.marks |= number.marks;
+    return NUMBER;
+  }
+  if (Date date; read_date(cell, rules, date)) {
+    whole = date.seconds, fraction = date.fraction, seen.date_marks |= date.marks;
+    if (date.short_year >= 0) seen.short_years[date.short_year / 64] |= 1ull << date.short_year % 64;
+    return DATE;
+  }
   return OTHER;
 }
 
-// Reports how many cells are of each Kind, their Marks, and the most places in a fraction.
-extern "C" __global__ void read_cells(Lane cells, Index size, u8* nulls, Index* wholes,
-                                      Index* fractions, u64* report) {
-  u64 counts[OTHER + 1] = {}, marks = 0, places = 0;
+extern "C" __global__ void read_cells(Lane cells, Index size, DateRules rules, u8* nulls,
+                                      Index* wholes, Index* fractions, Evidence* report) {
+  Evidence seen = {};
   for (Index i = thread_id(); i < size; i += Index(gridDim.x) * blockDim.x) {
-    Value value = {};
-    Kind kind = read_cell(Cursor(cells[i].at, cells[i].size), value);
-    wholes[i] = value.whole, fractions[i] = value.fraction, nulls[i] = kind == NOTHING;
-    counts[kind]++, marks |= value.marks, places = Greater{}(places, value.places);
+    Index whole = 0;
+    Fraction fraction = {};
+    Kind kind = read_cell(Cursor(cells[i].at, cells[i].size), rules, whole, fraction, seen);
+    wholes[i] = whole, fractions[i] = fraction.value, nulls[i] = kind == NOTHING;
+    seen.counts[kind]++, seen.places = Greater{}(seen.places, fraction.places);
   }
-  for (u64& count : counts) count = team_reduce(count, Plus{});
-  marks = team_reduce(marks, Union{}), places = team_reduce(places, Greater{});
+  for (u64& count : seen.counts) count = team_reduce(count, Plus{});
+  for (u64& years : seen.short_years) years = team_reduce(years, Union{});
+  seen.marks = team_reduce(seen.marks, Union{});
+  seen.date_marks = team_reduce(seen.date_marks, Union{});
+  seen.places = team_reduce(seen.places, Greater{});
   if (lane_id()) return;
-  for (int kind = 0; kind <= OTHER; kind++) atomicAdd(report + kind, counts[kind]);
-  atomicOr(report + OTHER + 1, marks), atomicMax(report + OTHER + 2, places);
+  for (int kind = 0; kind <= OTHER; kind++) atomicAdd(&report->counts[kind], seen.counts[kind]);
+  for (int half = 0; half < 2; half++) note(&report->short_years[half], seen.short_years[half]);
+  note(&report->marks, seen.marks), note(&report->date_marks, seen.date_marks);
+  atomicMax(&report->places, seen.places);
 }
 
 // How often each byte occurs in a text, which is aligned and has room for a whole last word.

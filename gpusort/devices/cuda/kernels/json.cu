@@ -52,7 +52,7 @@ __device__ u64 take_scalar(Cursor& json) {
   return digits() ? NUMBER : IRREGULAR;
 }
 
-// Checks one object, and leaves in `value` the last of its members that has this name.
+// Checks one object, and leaves in `value` the last of its members that has this name, if any.
 __device__ u64 find_member(Cursor json, const u8* name, Index name_size, Cursor& value) {
   auto take = [&](u8 mark) { return json.skip([](u8 c) { return is_space(c); }), json.take(mark); };
   if (!take('{')) return IRREGULAR;
@@ -68,8 +68,9 @@ __device__ u64 find_member(Cursor json, const u8* name, Index name_size, Cursor&
       if (!take('"')) return IRREGULAR;
       const u8* own = json.at;
       u64 kind = take_string(json);
-      if (kind == IRREGULAR || (depth == 1 && kind & ESCAPED)) return IRREGULAR;
-      is_wanted = depth == 1 && json.at - 1 - own == name_size;
+      bool may_be_wanted = name && depth == 1;
+      if (kind == IRREGULAR || (may_be_wanted && kind & ESCAPED)) return IRREGULAR;
+      is_wanted = may_be_wanted && json.at - 1 - own == name_size;
       for (Index q = 0; is_wanted && q < name_size; q++) is_wanted = own[q] == name[q];
       if (!take(':')) return IRREGULAR;
     }
@@ -105,6 +106,14 @@ __device__ u8* unescape(Cursor string, u8* end) {
     }
   }
   return end;
+}
+
+// For a job without keys, such as a shuffle.
+extern "C" __global__ void check_records(Spans records, u64* report) {
+  Index i = thread_id();
+  if (i >= records.size) return;
+  Cursor record(records, i);
+  note(report, find_member(record, nullptr, 0, record) & IRREGULAR);
 }
 
 // A cell is the member's token, as it is written.

@@ -15,6 +15,13 @@ struct Spans {
 __device__ inline bool is_digit(u8 byte) { return u8(byte - '0') < 10; }
 __device__ inline bool is_ascii_space(u8 byte) { return byte == ' ' || u8(byte - '\t') < 5; }
 
+constexpr int PLACES = 18;
+
+struct Fraction {
+  Index value;  // in units of 1e-18
+  u64 places;   // that were written
+};
+
 // Reads a span from its beginning. Past its end come zeros.
 struct Cursor {
   const u8 *at, *end;
@@ -38,6 +45,29 @@ struct Cursor {
       if (after == end || (*after | (*word >= 'a' ? fold : 0)) != *word) return false;
     at = after;
     return true;
+  }
+
+  // One of these bytes.
+  __device__ bool take_any(const char* bytes) {
+    for (; *bytes; bytes++)
+      if (take(u8(*bytes))) return true;
+    return false;
+  }
+
+  // From `least` to `most` digits, or else -1.
+  __device__ Index take_digits(int least, int most) {
+    Index number = 0, count = 0;
+    for (; count < most && is_digit(peek()); count++) number = 10 * number + *at++ - '0';
+    return count < least ? -1 : number;
+  }
+
+  // Up to `most` digits after a decimal mark.
+  __device__ bool take_fraction(int most, Fraction& fraction) {
+    const u8* begin = at;
+    fraction.value = take_digits(1, most);
+    fraction.places = at - begin;
+    for (int place = fraction.places; place < PLACES; place++) fraction.value *= 10;
+    return fraction.places > 0;
   }
 
   template <class IsWanted>
