@@ -142,6 +142,9 @@ class Reader(ABC):
         """Whether the whole input has gone into batches, if they have had so many rows."""
         return rows == self.rows
 
+    def check_whole_input(self) -> None:  # noqa: B027 (most formats have nothing to check)
+        """Once all is read: refuse what no batch alone could show to be amiss."""
+
     def weight(self, rows: int, size: int) -> int:
         return weight(rows, size)
 

@@ -42,6 +42,7 @@ def check_rows(job: Job, reader: Reader, output: Output, meter: Meter) -> tuple[
         checked[device] += own.rows
     if not reader.has_read_all(whole.rows):
         raise failure("some rows of the input were not read")
+    reader.check_whole_input()
     verdict = {"sorted": whole.early_row is None, "row": whole.early_row}
     output.append(f"{json.dumps(verdict)}\n".encode())
     return whole.rows, Costs(plan.devices, [checked[own] for own in plan.devices], plan.fewest)

@@ -76,6 +76,7 @@ class Sort:
         runs = self._maker.make_all(meter.counter(reader.rows))
         if not reader.has_read_all(self.rows):
             raise failure("some rows of the input were not read")
+        reader.check_whole_input()
         return runs
 
     def _merge_runs(self, runs: list[Run], meter: Meter) -> Generator[Piece, None, None]:

@@ -56,6 +56,36 @@ def test_stray_quotes_fuse_no_rows_of_an_uneven_tsv(sort, rows):
 
 
 @pytest.mark.parametrize(
+    "rows",
+    [
+        ['1,6",a', '2,"5 nail,b'],
+        ['a,b,6"', 'b,"5 nail,c'],
+        ['a,",b', 'b,",c'],
+        ['a,6",b', "b,c,d", "c,d,e", 'd,"5,f'],
+    ],
+)
+def test_stray_quotes_fuse_no_rows_of_a_csv(sort, rows):
+    text = "\n".join(["id,v,w", '0,"quoted",x', *rows[::-1]])
+    for output in ("sorted", "check"):
+        message = sort.refusal("csv", text, by="id:text", output=output)
+        assert all(part in message for part in ("line 3: ", "quote=none", "quote=double"))
+    assert len(sort.order("csv", text, by="id:text", quote="none")) == 1 + len(rows)
+    assert sort.order("csv", text, by="id:text", quote="double") == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ['1,"12 Main St, Apt 4\nSpringfield, IL",62701'],
+        ['a,"b,c\nd,e",f'],
+        ['1,"a,b\n2,c",d', '3,"a real\ncell",e'],
+    ],
+)
+def test_cells_of_several_lines_may_look_a_little_like_rows(sort, rows):
+    sort.restores("csv", ["id,v,w"], ["0,x,y", *rows], by="id:text")
+
+
+@pytest.mark.parametrize(
     "cells",
     [
         [r'"{\"a\":1,\"b\":9}"', r'"{\"a\":1,\"b\":5}"'],

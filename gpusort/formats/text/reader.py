@@ -25,6 +25,7 @@ from gpusort.formats.text.keys import KeyLanes, TextKey, in_chunks, key_lanes
 from gpusort.formats.text.parser import ParsedBlocks, Parser, excerpt_of
 from gpusort.formats.text.spellings import with_spellings
 from gpusort.formats.text.stored_cells import stored_cells
+from gpusort.formats.text.stray_quotes import check_no_rows_fused
 from gpusort.formats.text.stretches import Scanner
 from gpusort.formats.text.writer import TextWriter
 from gpusort.keys import Array
@@ -35,6 +36,7 @@ from gpusort.parallel import Task, in_parallel, within
 from gpusort.report import KeyInfo
 from gpusort.spec import FormatName
 from gpusort.text.cells import Column
+from gpusort.text.csv import Csv
 from gpusort.text.dialect import Names
 from gpusort.text.json import JsonArray
 from gpusort.text.plain import Evidence
@@ -126,6 +128,17 @@ class TextReader(Reader):
     def has_read_all(self, rows: int) -> bool:
         """Blank lines are no rows, so only the bytes are known beforehand."""
         return sum(self._sizes_read) == self.least_size and rows == sum(self._rows_from.values())
+
+    def check_whole_input(self) -> None:
+        if isinstance(self.dialect, Csv):
+            with_more_lines = (
+                block
+                for first_id, blocks in sorted(self._blocks_from.items())
+                if self._rows_from[first_id] < sum(own.most_rows for own in blocks)
+                for block in blocks
+            )
+            with self._job.timeline.span("read"):
+                check_no_rows_fused(self.dialect, with_more_lines, self._job)
 
     def row_numbers(self, ids: Array) -> Array:
         """A block has ids for as many rows as it might have, so they can have gaps."""
