@@ -98,17 +98,17 @@ def shown(cell: bytes) -> str:
     return repr(f"{start}..." if len(cell) > _SHOWN_BYTES else start)
 
 
-def _encoded(word: str) -> list[bytes]:
+def encoded(word: str) -> list[bytes]:
     """In each of the usual encodings that has its letters."""
-    encoded = {word.encode(encoding, "replace") for encoding in _ENCODINGS}
-    return sorted(own for own in encoded if b"?" not in own)
+    spellings = {word.encode(encoding, "replace") for encoding in _ENCODINGS}
+    return sorted(own for own in spellings if b"?" not in own)
 
 
 def any_of(words: Iterable[str]) -> str:
     """A pattern for these very words, in any usual encoding. The longest that fits is taken."""
-    encoded = {own for word in words for own in _encoded(word)}
+    spellings = {own for word in words for own in encoded(word)}
     # So a word comes before its prefixes, and the regex engine sees which words begin alike.
-    ordered = sorted(encoded, reverse=True)
+    ordered = sorted(spellings, reverse=True)
     return "(?:" + "|".join("".join(rf"\x{byte:02X}" for byte in own) for own in ordered) + ")"
 
 
@@ -158,7 +158,7 @@ def groups_of(chunk: pa.Array, pattern: str) -> dict[str, pa.Array]:
 
 def look_up(words: pa.Array, table: Mapping[str, object], kind: pa.DataType) -> pa.Array:
     """What the table has for each word, in any usual encoding, or else null."""
-    entries = {own: value for word, value in table.items() for own in _encoded(word)}
+    entries = {own: value for word, value in table.items() for own in encoded(word)}
     places = pc.index_in(words.view(pa.large_binary()), pa.array([*entries], pa.large_binary()))
     return pa.array([*entries.values()], kind).take(places)
 

@@ -24,6 +24,8 @@ _DOUBTFUL_CODES = "ALL AMD BAM BOB BSD CUP DH DM GEL KD MAD MOP NIS PEN R RM SOS
 _DOUBTFUL_ABBREVIATIONS = "Bs Fr fr"
 # Nobody takes USD100 for a label, as one would CAD100.
 _BEST_KNOWN = "CHF CNY EUR GBP INR JPY USD Rp Rs kr"
+# These are better known as names, as in PHP 8 and COP 28, than as prices so low.
+_NAMES_TOO = "BTN COP CRC CVE PHP SDG SLE"
 _DOLLARS = "A AR AU BZ C CA CAD Can CL CO COL EC HK J Mex MOP MX N NT NZ R RD S SG TT U US Z"
 _SYMBOLS = ["$US", "$CA", "$U", "CN¥", "JP¥", "E£", "GH₵", *"฿֏؋৳៛﷼＄￡￥￦"]
 _SYMBOLS += ["AU $", "CA $", "NZ $", "US $", "$ CA", "$ CAD", "$ US", "$ USD"]
@@ -41,5 +43,6 @@ _SURE = [
 
 # Letter case counts here: Ft is the forint, and ft a length; rs123 is a gene variant.
 SURE_CURRENCY = f"(?-i:{any_of(_SURE)})"
+CURRENCY_OR_NAME = f"(?-i:{any_of(_NAMES_TOO.split())})"
 BEST_KNOWN_CURRENCY = f"(?-i:{any_of(_BEST_KNOWN.split())})"
 CURRENCY = f"(?-i:{any_of([*_SURE, *_DOUBTFUL_CODES.split(), *_DOUBTFUL_ABBREVIATIONS.split()])})"

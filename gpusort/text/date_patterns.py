@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gpusort.text.cells import any_of
 from gpusort.text.date_words import FOREIGN_WEEKDAYS, MONTHS, SURE_MONTHS, VAGUE_ZONES, ZONES
+from gpusort.text.month_names import WORD
 
 ANY_MONTH, SURE_MONTH = any_of(MONTHS), any_of(SURE_MONTHS)
 
@@ -54,16 +55,18 @@ class DateSpelling(NamedTuple):
         return "|".join(self._replace(dates=any_date).patterns)
 
 
+_AFTER_YEAR = rf"(?: ?{any_of(['r.', 'г.', 'р.', 'года', 'року', 'roku'])})"  # noqa: RUF001
 _ONE_WAY_DATES = (
     rf"{_YEAR}[-/.](?P<month>\d\d?|{SURE_MONTH})[-/.]{_DAY}",
+    rf"{_YEAR}\. (?P<month>{SURE_MONTH})\.? {_DAY}\.?",  # as in Hungarian
     rf"{_DAY}{NTH}(?: de | of |[-/. ]{{0,2}})(?P<month>{ANY_MONTH})"
-    rf"(?: de |[-/.,' ]{{0,2}}){_ANY_YEAR}",
+    rf"(?: de |[-/.,' ]{{0,2}}){_ANY_YEAR}{_AFTER_YEAR}?",
     rf"(?P<month>{SURE_MONTH})\.?[-/ ] ?{_DAY}{NTH}(?:,? +|[-/,]){_YEAR}",
     rf"(?P<month>{SURE_MONTH})[-/]{_DAY}[-/]{_SHORT_YEAR}",
     rf"(?P<month>{SURE_MONTH})\.? {_DAY}{NTH},? '?{_SHORT_YEAR}",
-    rf"(?P<month>{SURE_MONTH})\.?[- ]{_YEAR}",
+    rf"(?P<month>{SURE_MONTH})\.?[- ]{_YEAR}{_AFTER_YEAR}?",
     # 31.12.2024 is not written with the month first. And 1.2.10 is a version.
-    rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}(?: ?{any_of(['r.', 'г.', 'р.'])}|\.)?",  # noqa: RUF001
+    rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}(?:{_AFTER_YEAR}|\.)?",
     r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
 )
 _CTIME = rf"\[?(?:{_WEEKDAY},? +)?(?P<month>{SURE_MONTH}) +{_DAY} +"
@@ -81,6 +84,8 @@ EITHER_WAY = DateSpelling((f"{_DAY}[-/]{_MONTH}[-/]{_ANY_YEAR}",)).pattern
 DATE_OR_VERSION = DateSpelling((r"\d\d?\.\d\d?\.\d\d",)).pattern
 # These are meant as dates, whether or not they exist. Some databases write 00.00.0000 for none.
 MEANT_AS_DATE = DateSpelling((r"[0-3]?\d[-/.][0-3]?\d[-/.](?:19|20|00)\d\d",)).pattern
+# These are dates in some language, if they have as few different words as a year has months.
+DAY_WORD_YEAR = rf"(?:0?[1-9]|[12]\d|3[01])\.?[- ](?P<word>{WORD})\.?,?[- ](?:19|20)\d\d"
 
 _ORDER = re.compile(r"%[dem](?:[-/]%[dem][-/]|\.%[dem]\.)%[Yy]")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
@@ -88,6 +93,7 @@ _CODES = {
     "%Y": _YEAR,
     "%y": _SHORT_YEAR,
     "%q": "(?P<quarter>[1-4])",
+    "%V": r"(?P<week>5[0-3]|[1-4]\d|0?[1-9])",
     "%m": _VALID_MONTH,
     **dict.fromkeys(("%b", "%B"), rf"(?P<month>{ANY_MONTH})\.?"),
     **dict.fromkeys(("%d", "%e"), rf" ?(?P<day>[0-3]?\d){NTH}"),
@@ -106,7 +112,7 @@ _CODES = {
 def with_any_words(pattern: str) -> str:
     """For cells that are known to match. Without lists of names, groups are found far sooner."""
     for months in (ANY_MONTH, SURE_MONTH):
-        pattern = pattern.replace(months, r"[a-z\x80-\xFF]{3,}")
+        pattern = pattern.replace(months, WORD)
     return pattern.replace(_WEEKDAY, r"[-a-z\x80-\xFF]{2,}")
 
 

@@ -16,6 +16,7 @@ from gpusort.keys.fields import null_field, number_field
 from gpusort.text.cells import groups_of, integers, lengths, look_up, matching
 from gpusort.text.date_patterns import DateSpelling, with_any_words
 from gpusort.text.date_words import MONTHS, ZONES
+from gpusort.text.month_names import with_english_months
 
 _LEAP_YEAR = 2000  # for dates without one
 _UTC_NAMES = {"Z", "UT", "UTC", "GMT"}
@@ -98,6 +99,7 @@ def instants_of(
     )
     day = np.where(lengths(parts["day"]), integers(parts["day"]), 1)
     days, exists = _days_since_1970(year, month, day)
+    days += 7 * np.maximum(integers(parts["week"]) - 1, 0)  # near enough for their order
     seconds, is_time = _seconds(parts, has_date)
     is_yearless = has_date & (year_digits == 0) & (lengths(parts["hour"]) > 0)
     zones = pc.if_else(lengths(parts["east"]) > 0, "", parts["zone"]).filter(matches)
@@ -125,6 +127,7 @@ def _days_since_1970(year: Array, month: Array, day: Array) -> tuple[Array, Arra
 
 def date_parts(cells: pa.Array, spelling: DateSpelling) -> tuple[dict[str, pa.Array], Array]:
     """The named groups of each cell's pattern, or else empty strings; and whether it has one."""
+    cells = with_english_months(cells)
     absent = pa.repeat(pa.scalar("", pa.large_string()), len(cells))
     parts: dict[str, pa.Array] = defaultdict(lambda: absent)
     is_present = to_numpy(cells.is_valid())

@@ -24,6 +24,7 @@ from gpusort.text.date_guesses import (
 from gpusort.text.date_patterns import (
     DATE_OR_VERSION,
     DAY_FIRST,
+    DAY_WORD_YEAR,
     EITHER_WAY,
     MONTH_FIRST,
     DateSpelling,
@@ -31,8 +32,10 @@ from gpusort.text.date_patterns import (
 )
 from gpusort.text.date_values import Instants, date_key, read_dates
 from gpusort.text.date_words import AMERICAN_ZONES, ZONES
+from gpusort.text.month_names import with_english_months
 
 FIRST_YEAR = 1969  # as in POSIX: 68 is 2068, and 69 is 1969
+_MONTHS_IN_YEAR = 12
 
 
 class _Trial(NamedTuple):
@@ -163,7 +166,21 @@ class Dates:
 
 def may_be_dates(chunk: pa.Array) -> Array:
     """Which cells some column could hold as a date, without a date_format."""
-    return matching_any(chunk, [DAY_FIRST.pattern, DATE_OR_VERSION, READ_BY_A_GUESS])
+    patterns = DAY_FIRST.pattern, DATE_OR_VERSION, READ_BY_A_GUESS, DAY_WORD_YEAR
+    return matching_any(with_english_months(chunk), patterns)
+
+
+def have_unknown_months(cells: Cells) -> bool:
+    """Whether most are plainly dates such as 15 ožujka 2024, whatever the language."""
+
+    def distinct_words(chunk: pa.Array) -> list[bytes]:
+        words = pc.unique(pc.ascii_lower(groups_of(chunk, DAY_WORD_YEAR)["word"]))
+        return list(filter(None, words[: 2 * _MONTHS_IN_YEAR].view(chunk.type).to_pylist()))
+
+    if 2 * cells.matches(DAY_WORD_YEAR).rows <= cells.count_present():
+        return False
+    # One word alone is rather a model, as in 3 Series 2019.
+    return 1 < len(set().union(*cells.each(distinct_words))) <= _MONTHS_IN_YEAR
 
 
 def _are_dates_not_versions(cells: Cells) -> bool:

@@ -15,8 +15,9 @@ from gpusort.spec import SortSpec
 from gpusort.text.cells import Cells, trimmed
 from gpusort.text.date_guesses import MONTH_DOT_YEAR
 from gpusort.text.date_patterns import MEANT_AS_DATE, pattern_of
-from gpusort.text.dates import Dates
+from gpusort.text.dates import Dates, have_unknown_months
 from gpusort.text.leading_zeros import check_leading_zeros
+from gpusort.text.month_names import with_english_months
 from gpusort.text.numbers import Numbers
 
 
@@ -53,7 +54,7 @@ def follows(cells: Cells, date_format: str | None) -> bool:
     if date_format is None:
         return False
     values = cells.changed(trimmed)
-    if not values.matches(pattern_of(date_format)).rows:
+    if not values.changed(with_english_months).matches(pattern_of(date_format)).rows:
         return False
     return _fits_most(Dates(values, date_format, None), values)
 
@@ -113,6 +114,8 @@ class _Choice:
         cures = []
         if formats := dates.fitting_formats(dates.misfits.first):
             cures.append(f"set date_format={formats[0]} if the dates are written so")
+        elif have_unknown_months(self.values):
+            cures.append("write the months in English or in digits")
         elif not (_fits_most(dates, self.values) or _are_meant_as_dates(self.values)):
             cures.append("say with date_format how the dates are written")
         raise self._stray(dates, cures)
@@ -135,7 +138,8 @@ def _fits_most(trial: Numbers | Dates, values: Cells) -> bool:
 
 
 def _are_meant_as_dates(values: Cells) -> bool:
-    return 2 * values.matches(MEANT_AS_DATE).rows > values.count_present()
+    are_in_digits = 2 * values.matches(MEANT_AS_DATE).rows > values.count_present()
+    return are_in_digits or have_unknown_months(values)
 
 
 def _are_months(values: Cells) -> bool:

@@ -4,14 +4,17 @@ import pyarrow as pa
 
 from gpusort.keys import Array
 from gpusort.text.cells import Cells, matching, matching_any, misfitting
-from gpusort.text.currencies import BEST_KNOWN_CURRENCY, SURE_CURRENCY
+from gpusort.text.currencies import BEST_KNOWN_CURRENCY, CURRENCY_OR_NAME, SURE_CURRENCY
 from gpusort.text.number_patterns import NumberSpelling, Units
 from gpusort.text.number_values import with_dollars
+from gpusort.text.rates import without_units
 
 _MARKS = ".,"
 # Labels look like R2, CAD-17, TOP 10, 12B or (7). But USD 9, EUR5 and R12.50 are no labels.
 _LABEL = r"[a-z]+[- ]?[\d.]+|\d+[a-z]|\(\d+\)"
 _NO_LABEL = rf"{SURE_CURRENCY} -?\d.*|{BEST_KNOWN_CURRENCY}[1-9].*|.*\d\.\d\d"
+# PHP 8 and PHP 7.4 tell nothing either way. They are amounts in the company of PHP 250 or PHP 7.40.
+_NAME_OR_AMOUNT = rf"{CURRENCY_OR_NAME} \d\d?(?:\.\d)?"
 _WITHOUT_LETTERS = "|".join(NumberSpelling(Units.SYMBOLS, mark).pattern for mark in _MARKS)
 _WITH_THOUSANDS = r".*\d,\d{3}"
 _WITH_SCALE = r"(?-i:\d+[kKMGT])"
@@ -36,10 +39,10 @@ def _letters_are_units(cells: Cells) -> bool:
 
     def count(chunk: pa.Array) -> tuple[int, int]:
         """The cells that are surely amounts, and those that could be labels such as R2."""
-        others = chunk.filter(misfitting(chunk, _WITHOUT_LETTERS))
+        others = chunk.filter(misfitting(chunk, f"{_WITHOUT_LETTERS}|{_NAME_OR_AMOUNT}"))
         if not len(others):
             return 0, 0
-        amounts = others.filter(may_be_numbers(others))
+        amounts = without_units(others.filter(may_be_numbers(others)))
         is_label = matching(amounts, _LABEL) & misfitting(amounts, _NO_LABEL)
         return int((~is_label).sum()), int((is_label & matching(amounts, "[a-z].*")).sum())
 

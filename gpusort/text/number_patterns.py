@@ -8,7 +8,7 @@ from gpusort.text.cells import any_of
 # Patterns see bytes: these are in UTF-8, and in Windows-1252.
 SPACE = r"(?: |\xC2?\xA0|\xE2\x80[\xAF\x89])"
 MINUS = r"(?:-|\xE2\x88\x92|\xE2\x80\x93|\x96)"
-_SYMBOL = r"(?:\$|\xE2\x82\xAC|\x80|\xC2?[\xA3\xA5])"
+SYMBOL = r"(?:\$|\xE2\x82\xAC|\x80|\xC2?[\xA3\xA5])"
 _APOSTROPHE = r"'|\xE2\x80\x99|\x92"
 _SIGN, _EXPONENT = rf"(?:\+|{MINUS})", r"e[-+]?\d{1,9}"
 CREDIT, DEBIT = "(?-i:C[Rr])", "(?-i:D[BRr])"  # after an amount, as banks write its sign
@@ -48,8 +48,8 @@ class NumberSpelling(NamedTuple):
 
     def _amounts(self) -> list[str]:
         mark, (grouped, whole, digits) = rf"\{self.mark}", self.digits()
-        before = f"(?:{_SYMBOL}{SPACE}*){{1,2}}"
-        after = f"(?:{SPACE}*(?:%|{_SYMBOL})){{0,2}}"
+        before = f"(?:{SYMBOL}{SPACE}*){{1,2}}"
+        after = f"(?:{SPACE}*(?:%|{SYMBOL})){{0,2}}"
         lead = f"(?:{_SIGN}?(?:{before})?|{_SIGN}{SPACE}{before}|{before}{_SIGN}{SPACE}?)"
         unsigned = rf"(?:{before})?{whole}(?:{mark}\d+)?"
         forms = [
@@ -65,7 +65,7 @@ class NumberSpelling(NamedTuple):
             rf"\((?:{whole}{mark}\d+|{grouped}){after}\){after}",
             rf"(?:\({before}|{before}\(){digits}{after}\)",
             # A spreadsheet's accounting format writes zero as $ - or as - €.
-            f"{before}{MINUS}|{MINUS}{SPACE}+{_SYMBOL}",
+            f"{before}{MINUS}|{MINUS}{SPACE}+{SYMBOL}",
         ]
         if self.units is Units.AMOUNTS:
             forms.append(f"{lead}{digits}{SPACE}?(?-i:{any_of(SCALES)}){after}")

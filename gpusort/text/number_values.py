@@ -34,6 +34,7 @@ from gpusort.text.number_patterns import (
     NumberSpelling,
     Units,
 )
+from gpusort.text.rates import without_units
 
 _PLAIN = r"-?\d+(?:\.\d+)?"
 _PARTS = r"(?P<minus>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:e(?P<exponent>-?\d+))?"
@@ -72,8 +73,9 @@ def outgrows_a_float(chunk: pa.Array, spelling: NumberSpelling) -> Array:
 
 
 def with_dollars(chunk: pa.Array) -> pa.Array:
-    """With a dollar sign in place of each currency that the patterns do not know."""
-    return pc.replace_substring_regex(with_cr_and_dr(chunk), CURRENCY, "$")
+    """With a dollar sign in place of each currency that the patterns do not know, and without
+    the unit of a rate."""
+    return pc.replace_substring_regex(with_cr_and_dr(without_units(chunk)), CURRENCY, "$")
 
 
 def with_cr_and_dr(chunk: pa.Array) -> pa.Array:

@@ -22,6 +22,7 @@ from gpusort.text.number_values import (
     with_cr_and_dr,
     with_dollars,
 )
+from gpusort.text.rates import units_of, without_units
 
 
 class Numbers:
@@ -56,7 +57,8 @@ class Numbers:
         for other in others:
             self._check_agreement(spelling, other)
         if self._is_inferred and spelling.units is Units.AMOUNTS:
-            _check_one_currency(cells)
+            _check_only_one(cells, _currencies, "currency")
+            _check_only_one(cells, units_of, "unit")
         is_exact = cells.tally(partial(outgrows_a_float, spelling=spelling)).rows > 0
         return partial(number_key, key=key, spelling=spelling, is_exact=is_exact)
 
@@ -92,8 +94,8 @@ def _credits_are_negative(cells: Cells) -> bool:
     return cells.misfits(f".*{CREDIT}|[^1-9]*").rows > 0
 
 
-def _check_one_currency(cells: Cells) -> None:
-    named = cells.changed(_currencies)
+def _check_only_one(cells: Cells, names_in: Callable[[pa.Array], pa.Array], what: str) -> None:
+    named = cells.changed(names_in)
     if not (found := named.tally(lambda names: lengths(names) > 0)).rows:
         return
     first = pa.scalar(named.at(found.first), pa.large_binary())
@@ -101,7 +103,7 @@ def _check_one_currency(cells: Cells) -> None:
         advised_by = cells.column.advised_by
         raise cells.fault(
             others.first,
-            "has another currency than those above. To compare the bare numbers, sort with "
+            f"has another {what} than those above. To compare the bare numbers, sort with "
             f"{advised_by('number')}. For the order of text, sort with {advised_by('text')}.",
         )
 
@@ -109,7 +111,7 @@ def _check_one_currency(cells: Cells) -> None:
 def _currencies(chunk: pa.Array) -> pa.Array:
     """One name for kr and Kr., and for EUR and euros. It is empty where a cell names none."""
     shapes = pc.replace_substring_regex(
-        with_cr_and_dr(chunk), r"\d+", "0"
+        with_cr_and_dr(without_units(chunk)), r"\d+", "0"
     ).dictionary_encode()  # which are few
     names = pc.ascii_lower(groups_of(shapes.dictionary, f".*?(?P<name>{CURRENCY}).*")["name"])
     stems = pc.replace_substring_regex(names.view(chunk.type), r"^(eur|dollar)o?s?$|\.$", r"\1")

@@ -43,6 +43,12 @@ def sort(lone, tmp_path):
         ["£5k", "£5m", "£3bn"],
         ["900 k€", "5 Mio. €", "7 M€", "2,5 Mrd. €"],
         ["900K", "10M", "1.2B"],
+        ["$0", "$9/mo", "$19.50 / mo", "$1,200/MO"],
+        ["9 € pro Monat", "12,50 € pro Monat"],
+        ["USD 90k/yr", "USD 120k/yr"],
+        ["£900 pcm", "£1200 pcm"],
+        ["PHP 8", "PHP 50", "PHP 250"],
+        ["PHP 9.50", "PHP 12"],
         [f"{10**20} CHF", f"{10**20 + 1} CHF"],
     ],
     ids=lambda cells: cells[0],
@@ -151,3 +157,17 @@ def test_markers_are_no_nulls_among_words(sort):
 
 def test_a_point_in_an_amount_is_in_doubt_as_in_a_number(sort):
     assert "decimal" in sort.refusal("csv", one_key(["5 zł", "1.234 zł"], ";"), by="k")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["Java 17", "PHP 7.4", "PHP 8"], ["COP 28", "COP 9"], ["12/A", "9/B"], ["CAD10/a", "CAD2/a"]],
+)
+def test_names_that_look_like_amounts_or_rates_stay_text(sort, cells):
+    assert_ascending(sort, cells, "text")
+
+
+def test_rates_for_different_units_need_a_type(sort):
+    cells = ["$9/mo", "$80/yr"]
+    assert "has another unit" in sort.refusal("csv", one_key(cells), by="k")
+    assert_ascending(sort, cells, "number", "k:number")

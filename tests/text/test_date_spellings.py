@@ -31,6 +31,17 @@ def sort(lone, tmp_path):
         ["1.3.24 9:00", "1.10.24 8:00"],
         ["Mrz 24", "Mai 24", "Dez 24"],
         ["Q4-23", "Q1-24"],
+        ["H2 2023", "H1 2024", "H2 2024"],
+        ["2H 2023", "1H 2024"],
+        ["Q4 FY23", "Q1 FY24"],
+        ["T4 2023", "T1 2024"],
+        ["Week 53 2020", "Week 1 2021", "Week 9 2021", "Week 10 2021"],
+        ["2024-W9", "2024-W10"],
+        ["9 stycznia 2024 r.", "10 lutego 2024 r.", "1 października 2024 r."],
+        ["Декабрь 2023", "Январь 2024", "МАЙ 2024"],
+        ["9 januari 2024", "8 mars 2024", "7 maj 2024", "6 augusti 2024"],
+        ["2024. január 9.", "2024. április 1."],
+        ["9. joulukuuta 2023 10:00", "1. tammikuuta 2024 9:00"],
         ["Mo, 15.01.2024 10:00 Uhr", "06.02.2024 r.", "13/03/2024 à 9:00", "13/03/2024 1:00 p. m."],
         ["Mar  5  2023", "Jan 15, '24"],
         ["12.31.2023", "01.15.2024"],
@@ -102,3 +113,14 @@ def test_a_format_settles_the_order_for_other_spellings_and_keys(sort):
     assert_ascending(sort, cells, "date", date_format="%d/%m/%Y")
     text = "a,b\n01/02/2024,02/01/24\n01/02/2024,01/02/24\n"
     assert sort.order("csv", text, date_format="%m/%d/%Y") == [1, 0]
+
+
+def test_dates_in_an_unknown_language_are_refused(sort):
+    cells = ["15 ožujka 2024", "9 siječnja 2024"]
+    assert "write the months in English" in sort.refusal("csv", one_key(cells), by="k")
+    assert_ascending(sort, cells, "text", "k:text")
+    assert_ascending(sort, ["3 Series 2021", "5 Series 2019"], "text")
+
+
+def test_a_format_reads_foreign_months(sort):
+    assert_ascending(sort, ["9 Ocak/2024", "1 Şubat/2024"], "date", date_format="%d %B/%Y")
