@@ -18,6 +18,7 @@ class Sorter:
     def __init__(self, group, folder, *, spills=False):
         self._group, self._folder, self._spills = group, folder, spills
         self.block_bytes = None  # a few put the borders between blocks all over a small input
+        self.device_bytes = None  # a limit, which gives CPU devices a memory of their own
 
     def __call__(self, suffix, *contents, **options):
         """Text in, text out; bytes in, bytes out."""
@@ -54,6 +55,8 @@ class Sorter:
         spec = parse_spec({"device_count": len(self._group.devices), **options})
         group, tuning = self._group, self._group.tuning
         limits = tight_limits(paths, self._folder) if self._spills else group.limits
+        if self.device_bytes:
+            limits = replace(limits, device=self.device_bytes)
         if size := self.block_bytes:
             group.tuning = replace(tuning, cpu_block_bytes=size, gpu_block_bytes=size)
         try:

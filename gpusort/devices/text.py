@@ -3,22 +3,22 @@
 from abc import ABC, abstractmethod
 
 from gpusort.batches import Batch, Lane
-from gpusort.devices.base import Reader
 from gpusort.devices.buffers import Buffer
+from gpusort.keys import Array
 from gpusort.text.dialect import Dialect
 from gpusort.text.plain import Evidence
 from gpusort.text.plain_dates import DateRules
 
 
 class TextPrimitives(ABC):
-    """Call them while the device is `working`, except for `count_bytes`."""
+    """Call them while the device is `working`."""
 
     # Whether it parses many blocks of text in one go, rather than one after another.
     joins_blocks = False
 
     @abstractmethod
-    def count_bytes(self, size: int, read: Reader, wanted: bytes) -> dict[int, int]:
-        """How often each is in a text of the host's. Many threads may ask at once."""
+    def count_bytes(self, text: Buffer, borders: Array, wanted: bytes) -> Array:
+        """A row for each span from one border to the next, with the count of each wanted byte."""
 
     @abstractmethod
     def parse(self, text: Buffer, dialect: Dialect) -> Batch[Buffer] | None:

@@ -14,6 +14,7 @@ from gpusort.devices import Device
 from gpusort.figures.metrics import Costs
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import Job, Reader, Writer
+from gpusort.formats.guessing import GuessingReader
 from gpusort.pipeline.budget import PartitionBudget
 from gpusort.pipeline.cluster import ClusterKey
 from gpusort.pipeline.derived import DerivedKey
@@ -69,15 +70,26 @@ class Sort:
 
     def _make_runs(self, meter: Meter) -> list[Run]:
         reader, each_share = self._reader, self._plan.each_share
-        if reader.prepare(each_share, meter.part(0, 0.7)):
-            meter = meter.part(0.7, 1)
-        if self._derived and self._derived.prepare(each_share, meter.part(0, 0.4)):
-            meter = meter.part(0.4, 1)
-        runs = self._maker.make_all(meter.counter(reader.rows))
+        if isinstance(reader, GuessingReader) and reader.guess_keys(each_share):
+            runs = self._maker.make_all(meter.counter(reader.rows))
+            if not reader.confirm_keys(each_share, meter):
+                self._maker.discard(runs)
+                runs = self._maker.make_all(meter.counter(reader.rows))
+        else:
+            meter = self._prepare(meter)
+            runs = self._maker.make_all(meter.counter(reader.rows))
         if not reader.has_read_all(self.rows):
             raise failure("some rows of the input were not read")
         reader.check_whole_input()
         return runs
+
+    def _prepare(self, meter: Meter) -> Meter:
+        """Returns the part of the meter that these passes leave."""
+        if self._reader.prepare(self._plan.each_share, meter.part(0, 0.7)):
+            meter = meter.part(0.7, 1)
+        if self._derived and self._derived.prepare(self._plan.each_share, meter.part(0, 0.4)):
+            meter = meter.part(0.4, 1)
+        return meter
 
     def _merge_runs(self, runs: list[Run], meter: Meter) -> Generator[Piece, None, None]:
         job, merge = self._job, Merge(self._job, self._plan, self._budget, runs)

@@ -48,6 +48,15 @@ class RunMaker:
             self.rows += rows
         return runs
 
+    def discard(self, runs: list[Run]) -> None:
+        """All that were made, so that they can be made anew."""
+        for run in runs:
+            self._job.store.release(run.stored)
+        runs.clear()
+        self._job.store.start_new_file()
+        self._job.store.tidy()
+        self.rows = self._made = 0
+
     def store(self, device: Device, batch: Batch[Buffer], fingerprint: int) -> Run:
         """Any sorted batch becomes a run."""
         if self._job.spec.total_limit is None:  # or the result may need only some of its folders

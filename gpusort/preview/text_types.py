@@ -49,9 +49,9 @@ class ColumnTypes:
         text_key = TextKey(key, self._dialect, self._job, rows)
         with device.working("parse"):
             batch = device.rows.upload(Batch(rows, [None, ragged_lane(*string_parts(cells))]))
-            lanes, text_key.evidence = text_key.examine(KeyLanes(*batch.lanes), rows, device)
+            lanes, evidence = text_key.examine(KeyLanes(*batch.lanes), rows, device)
         share = Share(0, device, [], Allowance(self._job.store.host.limit, 1, 0))
-        text_key.inspect(lanes, text_key.evidence, rows, 0, share)
+        text_key.gather(lanes, evidence, rows, 0, share)
         return text_key.type if text_key.choose() else None
 
     def _type_on_host(self, key: SortKey, cells: pa.Array) -> str:

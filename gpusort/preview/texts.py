@@ -16,6 +16,7 @@ from gpusort.formats.base import Job
 from gpusort.formats.text.cutting import cut_texts
 from gpusort.formats.text.files import TextFile, open_texts
 from gpusort.formats.text.stretches import Scanner
+from gpusort.formats.text.uploads import Uploads
 from gpusort.keys import Array
 from gpusort.limits import Limits
 from gpusort.memory.store import Store
@@ -58,10 +59,13 @@ def _read_top(
         if not head.is_whole:
             if not (ends := _record_ends(dialect, body)):
                 return None
-            body = body._replace(stop=body.start + ends[-1])
+            stop = body.start + ends[-1]
+            body = body._replace(stop=stop, last_byte=body.read(stop - 1, stop).tobytes())
         if isinstance(dialect, Csv):
             size = max(1, body.stop)
-            scanner = partial(Scanner, job=job, block_bytes=size, safe_bytes=size)
+            scanner = partial(
+                Scanner, job=job, uploads=Uploads(job, size), block_bytes=size, safe_bytes=size
+            )
             dialect, _ = cut_texts(dialect, [body], job, scanner)
         ends, data = _record_ends(dialect, body), body.read(body.start, body.stop)
     if len(ends) > _JUDGED_ROWS or not head.is_whole:

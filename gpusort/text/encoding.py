@@ -52,7 +52,7 @@ def from_utf8(data: Array | bytes, codec: str | None) -> Array | bytes:
 
 
 def _refuse_wide_text(head: bytes, name: str) -> None:
-    zeros = sorted((head[0::2].count(0), head[1::2].count(0)))
+    zeros = sorted((head[0::2].count(0), head[1::2].count(0))) if 0 in head else [0, 0]
     is_every_other_zero = len(head) >= 8 and zeros[0] == 0 and zeros[1] > 0.4 * len(head)
     if head.startswith(_WIDE_MARKS) or is_every_other_zero:
         raise InputError(f"{name!r} looks like UTF-16 or UTF-32. Say which, as in encoding=utf-16.")

@@ -10,7 +10,6 @@ import pytest
 
 from gpusort.batches import Batch
 from gpusort.batches.lane import ragged_lane
-from gpusort.devices.base import reader_of
 from gpusort.formats.text.keys import as_cells
 from gpusort.keys.columns import string_parts
 from gpusort.spec import parse_spec
@@ -44,11 +43,13 @@ def parse(device, kind, text, by):
 
 
 @pytest.mark.parametrize("size", [1, 7, 8, 4_099, 2**20 + 5])
-def test_bytes_are_counted(lone, size):
-    text = np.random.default_rng(size).choice(np.array(list(b"\0,,,a\n\xff"), np.uint8), size)
-    wanted = b"\0,\n\xff#"
-    found = lone.devices[0].text.count_bytes(size, reader_of(text), wanted)
-    assert found == {byte: text.tobytes().count(byte) for byte in wanted}
+def test_bytes_are_counted(device, size):
+    random, wanted = np.random.default_rng(size), b"\0,\n\xff#"
+    text = random.choice(np.array(list(b"\0,,,a\n\xff"), np.uint8), size)
+    borders = np.unique([0, *random.integers(size, size=5), min(size, 2**18), size])
+    found = device.text.count_bytes(device.from_host(text), borders, wanted)
+    spans = np.split(text, borders[1:-1])
+    assert found.tolist() == [[span.tobytes().count(byte) for byte in wanted] for span in spans]
 
 
 def lane_of(device, cells):

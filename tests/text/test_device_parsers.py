@@ -156,7 +156,7 @@ def test_a_shuffle_of_json_needs_no_host(sort_on_one, monkeypatch):
 )
 def test_one_odd_row_among_stretches_that_a_device_counts(lone, tmp_path, odd, kept):
     sort, header = Sorter(lone, tmp_path), "key_number,remark\n"
-    sort.block_bytes = 2**20
+    sort.block_bytes, sort.device_bytes = 2**20, 2**28
     rows = [f'{number},"{"x" * 500}"\n' for number in range(9_000, 10, -1)]
     result = sort("csv", header + "".join([*rows[:7_000], odd, *rows[7_000:]]), by="key_number")
     expected = odd if kept else odd.replace("\r", "\n").removeprefix(header)

@@ -1,16 +1,18 @@
 """The CPU device reads text with the host's own parsers."""
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import fixed_lane, ragged_lane
-from gpusort.devices.base import Reader
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cpu.device import CpuDevice
 from gpusort.devices.text import TextPrimitives
 from gpusort.errors import InputError
+from gpusort.keys import Array
 from gpusort.keys.columns import from_parts, string_parts
 from gpusort.text.dialect import Dialect
 from gpusort.text.json_strings import unquoted
@@ -27,9 +29,10 @@ class CpuText(TextPrimitives):
     def __init__(self, device: CpuDevice) -> None:
         self._device = device
 
-    def count_bytes(self, size: int, read: Reader, wanted: bytes) -> dict[int, int]:
-        read(0, text := np.empty(size, np.uint8))
-        return count_bytes(text, wanted)
+    def count_bytes(self, text: Buffer, borders: Array, wanted: bytes) -> Array:
+        data = self._device.view(text)
+        found = (count_bytes(data[start:stop], wanted) for start, stop in pairwise(borders))
+        return np.array([[own[byte] for byte in wanted] for own in found])
 
     def parse(self, text: Buffer, dialect: Dialect) -> Batch[Buffer] | None:
         excerpt = Excerpt(self._device.view(text), "", bytes([dialect.newline]), 1)

@@ -6,7 +6,6 @@ import numpy as np
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX
-from gpusort.devices.base import Reader
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cuda import arrays
 from gpusort.devices.cuda.arrays import Spans
@@ -23,6 +22,7 @@ from gpusort.text.json import Json, JsonArray, JsonLines
 from gpusort.text.plain import Evidence
 from gpusort.text.plain_dates import DateRules
 
+_COUNTED_TILE = 2**18  # as in cells.cu
 _IRREGULAR, _ESCAPED = 1, 2  # findings of csv.cu and json.cu
 _QUOTE, _SPACE, _BACKSLASH = b'" \\'
 _RECORD_START, _CELL_START, _SPACED, _BARE, _QUOTED, _AFTER_QUOTE = range(6)  # as in csv.cu
@@ -42,10 +42,13 @@ class CudaText(TextPrimitives):
     def __init__(self, gpu: CudaContext) -> None:
         self._gpu = gpu
 
-    def count_bytes(self, size: int, read: Reader, wanted: bytes) -> dict[int, int]:
-        with self._gpu.working(None):
-            counts = self._histogram(self._gpu.upload(size, BYTE, read))
-        return {byte: int(counts[byte]) for byte in wanted}
+    def count_bytes(self, text: Buffer, borders: Array, wanted: bytes) -> Array:
+        gpu, spans = self._gpu, borders.size - 1
+        counts, tiles = gpu.allocate(spans * len(wanted), INDEX), -(-text.size // _COUNTED_TILE)
+        gpu.clear(counts)
+        tables = gpu.post(borders), spans, gpu.post(np.frombuffer(wanted, BYTE)), len(wanted)
+        gpu.launch(CELLS, "count_bytes", tiles, text, *tables, counts)
+        return gpu.to_host(counts).reshape(spans, len(wanted))
 
     def parse(self, text: Buffer, dialect: Dialect) -> Batch[Buffer] | None:
         try:
@@ -111,7 +114,7 @@ class CudaText(TextPrimitives):
                 self._check(CSV, "find_cells", *search, cells.data)
             values = cells.as_lane()
             has_escapes = dialect.syntax.quoting == Quoting.BACKSLASH
-            if has_escapes and self._histogram(values.data)[_BACKSLASH]:
+            if has_escapes and self._holds_backslash(values.data):
                 raise _IrregularError  # csv.cu undoes only doubled quotes
             lanes += nulls, values
         gpu.ledger.moved((1 + len(dialect.columns)) * text.size)
@@ -167,11 +170,8 @@ class CudaText(TextPrimitives):
         records = lines.take(chosen)
         return records, records.as_lane()
 
-    def _histogram(self, text: Buffer) -> Array:
-        gpu, counts = self._gpu, self._gpu.allocate(256, INDEX)
-        gpu.clear(counts)
-        gpu.sweep(CELLS, "count_bytes", -(-text.size // 8), text, text.size, counts)
-        return gpu.to_host(counts)
+    def _holds_backslash(self, text: Buffer) -> bool:
+        return bool(self.count_bytes(text, np.array([0, text.size]), bytes([_BACKSLASH])).any())
 
     def _are_filled(self, spans: Spans, *, trims: bool) -> Buffer:
         is_filled = arrays.new_counts(self._gpu, spans.size)

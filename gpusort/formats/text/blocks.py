@@ -66,7 +66,9 @@ class Cutter:
             state, counts = stretch.step(state), counts.plus(own)
             needs_host |= stretch.needs_host
             if stretch.stop == file.stop and (start < file.stop or self._is_array):
-                last = counts._replace(ends=counts.ends + int(self._lacks_last_end(file)))
+                last = counts._replace(
+                    ends=counts.ends + int(self._is_array or file.lacks_last_end)
+                )
                 blocks.append(self._block(file, start, file.stop, line, last, needs_host))
         return blocks
 
@@ -83,9 +85,6 @@ class Cutter:
             if stop == stretch.stop or stretch.step is None:
                 return None
             size *= 4
-
-    def _lacks_last_end(self, file: TextFile) -> bool:
-        return self._is_array or file.read(file.stop - 1, file.stop)[0] != self._scanner.end_mark
 
     def _block(
         self, file: TextFile, start: int, stop: int, line: int, counts: Counts, needs_host: bool

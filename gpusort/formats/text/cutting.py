@@ -29,7 +29,7 @@ def cut_texts(
         found = stretches if own is dialect else scanner(own).scan(files, check_in)
         return Cutter(scanner(own)).blocks(found)
 
-    size = sum(max(0, file.stop - file.start) for file in files)
+    size = sum(file.size for file in files)
     stretches = scanner(dialect).scan(files, job.meter.counter(size))
     if not isinstance(dialect, Csv):
         return dialect, cut(dialect)

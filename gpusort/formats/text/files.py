@@ -1,7 +1,9 @@
 """A job's text files as plain UTF-8 that can be read anywhere, and what their tops say."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ from gpusort.text.encoding import as_utf8, exact_codec
 from gpusort.text.json import JsonArray
 from gpusort.text.json_choice import lines_or_array
 from gpusort.text.lines import Lines
-from gpusort.text.source import CR, LF, Content, ShortTopError, Text
+from gpusort.text.source import CR, Content, ShortTopError, Text
 
 _TOP_COPIES = 6  # of a file's top, while it is parsed
 _PEEKED_BYTES = 8  # of a file's first record
@@ -34,8 +36,18 @@ class TextFile(NamedTuple):
     start: int  # of its first byte or, once its top is read, of its records
     stop: int
     codec: str | None
+    last_byte: bytes
     line_end: bytes = b"\n"
     first_line: int = 1
+    bytes_before: int = 0  # of the records of the job's earlier files
+
+    @property
+    def size(self) -> int:
+        return max(0, self.stop - self.start)
+
+    @property
+    def lacks_last_end(self) -> bool:
+        return not self.line_end.endswith(self.last_byte)
 
     def read(self, start: int, stop: int) -> Array:
         data = np.empty(max(0, min(stop, self.stop) - start), np.uint8)
@@ -48,52 +60,73 @@ def open_texts(
 ) -> tuple[Dialect, list[TextFile]]:
     """The first files, up to one that has records, set the dialect. Each later one is read after
     those, as it would be in the whole text."""
-    files, leading = list(_as_plain_files(inputs, job)), list[Content]()
-    for file in files:
+    files, leading, first_files = _as_plain_files(inputs, job), list[Content](), list[TextFile]()
+    for file, _ in files:
         job.meter.report("read", 0)
         top, text, dialect = _read_top(
-            format_name, leading, file, job, is_only_input=len(files) == 1
+            format_name, leading, file, job, is_only_input=len(inputs) == 1
         )
         leading.append(top)
+        first_files.append(file)
         last = text.files[-1]
         records = text.data[dialect.bodies[-1] : last.stop - last.added].tobytes()
         if text.newline in records and not records.isspace():
             break
-    bodies = [_body(files[index], text, dialect, index) for index in range(len(leading))]
+    bodies = [_body(own, text, dialect, index) for index, own in enumerate(first_files)]
     model, models_top = bodies[-1], file.read(file.start, bodies[-1].start).tobytes()
 
-    def later_body(file: TextFile) -> TextFile:
+    def later_body(file: TextFile, head: bytes) -> TextFile:
         """Judging a top takes milliseconds, and thousands of files mostly have the same."""
         job.meter.report("read", 0)
-        start = file.start + len(models_top)
-        head = file.read(file.start, start + _PEEKED_BYTES).tobytes()
-        if head.startswith(models_top) and dialect.follows_same_top(head[len(models_top) :]):
+        size = len(models_top)
+        if len(head) < size + _PEEKED_BYTES:
+            head = file.read(file.start, file.start + size + _PEEKED_BYTES).tobytes()
+        if head.startswith(models_top) and dialect.follows_same_top(head[size:][:_PEEKED_BYTES]):
+            start = file.start + size
             return file._replace(start=start, line_end=model.line_end, first_line=model.first_line)
         _, text, own = _read_top(format_name, leading, file, job, is_only_input=False)
         return _body(file, text, own, len(leading))
 
-    return dialect, bodies + [later_body(file) for file in files[len(leading) :]]
+    return dialect, bodies + list(starmap(later_body, files))
 
 
-def _as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[TextFile]:
-    """What is compressed or in another encoding is unpacked once, all into one file."""
+def end_to_end(files: Iterable[TextFile]) -> list[TextFile]:
+    placed, size = [], 0
+    for file in files:
+        placed.append(file._replace(bytes_before=size))
+        size += file.size
+    return placed
+
+
+def _as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[tuple[TextFile, bytes]]:
+    """Each with some of its first bytes. What is compressed or in another encoding is unpacked
+    once, all into one file."""
     encoding = job.spec.encoding
     unpacked: SpillFile | None = None
     for file in inputs:
-        name = file.name
-        compression = formats.compression_of(job.spec, formats.read_head(file), name)
-        head = next(iter(Blocks(file, compression, source.HEAD_BYTES)), b"")
+        name, (head, last_byte) = file.name, _ends_of(file, 0, file.size)
+        if compression := formats.compression_of(job.spec, head[: formats.HEAD_BYTES], name):
+            head = next(iter(Blocks(file, compression, source.HEAD_BYTES)), b"")
         formats.check_is_text(head, name)
         codec = exact_codec(encoding, head, name)
         if not (compression or codec):
-            yield TextFile(file, 0, file.size, None)
+            yield TextFile(file, 0, file.size, None, last_byte), head
             continue
         blocks = decompressed(file, compression, job)
         if codec and encoding:
             blocks = as_utf8(blocks, codec, encoding, name)
         start = 0 if unpacked is None else unpacked.size
         unpacked = job.store.unpack(blocks, unpacked)
-        yield TextFile(Input(unpacked.path, name), start, unpacked.size, codec)
+        plain = Input(unpacked.path, name)
+        head, last_byte = _ends_of(plain, start, unpacked.size)
+        yield TextFile(plain, start, unpacked.size, codec, last_byte), head
+
+
+def _ends_of(file: Input, start: int, stop: int) -> tuple[bytes, bytes]:
+    """The first bytes and the last one, at the cost of opening the file once."""
+    with file.open() as own:
+        head = os.pread(own.fileno(), min(source.HEAD_BYTES, stop - start), start)
+        return head, os.pread(own.fileno(), 1, stop - 1) if head else b""
 
 
 def _read_top(
@@ -135,8 +168,9 @@ def _body(file: TextFile, text: Text, dialect: Dialect, index: int) -> TextFile:
     own, body = text.files[index], dialect.bodies[index]
     begins = text.files[index - 1].stop if index else 0
     lines = int(np.count_nonzero(text.data[own.start : body] == text.newline))
-    stop = file.stop
-    if text.newline == CR and file.start < stop and file.read(stop - 1, stop)[0] == LF:
-        stop -= 1  # an editor has added it, and the last row gets a CR instead
-    start = min(stop, file.start + body - begins)
-    return file._replace(start=start, stop=stop, line_end=own.line_end, first_line=1 + lines)
+    if text.newline == CR and file.last_byte == b"\n":
+        stop = file.stop - 1  # an editor has added it, and the last row gets a CR instead
+        last_byte = file.read(max(file.start, stop - 1), stop).tobytes()
+        file = file._replace(stop=stop, last_byte=last_byte)
+    start = min(file.stop, file.start + body - begins)
+    return file._replace(start=start, line_end=own.line_end, first_line=1 + lines)

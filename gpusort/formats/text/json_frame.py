@@ -20,9 +20,9 @@ def without_outer_spaces(file: TextFile) -> TextFile:
 def array_frame(dialect: Dialect, files: Sequence[TextFile], blocks: Sequence[Block]) -> Frame:
     """`files` still have their outer spaces."""
     mark = dialect.frame.top
-    first_blocks = {block.file: block for block in blocks if block.start == block.file.start}
+    by_start = {(block.file.source, block.start): block for block in blocks}
     for file in files:
-        if (block := first_blocks.get(without_outer_spaces(file))) is None:
+        if (block := by_start.get((file.source, _first_filled(file, file.start)))) is None:
             continue
         first, closing = _first_filled(file, block.start + 1), block.file.stop - 1
         if first < closing:

@@ -27,7 +27,7 @@ def check_key_options(
         return
     is_used = {
         "decimal": any(key.type in ("number", "size") for key in keys),
-        "date_format": any(key.follows_date_format for key in keys),
+        "date_format": any(key.form.follows_date_format for key in keys),
         "first_year": any(key.type == "date" for key in keys),
     }
     for option, used in is_used.items():

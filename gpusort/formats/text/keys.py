@@ -1,5 +1,6 @@
 """A text's keys on a device. Where the evidence leaves doubt, the host reads the column."""
 
+import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
@@ -10,7 +11,7 @@ import pyarrow as pa
 from gpusort.batches import Batch, Lane
 from gpusort.batches.columns import column_of
 from gpusort.batches.lane import INDEX
-from gpusort.by import SortKey, TextType
+from gpusort.by import SortKey
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import Job, Share
 from gpusort.formats.text.sample import Sample
@@ -50,8 +51,18 @@ def key_lanes(examined: Batch[Buffer], number: int) -> KeyLanes:
     return KeyLanes(*examined.lanes[1 + count * number : 1 + count * (number + 1)])
 
 
+class KeyForm(NamedTuple):
+    """How a key is made of what a device has read. It is the same for all batches of a job."""
+
+    type: str = "text"
+    step: int = 1  # between any two whole parts
+    places: int = 0  # the most digits in a fraction
+    date_rules: DateRules = DateRules()
+    follows_date_format: bool = False
+
+
 class TextKey:
-    """If it `needs_whole_column`, it `examine`s and `inspect`s all batches to `choose` a type."""
+    """If it `needs_whole_column`, it `gather`s all batches' evidence to `choose` a form."""
 
     def __init__(
         self, key: SortKey, dialect: Dialect, job: Job, most_rows: int, *, drops_ties: bool = False
@@ -59,11 +70,15 @@ class TextKey:
         self.key, self.drops_ties, self._dialect, self._job = key, drops_ties, dialect, job
         self.needs_whole_column = dialect.needs_whole_column(key)
         self.evidence, self.sample = Evidence(), Sample(most_rows)
+        self.form = KeyForm()
+        self._lock = threading.Lock()
         self._has_leading_zeros = False  # known only where it matters
-        self.type: str = "text"
-        self.reading: Reading | None = None  # the host's, of the cells as they are written
-        self.follows_date_format = False
-        self._examined_by = self._date_rules = DateRules.of(job.spec)
+        self._examined_by = DateRules.of(job.spec)
+        self._reading: Reading | None = None  # the host's, of the cells as they are written
+
+    @property
+    def type(self) -> str:
+        return self.form.type
 
     @property
     def is_empty(self) -> bool:
@@ -80,11 +95,13 @@ class TextKey:
                 kind = "text"
         if kind == "text":
             return lanes, Evidence(tokens=tokens)
-        plain, evidence = device.text.read_plain(values, rows, self._examined_by)
-        return KeyLanes(*lanes[:3], *plain.lanes), evidence._replace(tokens=tokens)
+        lanes, evidence = _read_plain(lanes, rows, self._examined_by, device)
+        return lanes, evidence._replace(tokens=tokens)
 
-    def inspect(self, lanes: KeyLanes, found: Evidence, rows: int, seed: int, share: Share) -> None:
-        """Let the host see what the device's evidence of a batch does not tell."""
+    def gather(self, lanes: KeyLanes, found: Evidence, rows: int, seed: int, share: Share) -> None:
+        """Of one batch, on any thread. The host sees what the device's evidence does not tell."""
+        with self._lock:
+            self.evidence = self.evidence.joined(found)
         is_inferred = self._dialect.key_type(self.key) is None
         if not found.present or not is_inferred or isinstance(self._dialect, Json):
             return
@@ -96,83 +113,76 @@ class TextKey:
             self._has_leading_zeros = True
 
     def choose(self) -> bool:
-        """Set the type from the evidence of all batches. False if the host must choose instead."""
-        if (kind := self._plain_type()) is not None:
-            self.type = kind
-        return kind is not None
-
-    def to_key(self, lanes: KeyLanes, rows: int, share: Share) -> Batch[Buffer]:
-        key, evidence = self.key, self.evidence
-        if self.reading is not None:
-            return self._by_host(Batch(rows, [lanes.nulls, lanes.cells]), self.reading, share)
-        if self.type == "text":
-            fields = null_field(0, key), BytesField(1, key.descending)
-            strings = Batch(rows, [lanes.nulls, lanes.values or lanes.cells], fields)
-            return self._by_host(strings, text_reading(key), share) if key.collates else strings
-        if self._date_rules != self._examined_by and evidence.date_marks & DateMark.TWO_WAYS:
-            lanes = self._read_again(lanes, rows, share.device)
-        step = DAY if self.type == "date" and not evidence.date_marks & DateMark.TIME else 1
-        whole = number_field(1, INDEX, key, step=step)
-        fraction = number_field(2, INDEX, key, step=10 ** (PLACES - evidence.places))
-        nulls = lanes.plain_nulls if evidence.nulls else None
-        fractions = lanes.fractions if evidence.places else None
-        return Batch(rows, [nulls, lanes.wholes, fractions], [null_field(0, key), whole, fraction])
+        """Set the form from the evidence. False if the host must choose instead."""
+        if (form := self._plain_form(self.evidence)) is not None:
+            self.form = form
+        return form is not None
 
     def adopt(self, reading: Reading) -> None:
         """The host's choice."""
-        self.reading, self.type = reading, reading.type
-        self.follows_date_format = reading.follows_date_format
+        self._reading = reading
+        self.form = KeyForm(reading.type, follows_date_format=reading.follows_date_format)
 
-    def _read_again(self, lanes: KeyLanes, rows: int, device: Device) -> KeyLanes:
-        """Now that the whole column has told whether days or months come first."""
-        values = lanes.values or lanes.cells
-        assert values is not None
-        with device.working("parse"):
-            plain, _ = device.text.read_plain(values, rows, self._date_rules)
-        return KeyLanes(*lanes[:3], *plain.lanes)
+    def suits(self, more: Evidence) -> bool:
+        """Whether its form would do for these further cells too. Any can be taken as text."""
+        return self.type == "text" or self._plain_form(self.evidence.joined(more)) == self.form
 
-    def _plain_type(self) -> TextType | None:
-        spec, evidence = self._job.spec, self.evidence
-        kind, decimal = self._dialect.key_type(self.key), spec.decimal
+    def to_key(self, lanes: KeyLanes, rows: int, share: Share) -> Batch[Buffer]:
+        key, form = self.key, self.form
+        if self._reading is not None:
+            return self._by_host(Batch(rows, [lanes.nulls, lanes.cells]), self._reading, share)
+        if form.type == "text":
+            fields = null_field(0, key), BytesField(1, key.descending)
+            strings = Batch(rows, [lanes.nulls, lanes.values or lanes.cells], fields)
+            return self._by_host(strings, text_reading(key), share) if key.collates else strings
+        if form.type == "date" and form.date_rules != self._examined_by:
+            with share.device.working("parse"):
+                lanes, _ = _read_plain(lanes, rows, form.date_rules, share.device)
+        whole = number_field(1, INDEX, key, step=form.step)
+        fraction = number_field(2, INDEX, key, step=10 ** (PLACES - form.places))
+        plain = [lanes.plain_nulls, lanes.wholes, lanes.fractions]
+        return Batch(rows, plain, [null_field(0, key), whole, fraction])
+
+    def _plain_form(self, evidence: Evidence) -> KeyForm | None:
+        spec, kind = self._job.spec, self._dialect.key_type(self.key)
+        decimal = spec.decimal
         if isinstance(self._dialect, Json):
-            if spec.date_format or evidence.tokens not in (
-                Token.STRING,
-                Token.NUMBER,
-                Token.BOOLEAN,
-            ):
+            is_one_kind = evidence.tokens in (Token.STRING, Token.NUMBER, Token.BOOLEAN)
+            if spec.date_format or not is_one_kind:
                 return None
             if evidence.tokens == Token.NUMBER:
                 kind, decimal = kind or "number", "."
             kind = kind or "text"
         if kind == "text":
-            return kind
+            return KeyForm()
         date_format = spec.date_format if kind in (None, "date") else None
         if date_format and not is_only_an_order(date_format):
             return None
         if kind != "date" and evidence.is_numbers(decimal, self._dialect.trusts_point):
-            if kind is not None:
-                return kind
-            may_be_months = evidence.places == 4 and self.sample.may_be_months()
-            return None if may_be_months or self._has_leading_zeros else "number"
-        if kind in (None, "date") and self._settle_dates():
-            return "date"
+            if kind is None:
+                may_be_months = evidence.places == 4 and self.sample.may_be_months()
+                if may_be_months or self._has_leading_zeros:
+                    return None
+            return KeyForm(kind or "number", places=evidence.places)
+        if kind in (None, "date") and (form := self._date_form(evidence)):
+            return form
         if kind is None and not date_format and (not evidence.present or self.sample.is_text()):
-            return "text"
+            return KeyForm()
         return None
 
-    def _settle_dates(self) -> bool:
-        """False unless all cells are plain dates, which can be read in only one way."""
-        spec, is_month_first = self._job.spec, None
+    def _date_form(self, evidence: Evidence) -> KeyForm | None:
+        """None unless all cells are plain dates, which can be read in only one way."""
+        spec, marks, is_month_first = self._job.spec, evidence.date_marks, None
         own_mark = DateMark.DOTS if "." in (spec.date_format or "") else DateMark.SLASHES
-        follows_format = bool(spec.date_format and self.evidence.date_marks & own_mark)
+        follows_format = bool(spec.date_format and marks & own_mark)
         if follows_format:
             is_month_first = self._examined_by.is_month_first
             if is_month_first and own_mark == DateMark.DOTS:
-                return False  # devices read dotted dates only with the day first
-        if (rules := self.evidence.date_rules(is_month_first, spec.first_year)) is None:
-            return False
-        self._date_rules, self.follows_date_format = rules, follows_format
-        return True
+                return None  # devices read dotted dates only with the day first
+        if (rules := evidence.date_rules(is_month_first, spec.first_year)) is None:
+            return None
+        step = 1 if marks & DateMark.TIME else DAY
+        return KeyForm("date", step, evidence.places, rules, follows_format)
 
     def _by_host(self, cells: Batch[Buffer], reading: Reading, share: Share) -> Batch[Buffer]:
         device = share.device
@@ -205,6 +215,18 @@ class TextKey:
             for own in in_chunks(cells, share)
         )
         return list(within(host_bytes, tasks, threads))
+
+
+def _read_plain(
+    lanes: KeyLanes, rows: int, rules: DateRules, device: Device
+) -> tuple[KeyLanes, Evidence]:
+    """Lanes of zeros are left out."""
+    values = lanes.values or lanes.cells
+    assert values is not None
+    plain, evidence = device.text.read_plain(values, rows, rules)
+    nulls, wholes, fractions = plain.lanes
+    nulls, fractions = nulls if evidence.nulls else None, fractions if evidence.places else None
+    return lanes._replace(plain_nulls=nulls, wholes=wholes, fractions=fractions), evidence
 
 
 def _download(cells: Batch[Buffer], device: Device) -> pa.Array:

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusort import devices
 from gpusort.batches import Batch
 from gpusort.batches.lane import BYTE
 from gpusort.devices import Buffer, Device
-from gpusort.devices.base import joined_reader, reader_of
 from gpusort.formats.base import Job, Share
 from gpusort.formats.text.blocks import Block
-from gpusort.keys import Array
+from gpusort.formats.text.spans import Span, joined_parts
+from gpusort.formats.text.uploads import Uploads
 from gpusort.parallel import Task, within
 from gpusort.text import source
 from gpusort.text.dialect import Dialect
@@ -31,9 +30,9 @@ class ParsedBlocks(NamedTuple):
 
 
 class Parser:
-    def __init__(self, dialect: Dialect, job: Job, block_bytes: int) -> None:
+    def __init__(self, dialect: Dialect, job: Job, uploads: Uploads, block_bytes: int) -> None:
         self._dialect, self._job, self._block_bytes = dialect, job, block_bytes
-        self._is_array = isinstance(dialect, JsonArray)
+        self._uploads, self._is_array = uploads, isinstance(dialect, JsonArray)
 
     def parse(self, share: Share) -> Iterator[ParsedBlocks]:
         device, (host_bytes, threads, _) = share.device, share.allowance
@@ -76,9 +75,8 @@ class Parser:
         return self._dialect.is_for_host or block.needs_host or block.size > longest
 
     def _on_device(self, blocks: Sequence[Block], device: Device) -> Batch[Buffer] | None:
-        size, read = _text_of(blocks, self._dialect)
         with self._job.timeline.span("read"), device.working(None):
-            text = device.upload(size, BYTE, read)
+            text = self._uploads.joined(_parts_of(blocks, self._dialect), device)
         with device.working("parse"):
             batch = device.text.parse(text, self._dialect)
         return None if batch is None or self._lacks_an_element(blocks[0], batch.rows) else batch
@@ -99,15 +97,15 @@ class Parser:
 
 
 def excerpt_of(block: Block, dialect: Dialect) -> Excerpt:
-    size, read = _text_of([block], dialect)
+    size, read = joined_parts(_parts_of([block], dialect))
     read(0, data := np.empty(size, BYTE))
     return Excerpt(data, block.file.source.name, block.file.line_end, block.first_line)
 
 
-def _text_of(blocks: Sequence[Block], dialect: Dialect) -> tuple[int, devices.Reader]:
-    """The size and the bytes of a text of just these blocks. Every line has its end, and the
-    commas at which an array was cut become brackets."""
-    parts: list[tuple[int, devices.Reader]] = []
+def _parts_of(blocks: Sequence[Block], dialect: Dialect) -> list[Span | bytes]:
+    """Of a text of just these blocks. Every line has its end, and the commas at which an array was
+    cut become brackets."""
+    parts: list[Span | bytes] = []
     for block in blocks:
         file, start, stop = block.file, block.start, block.stop
         before = after = b""
@@ -116,15 +114,7 @@ def _text_of(blocks: Sequence[Block], dialect: Dialect) -> tuple[int, devices.Re
                 before = b"["
             if block is blocks[-1] and stop < file.stop:
                 after, stop = b"]", stop - 1
-        elif stop == file.stop and file.read(stop - 1, stop)[0] != dialect.newline:
+        elif stop == file.stop and file.lacks_last_end:
             after = file.line_end
-        parts += _literal(before), (stop - start, partial(_read, block)), _literal(after)
-    return sum(size for size, _ in parts), joined_reader(parts)
-
-
-def _literal(data: bytes) -> tuple[int, devices.Reader]:
-    return len(data), reader_of(np.frombuffer(data, BYTE))
-
-
-def _read(block: Block, start: int, chunk: Array) -> None:
-    block.file.source.read_into(block.start + start, chunk)
+        parts += filter(None, (before, Span(file, start, stop), after))
+    return parts

@@ -1,12 +1,12 @@
 """Text as batches. A key's type comes from its whole column, which can take a pass of its own.
 
-The batches of that pass stay on their devices while there is room, and are else read again.
+That pass costs little if its batches can stay on the devices. A larger text would be read again, so
+its types are guessed from its top, and the pass that sorts it also confirms them.
 """
 
-from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -14,61 +14,60 @@ import pyarrow as pa
 from gpusort.batches import Batch
 from gpusort.devices import Buffer
 from gpusort.figures.progress import Meter
-from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Reader, Share
+from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Share
+from gpusort.formats.guessing import GuessingReader
 from gpusort.formats.input import Input
 from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.cutting import cut_texts
-from gpusort.formats.text.files import open_texts
+from gpusort.formats.text.examiner import Examiner
+from gpusort.formats.text.files import end_to_end, open_texts
+from gpusort.formats.text.host_choice import choose_on_host
 from gpusort.formats.text.json_frame import array_frame, without_outer_spaces
 from gpusort.formats.text.key_options import check_key_options
-from gpusort.formats.text.keys import KeyLanes, TextKey, in_chunks, key_lanes
+from gpusort.formats.text.keys import TextKey, key_lanes
 from gpusort.formats.text.parser import ParsedBlocks, Parser, excerpt_of
 from gpusort.formats.text.spellings import with_spellings
-from gpusort.formats.text.stored_cells import stored_cells
 from gpusort.formats.text.stray_quotes import check_no_rows_fused
 from gpusort.formats.text.stretches import Scanner
+from gpusort.formats.text.uploads import Uploads
 from gpusort.formats.text.writer import TextWriter
 from gpusort.keys import Array
 from gpusort.keys.fields import BytesField
 from gpusort.memory.pools import device_pool
-from gpusort.memory.tiers import Stored
 from gpusort.parallel import Task, in_parallel, within
 from gpusort.report import KeyInfo
 from gpusort.spec import FormatName
-from gpusort.text.cells import Column
 from gpusort.text.csv import Csv
 from gpusort.text.dialect import Names
 from gpusort.text.json import JsonArray
-from gpusort.text.plain import Evidence
 
 _OFFSET_BYTES, _KEY_BYTES = 8, 26  # for each row, and for each of its keys
 _DENSEST = 256  # bytes of memory that a byte of text can take, if it is a whole row
 _USUAL_SPARSENESS = 4  # ordinary text takes so many times less
 _BLOCKS_PER_DEVICE = 4
+_GUESSED_BLOCKS = 2  # since the first is small
 
 
-class TextReader(Reader):
+class TextReader(GuessingReader):
     def __init__(self, format_name: FormatName, inputs: Sequence[Input], job: Job) -> None:
         self._job, (dialect, given) = job, open_texts(format_name, inputs, job)
         is_array = isinstance(dialect, JsonArray)
-        files = [without_outer_spaces(file) for file in given] if is_array else given
-        self.least_size = sum(max(0, file.stop - file.start) for file in files)
+        files = end_to_end(map(without_outer_spaces, given) if is_array else given)
+        self.least_size = sum(file.size for file in files)
         safe_bytes = max(1, job.store.least_capacity // _DENSEST)
-        block_bytes = self._block_bytes(safe_bytes)
-        scanner = partial(Scanner, job=job, block_bytes=block_bytes, safe_bytes=safe_bytes)
-        dialect, self.blocks = cut_texts(dialect, files, job, scanner)
+        block_bytes, uploads = self._block_bytes(safe_bytes), Uploads(job, self.least_size)
+        dialect, self.blocks = cut_texts(
+            dialect, files, job, lambda own: Scanner(own, job, uploads, block_bytes, safe_bytes)
+        )
         self.dialect = dialect
         if is_array:
             dialect.frame = array_frame(dialect, given, self.blocks)
-        self._parser = Parser(dialect, job, block_bytes)
+        self._parser = Parser(dialect, job, uploads, block_bytes)
         dialect.find_keys(self._names())
         self.rows = sum(block.most_rows for block in self.blocks)
-        self._keys = [
-            TextKey(key, dialect, job, self.rows, drops_ties=job.spec.drops_ties_in(number))
-            for number, key in enumerate(dialect.keys)
-            if dialect.has_cells
-        ]
-        self._cached: dict[int, list[tuple[Sequence[Block], Stored]]] = {}  # by share
+        self._keys = self._new_keys(self.rows)
+        self._examiner = Examiner(self._parser, self._keys, job.store)
+        self._guesses: list[TextKey] | None = None  # in place of the keys, until they are chosen
         self._rows_from: dict[int, int] = {}  # the rows of each batch, by its first id
         self._blocks_from: dict[int, Sequence[Block]] = {}  # likewise
         self._sizes_read: list[int] = []
@@ -77,6 +76,7 @@ class TextReader(Reader):
         self.writer = TextWriter(dialect.frame, self.codec, job.group)
         self.keys = [KeyInfo(column=key.column, type="text") for key in dialect.keys]
         self.size = sum(map(self._lane_size, self.blocks))
+        uploads.make_way_for(self.weight(self.rows, self.size))
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
         for block in self.blocks:
@@ -84,27 +84,76 @@ class TextReader(Reader):
             yield Range(block.most_rows, size, block.parsing_bytes, block, what=block.what)
 
     def prepare(self, each_share: EachShare, meter: Meter) -> bool:
-        needs_types = any(key.needs_whole_column for key in self._keys)
-        takes_a_pass = needs_types or self._job.spec.has_derived_key
+        takes_a_pass = self._needs_types or self._job.spec.has_derived_key
         if takes_a_pass:
+            advance = meter.counter(self.least_size)
+            list(each_share(partial(self._gather_evidence, advance)))
             self._choose_types(each_share, meter)
-        if self.rows:
-            check_key_options(self._job.spec, self.dialect, self._keys, self.options_in_use)
+        self._check_options()
         if self._job.spec.has_derived_key:
             self.rows = sum(self._rows_from.values())
         return takes_a_pass
 
+    def guess_keys(self, each_share: EachShare) -> bool:
+        room = sum(pool.room_to_wait for pool in set(self._job.store.pools.values()))
+        if not self._needs_types or self._job.spec.has_derived_key or self.size <= room:
+            return False
+        guesses = self._new_keys(sum(block.most_rows for block in self.blocks[:_GUESSED_BLOCKS]))
+        examiner = Examiner(self._parser, guesses, self._job.store)
+
+        def examine_top(share: Share) -> None:
+            if share.number == 0:
+                top = share._replace(ranges=share.ranges[:_GUESSED_BLOCKS])
+                deque(examiner.first_pass(top), maxlen=0)
+
+        list(each_share(examine_top))
+        if all(guess.choose() and not guess.is_empty for guess in guesses):
+            self._guesses = guesses
+        return self._guesses is not None
+
+    def confirm_keys(self, each_share: EachShare, meter: Meter) -> bool:
+        guesses, self._guesses = self._guesses or [], None
+        self._choose_types(each_share, meter)
+        self._check_options()
+        are_right = [own.form for own in guesses] == [own.form for own in self._keys]
+        if are_right and sum(self._sizes_read) == self.least_size:
+            return True
+        self._sizes_read.clear()
+        return False
+
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
-        return self._keyed(share, is_last_pass=True)
+        if self._guesses is not None:
+            examined = self._while_guesses_hold(self._guesses, share)
+            return self._keyed(examined, self._guesses, share, is_last_pass=True)
+        examined = self._examiner.later_pass(share, is_last=True)
+        return self._keyed(examined, self._keys, share, is_last_pass=True)
 
     def key_batches(self, share: Share) -> Iterator[Batch[Buffer]]:
-        return self._keyed(share, is_last_pass=False)
+        examined = self._examiner.later_pass(share, is_last=False)
+        return self._keyed(examined, self._keys, share, is_last_pass=False)
 
     def key_type(self, number: int) -> pa.DataType:
         return pa.large_binary()
 
-    def _keyed(self, share: Share, *, is_last_pass: bool) -> Iterator[Batch[Buffer]]:
-        for blocks, parsed in self._examined(share, keeps_cache=not is_last_pass):
+    def _while_guesses_hold(self, guesses: list[TextKey], share: Share) -> Iterator[ParsedBlocks]:
+        """From the first batch that belies one, the pass only gathers evidence."""
+        for examined in self._examiner.first_pass(share):
+            pairs = zip(guesses, self._keys, strict=True)
+            if all(guess.suits(key.evidence) for guess, key in pairs):
+                yield examined
+            else:
+                self._job.meter.report("parse", 1)  # which is also how a job is stopped
+            del examined
+
+    def _keyed(
+        self,
+        examined: Iterator[ParsedBlocks],
+        keys: Sequence[TextKey],
+        share: Share,
+        *,
+        is_last_pass: bool,
+    ) -> Iterator[Batch[Buffer]]:
+        for blocks, parsed in examined:
             if is_last_pass:
                 self._sizes_read += [block.size for block in blocks]
             if not parsed.rows:
@@ -113,10 +162,10 @@ class TextReader(Reader):
             if not self.dialect.has_cells:
                 for own in self.dialect.keys:
                     batch = batch.with_fields([BytesField(0, own.descending, trim=1)])
-            for number, key in enumerate(self._keys):
+            for number, key in enumerate(keys):
                 batch = batch.with_key(key.to_key(key_lanes(parsed, number), parsed.rows, share))
             if self.dialect.compares_spellings:
-                batch = with_spellings(batch, self._keys, parsed)
+                batch = with_spellings(batch, keys, parsed)
             del parsed
             self._rows_from[blocks[0].first_id] = batch.rows
             self._blocks_from[blocks[0].first_id] = blocks
@@ -157,15 +206,34 @@ class TextReader(Reader):
         rows = np.array([self._rows_from[first] for first in first_ids.tolist()])
         return first_ids, first_ids - (np.cumsum(rows) - rows)
 
+    def _new_keys(self, most_rows: int) -> list[TextKey]:
+        dialect, job = self.dialect, self._job
+        return [
+            TextKey(key, dialect, job, most_rows, drops_ties=job.spec.drops_ties_in(number))
+            for number, key in enumerate(dialect.keys)
+            if dialect.has_cells
+        ]
+
+    @property
+    def _needs_types(self) -> bool:
+        return any(key.needs_whole_column for key in self._keys)
+
+    def _gather_evidence(self, advance: Callable[[str, float], None], share: Share) -> None:
+        for blocks, batch in self._examiner.cached_first_pass(share):
+            if batch.rows:
+                self._rows_from[blocks[0].first_id] = batch.rows
+            del batch
+            advance("parse", sum(block.size for block in blocks))
+
     def _choose_types(self, each_share: EachShare, meter: Meter) -> None:
-        advance = meter.counter(self.least_size)
-        for found in each_share(lambda share: self._gather_evidence(share, advance)):
-            for key, evidence in zip(self._keys, found, strict=True):
-                key.evidence = key.evidence.joined(evidence)
         are_chosen = in_parallel(TextKey.choose, self._keys)
         if unsure := [number for number, is_chosen in enumerate(are_chosen) if not is_chosen]:
-            self._choose_on_host(unsure, each_share, meter)
+            choose_on_host(unsure, self._examiner, self.dialect, self._job, each_share, meter)
         self.keys = [KeyInfo(column=own.key.column, type=own.type) for own in self._keys]
+
+    def _check_options(self) -> None:
+        if self.rows:
+            check_key_options(self._job.spec, self.dialect, self._keys, self.options_in_use)
 
     def _block_bytes(self, safe_bytes: int) -> int:
         group, wanted = self._job.group, self._job.spec.device_count or 1
@@ -198,93 +266,3 @@ class TextReader(Reader):
             tasks = (Task(block.parsing_bytes, partial(names, block)) for block in blocks)
             found = within(store.host.for_tasks, tasks, store.host_threads)
             yield from (own for own in found if own is not None)
-
-    def _examine(self, share: Share) -> Iterator[tuple[ParsedBlocks, list[Evidence]]]:
-        """The batches have the records, the KeyLanes of each key, and then the surplus."""
-        for blocks, parsed in self._parser.parse(share):
-            lanes, found = list(parsed.lanes[:1]), []
-            with share.device.working("parse"):
-                for number, key in enumerate(self._keys):
-                    cells = KeyLanes(*parsed.lanes[1 + 2 * number : 3 + 2 * number])
-                    examined, evidence = key.examine(cells, parsed.rows, share.device)
-                    lanes += examined
-                    found.append(evidence)
-            lanes += parsed.lanes[1 + 2 * len(self._keys) :] or [None]
-            yield ParsedBlocks(blocks, Batch(parsed.rows, lanes)), found
-            del parsed, lanes
-
-    def _gather_evidence(
-        self, share: Share, advance: Callable[[str, float], None]
-    ) -> list[Evidence]:
-        store, total = self._job.store, [Evidence()] * len(self._keys)
-        cached: list[tuple[Sequence[Block], Stored]] | None = []
-        for (blocks, batch), found in self._examine(share):
-            if batch.rows:
-                self._rows_from[blocks[0].first_id] = batch.rows
-            total = [own.joined(more) for own, more in zip(total, found, strict=True)]
-            for number, (key, own) in enumerate(zip(self._keys, found, strict=True)):
-                key.inspect(key_lanes(batch, number), own, batch.rows, blocks[0].first_id, share)
-            if cached is not None and (stored := store.cache(batch, share.device)):
-                cached.append((blocks, stored))
-            else:
-                for _, stored in cached or ():
-                    store.release(stored)
-                cached = None
-            del batch
-            advance("parse", sum(block.size for block in blocks))
-        if cached:
-            self._cached[share.number] = cached
-        return total
-
-    def _examined(self, share: Share, *, keeps_cache: bool) -> Iterator[ParsedBlocks]:
-        cached = self._cached.get(share.number, [])
-        is_whole = bool(cached) and all(stored.pool for _, stored in cached)
-        parsed = [ParsedBlocks(blocks, stored.batch) for blocks, stored in cached if is_whole]
-        if not keeps_cache:
-            for _, stored in cached:
-                self._job.store.release(stored)
-        while parsed:
-            yield parsed.pop(0)
-        if not is_whole:
-            yield from (own for own, _ in self._examine(share))
-
-    def _choose_on_host(self, unsure: Sequence[int], each_share: EachShare, meter: Meter) -> None:
-        store, spec = self._job.store, self._job.spec
-
-        def set_aside(share: Share) -> tuple[list[tuple[Sequence[Block], int]], list[list[Stored]]]:
-            sizes, columns, device = [], [list[Batch[Buffer]]() for _ in unsure], share.device
-            for blocks, batch in self._examined(share, keeps_cache=True):
-                sizes.append((blocks, batch.rows))
-                for column, number in zip(columns, unsure, strict=True):
-                    column.append(Batch(batch.rows, key_lanes(batch, number)[:2]))
-                meter.report("parse", 1)
-            stored: list[list[Stored]] = []
-            for column in columns:
-                with device.working("parse"):
-                    cells = device.rows.join(column)
-                stored.append([])
-                for chunk in in_chunks(cells, share):
-                    with device.working(None):
-                        # A copy, since a view would keep the share's whole column in memory.
-                        on_host = chunk.moved(lambda own: list(map(device.to_host, own)))
-                    stored[-1].append(store.keep(on_host, None))
-            return sizes, stored
-
-        shares = list(each_share(set_aside))
-        sizes = [own for sizes, _ in shares for own in sizes]
-        first_rows = list(accumulate((rows for _, rows in sizes), initial=0))
-
-        def place(row: int) -> str:
-            index = bisect_right(first_rows, row) - 1
-            return self._parser.place(*sizes[index], row - first_rows[index])
-
-        for index, number in enumerate(unsure):
-            key, advice = self._keys[number], partial(spec.advice, self.dialect.keys, number)
-            column = Column(key.key.column, place, advice, key.drops_ties)
-            chunks = [chunk for _, columns in shares for chunk in columns[index]]
-            with self._job.timeline.span("read"):
-                cells = stored_cells(column, chunks, store)
-                key.adopt(self.dialect.reading(cells, key.key))
-            for chunk in chunks:
-                store.release(chunk)
-        store.start_new_file()

@@ -6,12 +6,15 @@ and a device can count.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
-from itertools import chain
+from itertools import chain, starmap
 from typing import NamedTuple
 
 from gpusort.formats.base import Job
 from gpusort.formats.text.files import TextFile
+from gpusort.formats.text.spans import Span
+from gpusort.formats.text.uploads import ByteCounts, Uploads
 from gpusort.keys import Array
 from gpusort.parallel import Task, within
 from gpusort.text import source
@@ -26,7 +29,6 @@ _FOR_BYTE, _FOR_MARK = 5, 110
 _BYTES_LIKE_A_MARK = 16  # so many other bytes take no more memory than one mark, at any step
 _USUAL_SCAN_COST = 8  # for each byte, and more only where quotes are dense
 _FIRST_BLOCK_BYTES = 2**16  # in which the host looks for the names of JSON's members
-_LEAST_UPLOAD_BYTES = 2**20  # the host counts fewer sooner than it could send them
 
 
 class Counts(NamedTuple):
@@ -56,32 +58,33 @@ def parsing_bytes(size: int, marks: int) -> int:
 
 
 class Scanner:
-    def __init__(self, dialect: Dialect, job: Job, block_bytes: int, safe_bytes: int) -> None:
+    def __init__(
+        self, dialect: Dialect, job: Job, uploads: Uploads, block_bytes: int, safe_bytes: int
+    ) -> None:
         """A block of `safe_bytes` fits in memory even if all its bytes are marks."""
         self.dialect, self.job, self.block_bytes = dialect, job, block_bytes
         self.end_mark = ord(",") if isinstance(dialect, JsonArray) else dialect.newline
-        self._safe_bytes, self._suspects = safe_bytes, dialect.suspects
+        self._uploads, self._safe_bytes, self._suspects = uploads, safe_bytes, dialect.suspects
         self._marks = bytes({dialect.newline, self.end_mark, *dialect.marks})
-        self._most_upload_bytes = job.store.least_capacity // job.store.host_threads
-        self._was_plain = True  # the latest stretch, by which the next is judged
+        self._wanted = bytes({*self._marks, *self._suspects})
 
     def scan(
         self, files: Sequence[TextFile], advance: Callable[[str, float], None]
     ) -> list[Stretch]:
         """Up to the first that cannot be read, if there is one."""
         store, stretches = self.job.store, list[Stretch]()
-        tasks = (
-            Task(
-                _USUAL_SCAN_COST * (stop - start), partial(self._scan_or_divide, file, start, stop)
-            )
+        spans = (
+            span
             for file in files
-            for start, stop in self._spans(file, file.start, file.stop, self.block_bytes)
+            for span in self._cut(Span(file, file.start, file.stop), self.block_bytes)
         )
-        for stretch in chain.from_iterable(within(store.host.for_tasks, tasks, store.host_threads)):
-            stretches.append(stretch)
-            if stretch.step is None:
-                break
-            advance("read", stretch.stop - stretch.start)
+        with closing(self._uploads.counted(spans, self._wanted)) as counted:
+            results = within(store.host.for_tasks, starmap(self._task, counted), store.host_threads)
+            for stretch in chain.from_iterable(results):
+                stretches.append(stretch)
+                if stretch.step is None:
+                    break
+                advance("read", stretch.stop - stretch.start)
         return stretches
 
     def count(self, data: Array) -> Counts:
@@ -95,11 +98,13 @@ class Scanner:
         is_affordable = parsing_bytes(size, marks) <= self.job.store.host.limit
         return is_affordable and not self.is_too_long(size)
 
-    def _spans(self, file: TextFile, start: int, end: int, size: int) -> Iterator[tuple[int, int]]:
+    def _cut(self, whole: Span, size: int) -> Iterator[Span]:
+        file, start, end = whole
         while start < end:
-            own_size = min(size, _FIRST_BLOCK_BYTES) if start == file.start else size
+            is_first = start == file.start and not file.bytes_before
+            own_size = min(size, _FIRST_BLOCK_BYTES) if is_first else size
             stop = min(end, self._next_break(file, start + own_size - 1))
-            yield start, stop
+            yield Span(file, start, stop)
             start = stop
 
     def _next_break(self, file: TextFile, position: int) -> int:
@@ -110,55 +115,53 @@ class Scanner:
             position, size = position + size, min(2 * size, source.LINE_END_BYTES)
         return file.stop
 
-    def _scan_or_divide(self, file: TextFile, start: int, stop: int) -> list[Stretch]:
+    def _task(self, span: Span, found: ByteCounts | None) -> Task[list[Stretch]]:
+        """What the counts tell is judged at once, since threads would only wait for the GIL."""
+        if found and (stretch := self._by_counts(span, found)) and not self._is_dense(stretch):
+            return Task(0, lambda: [stretch])
+        return Task(_USUAL_SCAN_COST * span.size, partial(self._scan_or_divide, span, found))
+
+    def _scan_or_divide(self, span: Span, found: ByteCounts | None) -> list[Stretch]:
         """Few, large stretches are quicker, so only one that turns out dense is cut up."""
         with self.job.timeline.span("read"):
-            whole = self._scan(file, start, stop)
-            if whole.counts is None or self.block_bytes <= self._safe_bytes:
+            whole = self._scan(span, found)
+            if not self._is_dense(whole):
                 return [whole]
-            if whole.counts.marks + (stop - start) // _BYTES_LIKE_A_MARK <= self._safe_bytes:
-                return [whole]
-            parts = self._spans(file, start, stop, self._safe_bytes)
-            return [self._scan(file, *part) for part in parts]
+            return [self._scan(part, None) for part in self._cut(span, self._safe_bytes)]
 
-    def _scan(self, file: TextFile, start: int, stop: int) -> Stretch:
-        size, dialect, wanted = stop - start, self.dialect, self._marks + self._suspects
-        if not self.fits(size, 0):
-            return Stretch(file, start, stop, None)
-        if self._was_plain and _LEAST_UPLOAD_BYTES <= size <= self._most_upload_bytes:
-            data, found = None, self._count_on_device(file, start, stop, wanted)
-            tail = file.read(stop - TAIL_BYTES, stop)
-        else:
-            data = file.read(start, stop)
-            found, tail = count_bytes(data, wanted), data[-TAIL_BYTES:]
-        counts = self._counts(found)
-        if not self.fits(size, counts.marks):
-            return Stretch(file, start, stop, counts)
+    def _is_dense(self, stretch: Stretch) -> bool:
+        if stretch.counts is None or self.block_bytes <= self._safe_bytes:
+            return False
+        size = stretch.stop - stretch.start
+        return stretch.counts.marks + size // _BYTES_LIKE_A_MARK > self._safe_bytes
 
-        is_suspect = any(found[byte] for byte in self._suspects)
-        step = None if is_suspect else dialect.scan_tail(tail, found)
-        self._was_plain = step is not None
-        if step is not None:
-            return Stretch(file, start, stop, counts, step)
-
-        if data is None:
-            data = file.read(start, stop)
-        counts = self._with_other_ends(counts, data)
-        if not self.fits(size, counts.marks):
-            return Stretch(file, start, stop, counts)
+    def _scan(self, span: Span, found: ByteCounts | None) -> Stretch:
+        if not self.fits(span.size, 0):
+            return Stretch(*span, None)
+        dialect, data = self.dialect, span.file.read(span.start, span.stop)
+        found = found or count_bytes(data, self._wanted)
+        if stretch := self._by_counts(span, found):
+            return stretch
+        counts = self._with_other_ends(self._counts(found), data)
+        if not self.fits(span.size, counts.marks):
+            return Stretch(*span, counts)
         step, clues = dialect.scan(data), dialect.find_clues(data)
         needs_host = counts.other_ends > 0 or dialect.needs_host(data)
-        return Stretch(file, start, stop, counts, step, clues, needs_host)
+        return Stretch(*span, counts, step, clues, needs_host)
 
-    def _count_on_device(
-        self, file: TextFile, start: int, stop: int, wanted: bytes
-    ) -> dict[int, int]:
-        def read(position: int, chunk: Array) -> None:
-            file.source.read_into(start + position, chunk)
+    def _by_counts(self, span: Span, found: ByteCounts) -> Stretch | None:
+        """None if the host must look at all its bytes."""
+        (file, start, stop), counts = span, self._counts(found)
+        if not self.fits(span.size, counts.marks):
+            return Stretch(*span, counts if self.fits(span.size, 0) else None)
+        if any(found[byte] for byte in self._suspects):
+            return None
+        if stop == file.stop:  # nothing depends on the state at a file's end
+            return Stretch(*span, counts, lambda state: state)
+        step = self.dialect.scan_tail(file.read(max(start, stop - TAIL_BYTES), stop), found)
+        return step and Stretch(*span, counts, step)
 
-        return self.job.group.devices[0].text.count_bytes(stop - start, read, wanted)
-
-    def _counts(self, found: dict[int, int]) -> Counts:
+    def _counts(self, found: ByteCounts) -> Counts:
         marks = sum(found[mark] for mark in self._marks)
         return Counts(found[self.dialect.newline], marks, found[self.end_mark])
 

@@ -73,20 +73,34 @@ extern "C" __global__ void read_cells(Lane cells, Index size, DateRules rules, u
   atomicMax(&report->places, seen.places);
 }
 
-// How often each byte occurs in a text, which is aligned and has room for a whole last word.
-extern "C" __global__ void count_bytes(const u64* text, Index size, u64* totals) {
+// How often each wanted byte occurs between each two borders of a text, which is aligned and has
+// room for a whole last word. A block takes one tile, and in turn each span that reaches into it.
+extern "C" __global__ void count_bytes(const u64* text, const Index* borders, Index spans,
+                                       const u8* wanted, Index wanted_count, u64* totals) {
   constexpr int WARPS = STREAM_THREADS / WARP;
-  static_assert(STREAM_THREADS == 256, "each thread adds up the counts of one byte");
+  constexpr Index TILE = 1 << 18;
+  static_assert(STREAM_THREADS == 256, "each thread clears the counts of one byte");
   __shared__ u32 counts[WARPS][256];  // apart for each warp, since few bytes make most of a text
-  for (int warp = 0; warp < WARPS; warp++) counts[warp][threadIdx.x] = 0;
-  __syncthreads();
   u32* own = counts[threadIdx.x / WARP];
-  stream<4>((size + 7) / 8, [=](Index i) { return text[i]; }, [=](Index i, u64 bytes) {
-    for (int q = 0; q < 8; q++)
-      if (8 * i + q < size) atomicAdd(&own[u8(bytes >> 8 * q)], 1u);
-  });
-  __syncthreads();
-  u64 total = 0;
-  for (int warp = 0; warp < WARPS; warp++) total += counts[warp][threadIdx.x];
-  if (total) atomicAdd(&totals[threadIdx.x], total);
+  Index tile = blockIdx.x * TILE;
+  Index span = partition_point(Index(0), spans, [=](Index i) { return borders[i + 1] <= tile; });
+  for (; span < spans && borders[span] < tile + TILE; span++) {
+    Index start = Greater{}(borders[span], tile), stop = Lesser{}(borders[span + 1], tile + TILE);
+    Index first = start / 8;
+    for (int warp = 0; warp < WARPS; warp++) counts[warp][threadIdx.x] = 0;
+    __syncthreads();
+    auto load = [=](Index i) { return text[first + i]; };
+    stream_block<STREAM_THREADS, 4>((stop + 7) / 8 - first, 0, 1, load, [=](Index i, u64 bytes) {
+      for (int q = 0; q < 8; q++)
+        if (Index at = 8 * (first + i) + q; at >= start && at < stop)
+          atomicAdd(&own[u8(bytes >> 8 * q)], 1u);
+    });
+    __syncthreads();
+    for (Index k = threadIdx.x; k < wanted_count; k += STREAM_THREADS) {
+      u64 total = 0;
+      for (int warp = 0; warp < WARPS; warp++) total += counts[warp][wanted[k]];
+      if (total) atomicAdd(&totals[span * wanted_count + k], total);
+    }
+    __syncthreads();
+  }
 }
