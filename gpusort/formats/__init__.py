@@ -5,11 +5,10 @@ from pathlib import PurePosixPath
 
 from gpusort.errors import InputError, OptionError
 from gpusort.formats import binary, compression, npy, raw
+from gpusort.formats.input import HEAD_BYTES as HEAD_BYTES
 from gpusort.formats.input import Input
 from gpusort.formats.layout import Layout, check_alike
 from gpusort.spec import FormatName, SortSpec
-
-HEAD_BYTES = 8
 
 _MAGIC: dict[bytes, FormatName] = {
     npy.MAGIC: "npy",
@@ -101,6 +100,8 @@ def compression_of(spec: SortSpec, head: bytes, name: str) -> str | None:
 
 
 def read_head(source: Input) -> bytes:
+    if source.head is not None:
+        return source.head
     with source.open() as file:
         return file.read(HEAD_BYTES)
 

@@ -26,10 +26,13 @@ _BEGINNING_LIKE_WORDS = {
 # Text may hold NUL, escape codes, and the bytes that serve as delimiters: 1 and 28 to 31.
 _CONTROL = re.compile(rb"[\x02-\x08\x0e-\x1a]")
 _JUDGED_BYTES = 256
+_ANY = re.compile(b"|".join(_FORMATS | _BEGINNING_LIKE_WORDS))
 
 
 def refuse_unread_format(head: bytes, name: str) -> None:
     """A few bytes tell most of them, and more tell all."""
+    if not _ANY.match(head):  # as for each of thousands of files
+        return
     has_controls = _CONTROL.search(head, 0, _JUDGED_BYTES)
     for magic, (kind, cure) in (_FORMATS | (_BEGINNING_LIKE_WORDS if has_controls else {})).items():
         if re.match(magic, head):

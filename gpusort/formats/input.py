@@ -19,6 +19,7 @@ from gpusort.parallel import spans
 if TYPE_CHECKING:
     import pyarrow as pa
 
+HEAD_BYTES = 8  # which tell a format
 _MOST_AT_ONCE = 2**30  # Linux reads just under 2 GiB in a call
 _MOST_KEPT_OPEN = 64
 
@@ -64,17 +65,22 @@ class Input:
     kept: FileIO | None = None  # if it stays open between reads
     constants: tuple[Constant, ...] = ()
     table_schema: "pa.Schema | None" = None  # of the lake table that it is a file of
+    head: bytes | None = None  # the first HEAD_BYTES of its version, if they are known
 
     @property
     def size(self) -> int:
         return self.version.size if self.version else self.path.stat().st_size
 
     def open(self) -> FileIO:
+        return FileIO(self.descriptor())
+
+    def descriptor(self) -> int:
+        """Open for reading. The caller closes it."""
         # O_PATH only finds the file, so a pipe or a device in its place is never opened.
         found = os.open(self.path, os.O_PATH)
         try:
             self._check(os.fstat(found))
-            return FileIO(f"/proc/self/fd/{found}")
+            return os.open(f"/proc/self/fd/{found}", os.O_RDONLY)
         finally:
             os.close(found)
 
@@ -96,10 +102,13 @@ class Input:
         if self.version is None:
             return
         try:
-            with self.open() as file:  # NFS looks for other hosts' changes only at an open
-                self._check(os.fstat(file.fileno()))
+            descriptor = self.descriptor()  # NFS looks for other hosts' changes only at an open
         except (FileNotFoundError, NotADirectoryError):
             raise SourceChangedError.of(self.name, "removed") from None
+        try:
+            self._check(os.fstat(descriptor))
+        finally:
+            os.close(descriptor)
 
     def _check(self, status: os.stat_result) -> None:
         found = FileVersion.of(status)

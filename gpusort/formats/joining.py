@@ -28,6 +28,7 @@ class _MismatchError(Exception):
 
 def joined_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.Schema:
     """The columns in the order in which they first appear, and then those of the folders."""
+    all_inputs, (inputs, schemas) = inputs, _without_repeats(inputs, schemas)
     for source, own in zip(inputs, schemas, strict=True):
         check_names_agree(source, own)
     schemas = [
@@ -43,11 +44,22 @@ def joined_schema(inputs: Sequence[Input], schemas: Sequence[pa.Schema]) -> pa.S
             joined = pa.schema(_joined_fields(list(joined), list(schema), ""), joined.metadata)
         except _MismatchError as mismatch:
             raise _refusal(inputs, schemas, number, mismatch) from None
-    for field in folder_fields(inputs):
+    for field in folder_fields(all_inputs):
         if field.name not in joined.names:
             joined = joined.append(field)
-    metadata = joined_metadata(joined, schemas, [source.name for source in inputs])
+    names = [source.name for source in inputs]
+    metadata = joined_metadata(joined, schemas, names, is_one_file=len(all_inputs) == 1)
     return joined.with_metadata(metadata) if metadata else joined.remove_metadata()
+
+
+def _without_repeats(
+    inputs: Sequence[Input], schemas: Sequence[pa.Schema]
+) -> tuple[list[Input], list[pa.Schema]]:
+    """Files with like footers share one object for their schema. The first speaks for all."""
+    firsts: dict[tuple[int, int], tuple[Input, pa.Schema]] = {}
+    for source, schema in zip(inputs, schemas, strict=True):
+        firsts.setdefault((id(schema), id(source.table_schema)), (source, schema))
+    return [source for source, _ in firsts.values()], [schema for _, schema in firsts.values()]
 
 
 def _as_bytes(schema: pa.Schema) -> bytes:

@@ -55,7 +55,9 @@ def read(metadata: Mapping[bytes, bytes] | None) -> JsonObject | None:
 def row_labels(schemas: Sequence[pa.Schema], rows: Sequence[int]) -> list[RowLabels | None]:
     """For each input. The unnamed 0…n is no more than the rows' numbers, and needs no column,
     unless other inputs have true labels."""
-    frames = [read(schema.metadata) for schema in schemas]
+    distinct = {id(schema): schema for schema in schemas}  # thousands of files share a few
+    by_id = {key: read(schema.metadata) for key, schema in distinct.items()}
+    frames = [by_id[id(schema)] for schema in schemas]
     ranges = [_range_index(frame or {}, own) for frame, own in zip(frames, rows, strict=True)]
     indexes = [name for frame in frames if frame for name in _index_columns(frame)]
     has_labels = any(own and (own[0] is not None or own[1] != range(len(own[1]))) for own in ranges)
@@ -87,8 +89,6 @@ def unmarked(field: pa.Field) -> pa.Field:
 def joined(frames: Sequence[tuple[pa.Schema, JsonObject]], schema: pa.Schema) -> JsonObject:
     """From the inputs' schemas and descriptions, for their joined `schema`."""
     first = frames[0][1]
-    if len(frames) == 1 and frames[0][0].equals(schema):
-        return first
     indexes = next((names for _, frame in frames if (names := _index_columns(frame))), [])
     types = dict(zip(schema.names, schema.types, strict=True))
     entries: dict[str, JsonObject] = {}

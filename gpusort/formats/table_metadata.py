@@ -26,15 +26,15 @@ _COPIES_OF_SCHEMA = (
 
 
 def joined_metadata(
-    joined: pa.Schema, schemas: Sequence[pa.Schema], files: Sequence[str]
+    joined: pa.Schema, schemas: Sequence[pa.Schema], files: Sequence[str], *, is_one_file: bool
 ) -> Metadata:
-    """That of the first input, changed to describe them all. Each file has one of the schemas."""
+    """That of the first input, changed to describe them all. Each schema is named by a file."""
     first = schemas[0]
     metadata: Metadata = dict(first.metadata or {})
     if not joined.equals(first):
         metadata = _without_copies_of_schema(metadata)
     frames = [(own, frame) for own in schemas if (frame := pandas_metadata.read(own.metadata))]
-    if frames:
+    if frames and not (is_one_file and first.equals(joined)):
         put_object(metadata, pandas_metadata.KEY, pandas_metadata.joined(frames, joined))
     geos = [geo_metadata.read(own.metadata) for own in schemas]
     if any(geos):

@@ -62,7 +62,7 @@ def _unpacked(source: Input, job: Job) -> Input:
         return source
     with job.timeline.span("read"):
         unpacked = job.store.unpack(decompressed(source, compression, job))
-    return replace(source, path=unpacked.path, version=None)
+    return replace(source, path=unpacked.path, version=None, head=None)
 
 
 def _sort_as_words(

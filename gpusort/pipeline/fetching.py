@@ -10,7 +10,7 @@ from gpusort.figures.timeline import Timeline
 from gpusort.formats.input import Input
 from gpusort.memory.spill import ensure_disk
 from gpusort.storage.scratch import scratch_folder
-from gpusort.storage.sources import Source, download, unchanged
+from gpusort.storage.sources import Source, download, local_inputs, unchanged
 
 
 @contextmanager
@@ -18,7 +18,8 @@ def as_inputs(
     sources: Sequence[Source], spill_dir: Path | None, timeline: Timeline, meter: Meter
 ) -> Iterator[list[Input]]:
     """The block fails if one of the sources changes meanwhile."""
-    with unchanged(sources), ExitStack() as cleanup:
+    local = local_inputs(sources)
+    with unchanged(local), ExitStack() as cleanup:
         copies = {}
         if remote := [source for source in sources if not source.place.is_local]:
             size = sum(source.size for source in remote)
@@ -26,4 +27,5 @@ def as_inputs(
             folder = cleanup.enter_context(scratch_folder(spill_dir))
             with timeline.span("fetch", size):
                 copies = download(remote, folder, partial(meter.report, "fetch", 0))
-        yield [copies.get(source) or source.local_input() for source in sources]
+        in_place = iter(local)
+        yield [next(in_place) if own.place.is_local else copies[own] for own in sources]

@@ -16,7 +16,7 @@ from gpusort.spec import TEXT_FORMATS, SortSpec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import open_draft
 from gpusort.storage.drafts.base import Claim
-from gpusort.storage.sources import Source, count_skipped, unchanged
+from gpusort.storage.sources import Source, count_skipped, local_inputs, unchanged
 
 
 def sort_places(
@@ -64,7 +64,7 @@ def _sort_and_publish(
     destination.check_apart(sources)
     if spec.output == "check" and destination.replaced(sources):
         raise OptionError("The verdict of output=check would replace its source. Name another.")
-    with unchanged(sources[:1]):
+    with unchanged(local_inputs(sources[:1])):
         format_name = sources[0].format(spec)
     if format_name in TEXT_FORMATS:
         _check_folders_are_kept(destination, sources, spec)

@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -11,7 +12,7 @@ from gpusort.errors import OptionError
 from gpusort.spec import SortSpec
 from gpusort.storage.disk import pin_folder
 from gpusort.storage.parts import UNFINISHED, entries_below, is_part
-from gpusort.storage.place import Entry, Place
+from gpusort.storage.place import Entry, Place, all_resolved
 from gpusort.storage.sources import Source
 from gpusort.storage.tables import delta_table_around
 
@@ -118,7 +119,8 @@ class Destination:
 
     def replaced(self, sources: Sequence[Source]) -> list[Source]:
         """Those that are sorted in place."""
-        return [own for own in sources if self.place.holds(own.place.resolved())]
+        places = all_resolved(own.place for own in sources)
+        return list(compress(sources, map(self.place.holds, places)))
 
     def exists_error(self) -> DestinationExistsError:
         message = f"The destination {self.given!r} exists. Name another, or give overwrite=true"

@@ -44,11 +44,16 @@ def pin_folder(path: Path, *, create: bool = False) -> Iterator[Path]:
         os.close(descriptor)
 
 
-@contextmanager
-def pin_without_links(path: Path) -> Iterator[Path]:
-    """Like `pin_folder`, for a file."""
-    with pin_folder(path.parent) as folder, pin(folder / path.name, os.O_NOFOLLOW) as file:
-        yield file
+def find(path: str) -> int:
+    """A descriptor like that of `pin`, which the caller closes."""
+    return os.open(path, os.O_PATH)
+
+
+def find_without_links(path: str) -> int:
+    """Likewise, for a file whose links are resolved, as for `pin_folder`."""
+    folder, _, name = path.rpartition("/")
+    with pin_folder(Path(folder or "/")) as pinned:
+        return os.open(f"{pinned}/{name}", os.O_PATH | os.O_NOFOLLOW)
 
 
 def sync(*paths: Path) -> None:

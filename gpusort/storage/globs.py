@@ -2,6 +2,7 @@
 
 import glob
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import TypeAlias
 
@@ -74,4 +75,9 @@ def _matches(step: str, name: str, is_visible: bool) -> bool:
     """Only * is special, and it does not stand for the beginning of a hidden name."""
     if step.startswith("*") and not is_visible:
         return False
-    return fnmatchcase(name, "*".join(map(glob.escape, step.split("*"))))
+    return step == "*" or fnmatchcase(name, _escaped(step))
+
+
+@lru_cache
+def _escaped(step: str) -> str:
+    return "*".join(map(glob.escape, step.split("*")))

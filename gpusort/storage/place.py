@@ -3,9 +3,11 @@
 import os
 import secrets
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -91,13 +93,14 @@ class Place:
         """What lies directly in this folder, in name order. The place must be resolved."""
         if self.is_local:
             with pin_folder(self.path) as folder, blaming(self.path):
-                return sorted(_listed(self / own.name, own) for own in folder.iterdir())
+                found = sorted(os.scandir(folder), key=attrgetter("name"))
+                return [_listed(self / own.name, own) for own in found]
         with s3.client(self.url, "s3:ListBucket") as files:
             try:
-                found = map(_s3_entry, files.ls(self.url, detail=True))
+                objects = map(_s3_entry, files.ls(self.url, detail=True))
             except FileNotFoundError:  # some servers still list a folder whose objects are gone
                 return []
-            return sorted(own for own in found if own.place != self)
+            return sorted(own for own in objects if own.place != self)
 
     def objects(self) -> list[Entry]:
         """All the objects below this folder in S3, which need not exist."""
@@ -132,17 +135,31 @@ class Place:
                 yield files
 
 
+def all_resolved(places: Iterable[Place]) -> list[Place]:
+    """Each folder is resolved once, for all its files that are no links."""
+    folder_of = cache(lambda url: Place(url or "/").resolved())
+
+    def resolved(place: Place) -> Place:
+        folder, _, name = place.url.rpartition("/")
+        if not place.is_local or name in ("", ".", "..") or os.path.islink(place.url):  # noqa: PTH114
+            return place.resolved()
+        return folder_of(folder) / name
+
+    return list(map(resolved, places))
+
+
 def _local_entry(place: Place, status: os.stat_result) -> Entry:
     if stat.S_ISREG(status.st_mode):
         return Entry(place, "file", status.st_size)
     return Entry(place, "directory" if stat.S_ISDIR(status.st_mode) else "other", 0)
 
 
-def _listed(place: Place, path: Path) -> Entry:
+def _listed(place: Place, found: os.DirEntry[str]) -> Entry:
     """A broken link counts as a file, so that it is reported."""
-    with suppress(OSError):
-        return _local_entry(place, path.stat())
-    return Entry(place, "file", 0)
+    try:
+        return _local_entry(place, found.stat())
+    except OSError:
+        return Entry(place, "file", 0)
 
 
 def _s3_entry(info: dict[str, Any]) -> Entry:

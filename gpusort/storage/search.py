@@ -1,6 +1,7 @@
 """The walk through the folders that one source stands for."""
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from gpusort import hive
@@ -62,7 +63,7 @@ class Search:
             level = deeper
         if not found and (refusal := self._visited[0].refusal):
             raise refusal
-        return sorted(found)
+        return sorted(found, key=attrgetter("steps"))
 
     def name_of(self, steps: Sequence[str]) -> str:
         return self._prefix + "/".join(steps) if steps else self._prefix.rstrip("/") or "."

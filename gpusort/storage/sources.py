@@ -2,22 +2,22 @@
 
 import errno
 import os
+import stat
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpusort import hive
 from gpusort.errors import InputError
 from gpusort.formats import format_of
-from gpusort.formats.input import Constant, FileVersion, Input, SourceChangedError
-from gpusort.formats.output import blaming
+from gpusort.formats.input import HEAD_BYTES, Constant, FileVersion, Input, SourceChangedError
 from gpusort.parallel import Task, spans, within
 from gpusort.spec import FormatName, SortSpec
 from gpusort.storage import s3
-from gpusort.storage.disk import pin, pin_without_links
+from gpusort.storage.disk import find, find_without_links
 from gpusort.storage.globs import Glob, split_glob
 from gpusort.storage.place import Entry, Place
 from gpusort.storage.search import Confine, Search
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
     from gpusort.storage.delta.snapshot import Snapshot
 
-_HEAD_BYTES = 2**20  # of a packed file, enough to unpack its first bytes
+_PACKED_HEAD_BYTES = 2**20  # of a packed file, enough to unpack its first bytes
 _CHUNKS_AT_ONCE = 8
 
 
@@ -43,6 +43,7 @@ class Source(NamedTuple):
     constants: tuple[Constant, ...] = ()
     table_schema: "pa.Schema | None" = None  # of the lake table that it is a file of
     table: "Snapshot | None" = None  # that table's version
+    head: bytes | None = None  # of that `version`, which spares opening the file to tell its format
 
     def local_input(self) -> Input:
         return self.input_at(self.place.path)
@@ -50,14 +51,14 @@ class Source(NamedTuple):
     def input_at(self, path: Path) -> Input:
         """The path is the file's own, or that of an S3 object's copy."""
         return Input(
-            path, self.name, self.version, constants=self.constants, table_schema=self.table_schema
+            path, self.name, self.version, None, self.constants, self.table_schema, self.head
         )
 
     def format(self, spec: SortSpec) -> FormatName:
         if self.place.is_local:
             return format_of(spec, self.local_input())
         with tempfile.NamedTemporaryFile(buffering=0) as head:
-            head.write(self.read(0, min(self.size, _HEAD_BYTES)))
+            head.write(self.read(0, min(self.size, _PACKED_HEAD_BYTES)))
             return format_of(spec, Input(Path(head.name), self.name))
 
     def read(self, start: int, stop: int) -> bytes:
@@ -132,9 +133,10 @@ def _matches(pattern: str, confine: Confine | None) -> list[Source]:
 
 
 def _found_by(search: Search, root_as_named: Place, confine: Confine | None) -> list[Source]:
+    constants_in = cache(partial(_constants, root_as_named))
     files = [
         source_of(entry, search.name_of(steps), confine)._replace(
-            search=search, constants=_constants(root_as_named, steps[:-1])
+            search=search, constants=constants_in(steps[:-1])
         )
         for steps, entry in search.run()
     ]
@@ -155,10 +157,9 @@ def _constants(named: Place, folders_below: Sequence[str]) -> tuple[Constant, ..
 
 
 @contextmanager
-def unchanged(sources: Sequence[Source]) -> Iterator[None]:
+def unchanged(inputs: Sequence[Input]) -> Iterator[None]:
     """Fail the block if a local file has changed by its end. That also explains any error in it,
     which would call the file damaged. Each read of an S3 object checks for itself."""
-    inputs = [source.local_input() for source in sources if source.place.is_local]
     try:
         yield
     except Exception:
@@ -167,6 +168,10 @@ def unchanged(sources: Sequence[Source]) -> Iterator[None]:
         raise
     for file in inputs:
         file.check_unchanged()
+
+
+def local_inputs(sources: Sequence[Source]) -> list[Input]:
+    return [source.local_input() for source in sources if source.place.is_local]
 
 
 def download(
@@ -196,9 +201,23 @@ def source_of(entry: Entry, name: str, confine: Confine | None) -> Source:
     place = confine(entry.place, name) if confine else entry.place
     if not place.is_local:
         return Source(place, name, entry.size, etag=entry.etag)
-    with blaming(place.path), (pin_without_links if confine else pin)(place.path) as path:
-        if not path.is_file():  # a pipe would pass for an empty file
-            raise InputError(f"{name!r} is not a regular file. Save the data to one first.")
-        with path.open("rb", buffering=0) as file:
-            version = FileVersion.of(os.fstat(file.fileno()))
-    return Source(place, name, version.size, version)
+    try:
+        found = (find_without_links if confine else find)(place.url)
+        try:
+            return _opened(found, place, name)
+        finally:
+            os.close(found)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, place.url) from None
+
+
+def _opened(found: int, place: Place, name: str) -> Source:
+    """There may be thousands, for which plain system calls are several times quicker than paths."""
+    if not stat.S_ISREG(os.fstat(found).st_mode):  # a pipe would pass for an empty file
+        raise InputError(f"{name!r} is not a regular file. Save the data to one first.")
+    file = os.open(f"/proc/self/fd/{found}", os.O_RDONLY)
+    try:
+        version = FileVersion.of(os.fstat(file))
+        return Source(place, name, version.size, version, head=os.read(file, HEAD_BYTES))
+    finally:
+        os.close(file)
