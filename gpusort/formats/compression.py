@@ -40,7 +40,7 @@ class Blocks:
     def __iter__(self) -> Iterator[bytes]:
         import pyarrow as pa  # not before it is needed: it would double the API's memory
 
-        unpacked, most = 0, max(ALWAYS_UNPACKED, MAX_RATIO * self._source.size)
+        unpacked = 0
         with (
             self._source.pinned() as path,
             pa.OSFile(bytes(path)) as file,
@@ -49,11 +49,7 @@ class Blocks:
             try:
                 for block in iter(lambda: stream.read(self._size), b""):
                     self.position, unpacked = file.tell(), unpacked + len(block)
-                    if unpacked > most:
-                        raise CapacityError(
-                            f"{self._name!r} unpacks to more than {readable(most)}, and to over "
-                            f"{MAX_RATIO} times its size. Send it unpacked, or in parts."
-                        )
+                    check_unpacked_size(self._source, unpacked)
                     yield block
             except (OSError, pa.ArrowInvalid) as error:
                 if getattr(error, "errno", None):  # the disk's fault, not the file's
@@ -62,6 +58,15 @@ class Blocks:
                     f"{self._name!r} is truncated or damaged {self._codec} data ({error}). "
                     "Pack or send the whole file again."
                 ) from None
+
+
+def check_unpacked_size(source: Input, size: int) -> None:
+    if size > ALWAYS_UNPACKED and size > MAX_RATIO * source.size:
+        most = max(ALWAYS_UNPACKED, MAX_RATIO * source.size)
+        raise CapacityError(
+            f"{source.name!r} unpacks to more than {readable(most)}, and to over "
+            f"{MAX_RATIO} times its size. Send it unpacked, or in parts."
+        )
 
 
 def check_ratio(source: Input, codec: str) -> None:

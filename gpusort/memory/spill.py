@@ -68,6 +68,10 @@ class SpillFile:
             rest = rest[size:]
         return data
 
+    def truncate(self, size: int) -> None:
+        os.ftruncate(self._descriptor, size)
+        self.size = size
+
     def move_to_disk(self) -> None:
         """Its path stays the same."""
         with os.fdopen(os.dup(self._descriptor), "rb") as old:

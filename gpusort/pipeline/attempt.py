@@ -14,10 +14,11 @@ from gpusort.figures.metrics import Costs
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
 from gpusort.formats import npy
-from gpusort.formats.base import Job, decompressed
+from gpusort.formats.base import Job
 from gpusort.formats.flat import may_map
 from gpusort.formats.input import Input, kept_open
 from gpusort.formats.output import Results
+from gpusort.formats.unpacking import unpack
 from gpusort.keys import KeyType
 from gpusort.keys.key_type import is_sortable
 from gpusort.memory.store import Store
@@ -61,7 +62,7 @@ def _unpacked(source: Input, job: Job) -> Input:
     if compression is None:
         return source
     with job.timeline.span("read"):
-        unpacked = job.store.unpack(decompressed(source, compression, job))
+        unpack(source, compression, job, unpacked := job.store.unpack([]))
     return replace(source, path=unpacked.path, version=None, head=None)
 
 

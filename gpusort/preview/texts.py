@@ -14,8 +14,9 @@ from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
 from gpusort.formats.base import Job
 from gpusort.formats.text.cutting import cut_texts
-from gpusort.formats.text.files import TextFile, open_texts
+from gpusort.formats.text.files import TextFile
 from gpusort.formats.text.stretches import Scanner
+from gpusort.formats.text.tops import open_texts
 from gpusort.formats.text.uploads import Uploads
 from gpusort.keys import Array
 from gpusort.limits import Limits

@@ -53,6 +53,13 @@ def test_packed(sort, packing, suffix):
     assert sort(suffix, pack(b"")) == b""
 
 
+def test_packed_and_plain_files_keep_their_order(sort):
+    texts = [f"k,n\n1,{number}\n".encode() for number in range(6)]
+    packings = [PACKERS["gz"], PACKERS["zst"], bytes, PACKERS["gz"], PACKERS["gz"], bytes]
+    files = [pack(text) for pack, text in zip(packings, texts, strict=True)]
+    assert sort("csv", *files, by="k") == b"k,n\n" + b"".join(text[4:] for text in texts)
+
+
 def test_zstd_that_begins_with_a_skippable_frame(sort):
     skippable = b"\x50\x2a\x4d\x18\x04\0\0\0abcd"  # as pzstd writes
     assert sort("txt.zst", skippable + PACKERS["zst"](b"b\na\n")) == b"a\nb\n"

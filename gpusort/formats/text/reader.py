@@ -20,7 +20,7 @@ from gpusort.formats.input import Input
 from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.cutting import cut_texts
 from gpusort.formats.text.examiner import Examiner
-from gpusort.formats.text.files import end_to_end, open_texts
+from gpusort.formats.text.files import end_to_end
 from gpusort.formats.text.host_choice import choose_on_host
 from gpusort.formats.text.json_frame import array_frame, without_outer_spaces
 from gpusort.formats.text.key_options import check_key_options
@@ -29,6 +29,7 @@ from gpusort.formats.text.parser import ParsedBlocks, Parser, excerpt_of
 from gpusort.formats.text.spellings import with_spellings
 from gpusort.formats.text.stray_quotes import check_no_rows_fused
 from gpusort.formats.text.stretches import Scanner
+from gpusort.formats.text.tops import open_texts
 from gpusort.formats.text.uploads import Uploads
 from gpusort.formats.text.writer import TextWriter
 from gpusort.keys import Array
