@@ -1,13 +1,18 @@
 """The inputs of the benchmarks. Each is made once, in a folder or else in $BENCHMARK_INPUTS."""
 
 import os
+import struct
 import subprocess
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from gpusort.parallel import in_parallel, spans
+
 TWO_KEYS = "l_shipdate,l_extendedprice:desc"
+AMERICAN_DATES = "DATEFORMAT '%m/%d/%Y'"  # for DuckDB
 
 
 def uniform_keys(size: int) -> np.ndarray:
@@ -83,6 +88,50 @@ def json_lines(folder: Path, scale: float) -> Path:
         duckdb.sql(f"COPY (FROM '{lineitem(folder, 'parquet', scale)}') TO '{path}' (FORMAT json)")
 
     return _once(folder, f"{scale:g}/lineitem.jsonl", convert)
+
+
+def with_american_dates(folder: Path, scale: float) -> Path:
+    """Lineitem as CSV, with dates like 03/15/1995."""
+    import duckdb
+
+    def convert(path: Path) -> None:
+        source = lineitem(folder, "csv", scale)
+        duckdb.sql(f"COPY (FROM '{source}') TO '{path}' (FORMAT csv, {AMERICAN_DATES})")
+
+    return _once(folder, f"{scale:g}/american.csv", convert)
+
+
+def gzipped(folder: Path, scale: float) -> Path:
+    """Lineitem's CSV in one member, as the gzip command writes it, though all cores make its blocks."""
+
+    def pack(path: Path) -> None:
+        text = memoryview(lineitem(folder, "csv", scale).read_bytes())
+
+        def deflate(span: slice) -> bytes:
+            packer = zlib.compressobj(4, wbits=-15)
+            ending = zlib.Z_FINISH if span.stop == len(text) else zlib.Z_SYNC_FLUSH
+            return packer.compress(text[span]) + packer.flush(ending)
+
+        with path.open("wb") as file:
+            file.write(b"\x1f\x8b\x08" + bytes(7))
+            file.writelines(in_parallel(deflate, spans(len(text), 2**25)))
+            file.write(struct.pack("<II", zlib.crc32(text), len(text) % 2**32))
+
+    return _once(folder, f"{scale:g}/lineitem.csv.gz", pack)
+
+
+def small_csv_files(folder: Path, scale: float, count: int) -> Path:
+    """A folder of them, each with 750 kB of lineitem."""
+
+    def split(path: Path) -> None:
+        path.mkdir()
+        with lineitem(folder, "csv", scale).open("rb") as whole:
+            header = whole.readline()
+            for number in range(count):
+                rows = whole.read(750_000) + whole.readline()
+                (path / f"{number:05}.csv").write_bytes(header + rows)
+
+    return _once(folder, f"{count}/small-csv-files", split)
 
 
 def _once(folder: Path, name: str, write: Callable[[Path], object]) -> Path:
