@@ -27,6 +27,7 @@ from gpusort.batches.lane import (
 from gpusort.keys import Array, DType
 from gpusort.keys.columns import (
     BYTES_TYPES,
+    from_integers,
     null_mask,
     number_parts,
     string_parts,
@@ -223,7 +224,8 @@ def _dtype_of(integers: pa.DataType) -> DType:
 
 def _translated(codes: Array, table: Array, dtype: DType) -> Array:
     """By Arrow, since NumPy would first widen every code. A null's 0 needs an entry too."""
-    return to_numpy(pc.take(np.append(table, 0).astype(dtype), codes))
+    entries = from_integers(np.append(table, 0).astype(dtype))
+    return to_numpy(pc.take(entries, from_integers(codes)))
 
 
 class _Nulls(Column):

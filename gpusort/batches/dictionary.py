@@ -71,6 +71,8 @@ class Dictionary:
             return np.arange(len(values))
         else:
             found = pc.index_in(values, self.values, skip_nulls=False)
+            if not found.null_count:
+                return to_numpy(found)
             is_new, codes = to_numpy(found.is_null()), to_numpy(found.fill_null(0)).astype(np.int64)
             codes[is_new] = known + np.arange(is_new.sum())
             self.values = pa.concat_arrays([self.values, values.filter(is_new)])

@@ -8,7 +8,7 @@ import pyarrow as pa
 from gpusort.batches.children import fields_of, is_list, storage_type
 from gpusort.batches.dictionary import taken
 from gpusort.keys import Array
-from gpusort.keys.columns import to_numpy
+from gpusort.keys.columns import from_integers, to_numpy
 
 
 class UsedValues:
@@ -24,7 +24,7 @@ class UsedValues:
     def renumbered(self, indices: pa.Array) -> pa.Array:
         if self._keeps_all:
             return indices
-        used = np.sort(to_numpy(indices.unique().drop_null()))
+        used = _distinct(indices)
         new = used[~self._is_used[used]]
         self._numbers[new], self._is_used[new] = self._count + np.arange(new.size), True
         self._used.append(new)
@@ -35,13 +35,19 @@ class UsedValues:
         """Those that these indices share with the earlier ones."""
         if self._keeps_all:
             return self._values
-        used = np.sort(to_numpy(indices.unique().drop_null()))
+        used = _distinct(indices)
         return taken(self._values, used[self._is_used[used]]).cast(self._values.type)
 
     def values(self) -> pa.Array:
         if self._keeps_all:
             return self._values
         return taken(self._values, np.concatenate(self._used)).cast(self._values.type)
+
+
+def _distinct(indices: pa.Array) -> Array:
+    """In rising order."""
+    found = indices.unique()
+    return np.sort(to_numpy(found.drop_null() if found.null_count else found))
 
 
 def can_prune(kind: pa.DataType) -> bool:
@@ -63,8 +69,13 @@ def pruned(rows: pa.RecordBatch) -> pa.RecordBatch:
     def prune(coded: pa.DictionaryArray) -> pa.DictionaryArray:
         if not len(coded.dictionary):  # below a null struct, pyarrow decodes the index 0 even so
             return coded
-        used = UsedValues(coded)
-        return recoded(coded, used.renumbered(coded.indices), used.values())
+        used = _distinct(coded.indices)
+        if used.size == len(coded.dictionary) or coded.type.ordered:
+            return coded
+        numbers = np.zeros(len(coded.dictionary), used.dtype)
+        numbers[used] = np.arange(used.size)
+        values = taken(coded.dictionary, from_integers(used)).cast(coded.dictionary.type)
+        return recoded(coded, from_integers(numbers).take(coded.indices), values)
 
     return with_dictionaries(rows, prune)
 

@@ -54,8 +54,17 @@ def stretches(data: Array, starts: Array, stops: Array) -> pa.Array:
 
 
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> Array:
+    # Arrow's own way gives up the GIL several times, even where it copies nothing.
+    if isinstance(column, pa.Array) and pa.types.is_integer(column.type) and not column.null_count:
+        return value_bytes(column).view(number_parts(column.type)[0][0])
     array: Array = column.to_numpy(zero_copy_only=False)
     return array
+
+
+def from_integers(values: Array) -> pa.Array:
+    """Like `pa.array`, which gives up the GIL several times."""
+    kind, data = pa.from_numpy_dtype(values.dtype), pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(kind, values.size, [None, data])
 
 
 def null_mask(column: pa.Array | pa.ChunkedArray) -> Array | None:

@@ -1,43 +1,61 @@
 """A hash of each whole row, with no loop over rows or bytes.
 
 Each word of a row is multiplied by an odd number that depends on its lane and its place, and the
-products are added up. Only the sum is then scrambled, so a word costs few passes.
+products are added up. Only the sum is then scrambled, so a word costs few passes. Lanes of one
+width are taken together, since each NumPy call makes the threads queue for the GIL.
 """
+
+from collections import defaultdict
 
 import numpy as np
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import offsets_of
+from gpusort.devices.cpu.concatenate import concatenated
 from gpusort.keys import Array, unsigned
 from gpusort.parallel import spans
 
 _WORD, _BLOCK_WORDS = unsigned(8), 8  # rows are read in blocks, which NumPy copies in one go
 _BLOCK_BYTES = _BLOCK_WORDS * _WORD.itemsize
 _BLOCKS_AT_ONCE = 2**16  # fewer would stay in the cache, but each call is a wait for the GIL
+_NARROW_WIDTHS = 1, 2, 4, 8, 16  # of numbers, which need no blocks
+_BYTES_TOGETHER = 64  # of each row, from such lanes
 
 
 def hash_rows(batch: Batch[Array], rows: slice | Array) -> Array:
-    sums = np.zeros(rows.stop - rows.start if isinstance(rows, slice) else rows.size, _WORD)
+    """A row of zeros of one width adds nothing, like a lane that is not stored."""
+    sums = np.ones(rows.stop - rows.start if isinstance(rows, slice) else rows.size, _WORD)
+    factors = _odd_numbers(-1 - np.arange(len(batch.lanes)))
+    narrow: dict[int, dict[int, Array]] = defaultdict(dict)  # lanes' data, by width and number
     for number, lane in enumerate(batch.lanes):
-        if lane is not None:
-            sums += _lane_sums(lane, rows) * _odd_numbers(np.array([-1 - number]))
-    return _scrambled(sums + np.uint64(1))
+        if lane is not None and lane.offsets is None and lane.width in _NARROW_WIDTHS:
+            narrow[lane.width][number] = lane.data
+        elif lane is not None:
+            sums += _lane_sums(lane, rows) * factors[number]
+    for width, lanes in narrow.items():
+        for span in spans(len(lanes), _BYTES_TOGETHER // width):
+            numbers = list(lanes)[span]
+            values = [lanes[number].view(f"V{width}")[rows] for number in numbers]
+            sums += _narrow_sums(values, factors[numbers])
+    return _scrambled(sums)
+
+
+def _narrow_sums(lanes: list[Array], factors: Array) -> Array:
+    width = lanes[0].itemsize
+    words = concatenated(lanes).view(unsigned(min(width, _WORD.itemsize)))
+    if width >= _WORD.itemsize:
+        words = _folded(words)
+    sums: Array = np.einsum("lw,l->w", words.reshape(len(lanes), -1), factors)
+    if width > _WORD.itemsize:
+        sums = sums[0::2] + sums[1::2] * _WORD_FACTORS[0]
+    return sums
 
 
 def _lane_sums(lane: Lane[Array], rows: slice | Array) -> Array:
-    """That of a row of zeros of one width is zero, as for a lane that is not stored."""
     if lane.offsets is not None:
         starts, stops = lane.offsets[:-1][rows], lane.offsets[1:][rows]
         lengths = stops - starts
         return _span_sums(lane.data, starts - lane.base, lengths) + lengths.view(_WORD)
-    if lane.width in (1, 2, 4):
-        return lane.data.view(unsigned(lane.width))[rows].astype(_WORD)
-    if lane.width == _WORD.itemsize:
-        return _folded(lane.data.view(_WORD)[rows])
-    if lane.width == 2 * _WORD.itemsize:  # decimals are common enough for a way of their own
-        low, high = _folded(lane.data.view(_WORD).reshape(-1, 2)[rows]).T
-        sums: Array = low + high * _WORD_FACTORS[0]
-        return sums
     positions = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
     return _span_sums(lane.data, positions * lane.width, np.full(positions.size, lane.width))
 

@@ -9,13 +9,14 @@ from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX, offsets_from_zero, offsets_of
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cpu.compare import neighbour_signs, pivot_signs
+from gpusort.devices.cpu.concatenate import concatenated
 from gpusort.devices.cpu.device import CpuDevice
 from gpusort.devices.cpu.hashing import hash_rows
 from gpusort.devices.cpu.ties import CpuTies
 from gpusort.devices.rows import Fingerprint, OrderAudit, RowPrimitives
 from gpusort.devices.ties import Ties
 from gpusort.keys import Array
-from gpusort.keys.columns import from_parts, stretches, string_parts
+from gpusort.keys.columns import from_integers, from_parts, stretches, string_parts
 from gpusort.keys.fields import NumberField
 from gpusort.keys.fingerprint import MODULUS
 from gpusort.keys.hilbert import hilbert_index
@@ -43,7 +44,8 @@ class CpuRows(RowPrimitives):
         data, positions = self._to_host([lane.data, rows])
         if lane.offsets is not None:
             own = Lane(data, 0, self.device.view(lane.offsets), lane.base)
-            taken = pc.take(from_parts(offsets_from_zero(own), data), positions, boundscheck=False)
+            strings = from_parts(offsets_from_zero(own), data)
+            taken = pc.take(strings, from_integers(positions), boundscheck=False)
             offsets, data = string_parts(taken)
             return Lane(self.device.adopt(data[: offsets[-1]]), 0, self.device.adopt(offsets))
         if lane.width:
@@ -52,13 +54,13 @@ class CpuRows(RowPrimitives):
 
     def _concatenate(self, parts: Sequence[Buffer]) -> Buffer:
         arrays = [self.device.view(part, as_peer=True) for part in parts]
-        return self.device.adopt(np.concatenate(arrays))
+        return self.device.adopt(concatenated(arrays))
 
     def _join_offsets(self, offsets: Sequence[Buffer], shifts: Sequence[int]) -> Buffer:
-        joined, row = np.empty(sum(part.size - 1 for part in offsets) + 1, INDEX), 0
-        for part, shift in zip(offsets, shifts, strict=True):
-            np.add(self.device.view(part, as_peer=True), shift, out=joined[row : row + part.size])
-            row += part.size - 1
+        *leading, last = (self.device.view(part, as_peer=True) for part in offsets)
+        parts = [*(own[:-1] for own in leading), last]
+        joined = np.repeat(np.array(shifts, INDEX), [own.size for own in parts])
+        joined += concatenated(parts)
         return self.device.adopt(joined)
 
     def bytes_between(self, data: Buffer, starts: Array, stops: Array) -> Array:
