@@ -1,7 +1,7 @@
 """A column of text, and the tools that its readers share."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -98,6 +98,7 @@ def shown(cell: bytes) -> str:
     return repr(f"{start}..." if len(cell) > _SHOWN_BYTES else start)
 
 
+@lru_cache(maxsize=2**12)  # the names of months, zones and currencies are asked for again and again
 def encoded(word: str) -> list[bytes]:
     """In each of the usual encodings that has its letters."""
     spellings = {word.encode(encoding, "replace") for encoding in _ENCODINGS}
