@@ -5,6 +5,7 @@ import struct
 import subprocess
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,79 @@ def events(folder: Path, rows: int, users: int) -> Path:
     )
 
 
+def lineitem_in_zstd(folder: Path, scale: float) -> Path:
+    def generate(path: Path) -> None:
+        flags = ["-s", f"{scale:g}", "--tables", "lineitem", "--output-dir", path.parent]
+        subprocess.run(
+            ["tpchgen-cli", "parquet", "-c", "ZSTD(3)", *flags], check=True, capture_output=True
+        )
+
+    return _once(folder, f"{scale:g}/zstd/lineitem.parquet", generate)
+
+
+def documents(folder: Path, rows: int) -> Path:
+    """Texts of 3 kB with their URLs, in zstd. Their words follow Zipf's law."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    rng, words_each = np.random.default_rng(0), 480
+    letters = rng.integers(ord("a"), ord("z") + 1, (20_000, 9), np.uint8)
+    lengths = rng.integers(2, 10, len(letters))
+    vocabulary = pa.array(
+        [own[:n].tobytes().decode() for own, n in zip(letters, lengths, strict=True)]
+    )
+    by_frequency = np.minimum(rng.zipf(1.3, 2**20), len(vocabulary)).astype(np.int32) - 1
+
+    def some(span: slice, rng: np.random.Generator) -> dict[str, object]:
+        count = span.stop - span.start
+        words = vocabulary.take(
+            by_frequency[rng.integers(2**20, size=count * words_each, dtype="i4")]
+        )
+        texts = pa.ListArray.from_arrays(np.arange(count + 1, dtype="i4") * words_each, words)
+        sites, pages = rng.integers(50_000, size=count), rng.integers(2**60, size=count)
+        urls = [
+            f"https://site{a}.example/{b:x}"
+            for a, b in zip(sites.tolist(), pages.tolist(), strict=True)
+        ]
+        return {"url": urls, "score": rng.random(count), "text": pc.binary_join(texts, " ")}
+
+    return _by_duckdb(folder, f"{rows}/documents.parquet", some, rows, "zstd", group_rows=8_192)
+
+
+def embeddings(folder: Path, rows: int) -> Path:
+    """Lists of 256 floats with an id and a cluster, in Snappy."""
+    import pyarrow as pa
+
+    def some(span: slice, rng: np.random.Generator) -> dict[str, object]:
+        count = span.stop - span.start
+        floats = rng.random(256 * count, np.float32)
+        vectors = pa.ListArray.from_arrays(np.arange(count + 1, dtype="i4") * 256, floats)
+        ids = np.arange(span.start, span.stop)
+        return {"id": ids, "cluster": rng.integers(4_096, size=count), "vector": vectors}
+
+    return _by_duckdb(folder, f"{rows}/embeddings.parquet", some, rows, "snappy")
+
+
+def wide(folder: Path, rows: int) -> Path:
+    """200 columns of numbers, booleans and labels with nulls, in Snappy."""
+    import pyarrow as pa
+
+    labels = pa.array([f"label {number}" for number in range(20)])
+
+    def some(span: slice, rng: np.random.Generator) -> dict[str, object]:
+        count, columns = span.stop - span.start, dict[str, object]()
+        for number in range(40):
+            codes = pa.array(rng.integers(20, size=count), mask=rng.random(count) < 0.2)
+            columns[f"count{number}"] = rng.integers(1_000, size=count, dtype=np.int32)
+            columns[f"level{number}"] = rng.integers(10, size=count)
+            columns[f"value{number}"] = rng.random(count, np.float32)
+            columns[f"flag{number}"] = rng.random(count) < 0.3
+            columns[f"label{number}"] = labels.take(codes)
+        return columns
+
+    return _by_duckdb(folder, f"{rows}/wide.parquet", some, rows, "snappy")
+
+
 def small_files(folder: Path, count: int) -> Path:
     """A folder of Parquet files, each with 6,000 rows of lineitem."""
     import pyarrow.parquet as pq
@@ -74,8 +148,12 @@ def small_files(folder: Path, count: int) -> Path:
     def split(path: Path) -> None:
         path.mkdir()
         whole = pq.read_table(lineitem(folder, "parquet", count / 1000))
-        for number in range(count):
+
+        def write(number: int) -> None:
             pq.write_table(whole.slice(6000 * number, 6000), path / f"{number:05}.parquet")
+
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(write, range(count)))
 
     return _once(folder, f"{count}/small-files", split)
 
@@ -102,7 +180,7 @@ def with_american_dates(folder: Path, scale: float) -> Path:
 
 
 def gzipped(folder: Path, scale: float) -> Path:
-    """Lineitem's CSV in one member, as the gzip command writes it, though all cores make its blocks."""
+    """Lineitem's CSV in one member, as gzip writes it, though all cores make its blocks."""
 
     def pack(path: Path) -> None:
         text = memoryview(lineitem(folder, "csv", scale).read_bytes())
@@ -132,6 +210,31 @@ def small_csv_files(folder: Path, scale: float, count: int) -> Path:
                 (path / f"{number:05}.csv").write_bytes(header + rows)
 
     return _once(folder, f"{count}/small-csv-files", split)
+
+
+def _by_duckdb(
+    folder: Path,
+    name: str,
+    some: Callable[[slice, np.random.Generator], dict[str, object]],
+    rows: int,
+    codec: str,
+    group_rows: int = 122_880,
+) -> Path:
+    """`some` makes the columns of some rows. The row groups are DuckDB's usual ones."""
+    import duckdb
+    import pyarrow as pa
+
+    def batch(start: int) -> pa.RecordBatch:
+        span = slice(start, min(start + 2**14, rows))
+        return pa.record_batch(some(span, np.random.default_rng(start)))
+
+    def write(path: Path) -> None:
+        with ThreadPoolExecutor() as threads, duckdb.connect() as database:
+            table = pa.Table.from_batches(threads.map(batch, range(0, rows, 2**14)))
+            relation = database.from_arrow(table)
+            relation.write_parquet(str(path), compression=codec, row_group_size=group_rows)
+
+    return _once(folder, name, write)
 
 
 def _once(folder: Path, name: str, write: Callable[[Path], object]) -> Path:

@@ -7,6 +7,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 TMPFS = os.environ.get("BENCHMARK_DIR", "/dev/shm")
 
@@ -37,6 +39,18 @@ def to_new_file(write: Callable[[str], object]) -> Callable[[], object]:
     return contender
 
 
+@cache
+def cudf() -> Any:
+    """pylibcudf at its quickest: with its memory set aside, and with threads for its files."""
+    os.environ.update(KVIKIO_NTHREADS=str(os.cpu_count()), KVIKIO_COMPAT_MODE="ON")
+    import pylibcudf
+    import rmm
+
+    pool = rmm.mr.PoolMemoryResource(rmm.mr.CudaMemoryResource(), initial_pool_size=32 * 2**30)
+    rmm.mr.set_current_device_resource(pool)
+    return pylibcudf
+
+
 def heading(hardware: str) -> None:
     print(f"{hardware}\n{'work':44} {'gpusort ms':>11} {'peer ms':>10} {'ratio':>6}  note")
 
@@ -46,13 +60,17 @@ def row(work: str, ours: float, peer: float | None = None, note: str = "") -> No
     print(f"{work:44} {ours * 1e3:11.2f} {comparison}  {note}", flush=True)
 
 
-def suite_arguments(suites: list[str], scale: float = 1) -> argparse.Namespace:
+def suite_arguments(
+    suites: list[str], scale: float = 1, *, skips: bool = False
+) -> argparse.Namespace:
     """The command line of a benchmark that works on files of some scale."""
     parser = argparse.ArgumentParser()
     parser.add_argument("suites", nargs="*", default=suites)
     parser.add_argument("--scale", type=float, default=scale)
     parser.add_argument("--devices", default="auto")
     parser.add_argument("--repeats", type=int, default=3)
+    if skips:
+        parser.add_argument("--without", action="append", default=[], help="a peer to skip")
     return parser.parse_args()
 
 

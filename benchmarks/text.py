@@ -8,7 +8,6 @@ gzip has packed it, and 2,000 files of 750 kB.
 """
 
 import argparse
-import os
 import tempfile
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -19,7 +18,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from measuring import TMPFS, heading, medians, row, suite_arguments
+from measuring import TMPFS, cudf, heading, medians, row, suite_arguments
 
 import gpusort
 from gpusort.parallel import usable_cores
@@ -35,13 +34,8 @@ def duckdb_sort(source: object, by: str, *options: str) -> Writer:
 
 
 def cudf_sort(source: Path) -> Writer:
-    """By the two keys, with its memory set aside beforehand, and with threads for its files."""
-    os.environ.update(KVIKIO_NTHREADS=str(usable_cores()), KVIKIO_COMPAT_MODE="ON")
-    import pylibcudf as plc
-    import rmm
-
-    pool = rmm.mr.PoolMemoryResource(rmm.mr.CudaMemoryResource(), initial_pool_size=16 * 2**30)
-    rmm.mr.set_current_device_resource(pool)
+    """By the two keys."""
+    plc = cudf()
     orders = [plc.types.Order.ASCENDING, plc.types.Order.DESCENDING]
 
     def sort(out: Path) -> None:

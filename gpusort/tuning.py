@@ -21,6 +21,12 @@ class Tuning:
     gpu_partition_bytes: int = 2**28
     cpu_partition_bytes: int = 2**25
 
+    # A GPU decodes Parquet's row groups, and encodes them, in bundles that take so much memory.
+    decoded_bytes: int = 2**32
+    encoded_bytes: int = 2**29
+    page_bytes: int = 2**17  # of a result, before they are compressed
+    largest_device_page: int = 2**22  # the host's cores compress or decompress larger ones sooner
+
     # A tile is what one thread block sorts in shared memory: threads times items keys.
     tile_threads: int = 512
     tile_items: int = 9  # odd, so that threads working side by side use different banks

@@ -3,6 +3,7 @@ from functools import cache
 
 import pytest
 from processes import Processes, Stack
+from simulated_gpu import open_simulated
 from texts import Sorter
 
 from gpusort import DeviceError
@@ -55,11 +56,17 @@ def _refuse_skip(config, report):
 
 @pytest.fixture(scope="session")
 def opened():
-    """Devices by their name, which stay open for all tests."""
+    """Devices by their name, which stay open for all tests. See simulated_gpu for one more kind."""
     with ExitStack() as stack:
-        yield cache(
-            lambda devices, **options: stack.enter_context(open_devices(devices, **options))
-        )
+
+        @cache
+        def opened(devices, **options):
+            kind, _, count = devices.partition(":")
+            if kind == "simulated":
+                return stack.enter_context(open_simulated(int(count), **options))
+            return stack.enter_context(open_devices(devices, **options))
+
+        yield opened
 
 
 @pytest.fixture(params=["cpu:1", "cpu:3", "cpu:8", *ON_GPU])

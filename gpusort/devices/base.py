@@ -16,6 +16,7 @@ from gpusort.keys import Array, Codec, DType, KeyType, Survey
 from gpusort.report import DeviceInfo
 
 if TYPE_CHECKING:
+    from gpusort.devices.pages.base import PagePrimitives
     from gpusort.devices.rows import RowPrimitives
     from gpusort.devices.text import TextPrimitives
 
@@ -93,6 +94,11 @@ class Device(ABC):
     @property
     @abstractmethod
     def text(self) -> "TextPrimitives": ...
+
+    @property
+    def pages(self) -> "PagePrimitives | None":
+        """None if it leaves Parquet's pages to pyarrow."""
+        return None
 
     def reaches(self, other: "Device") -> bool:
         """Whether this device can use the other's memory where it lies."""
@@ -185,6 +191,11 @@ class Device(ABC):
 
     @abstractmethod
     def download(self, buffer: Buffer, write: Writer) -> None: ...
+
+    def export(self, buffer: Buffer, write: Writer) -> None:
+        """Download a buffer whose work is known to be done. Call it without `working`."""
+        with self.working(None):
+            self.download(buffer, write)
 
     @abstractmethod
     def fetch(self, buffer: Buffer, into: Buffer) -> None:

@@ -11,7 +11,6 @@ from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX
 from gpusort.devices.base import Device
 from gpusort.devices.buffers import Buffer
-from gpusort.devices.pages import LeafLanes, Values
 from gpusort.devices.ties import Ties
 from gpusort.keys import Array
 from gpusort.keys.fields import NumberField
@@ -197,9 +196,3 @@ class RowPrimitives(ABC):
     @abstractmethod
     def hilbert_places(self, coordinates: Sequence[Buffer], bits: int) -> Buffer:
         """As in keys/hilbert.py, for up to eight axes."""
-
-    # Encoding rows
-
-    def encode_pages(self, leaves: Sequence[LeafLanes], rows: int) -> list[Values] | None:
-        """Parquet's encoding of flat columns, or None to leave them to pyarrow."""
-        return None

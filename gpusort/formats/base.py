@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from gpusort.batches import Batch
 from gpusort.devices import Buffer, Device, DeviceGroup
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
-from gpusort.formats.compression import Blocks, check_ratio
-from gpusort.formats.input import Input
 from gpusort.formats.output import Output
 from gpusort.keys import Array
 from gpusort.memory.pools import weight
@@ -32,14 +31,6 @@ class Job:
     store: Store
     timeline: Timeline
     meter: Meter
-
-
-def decompressed(source: Input, compression: str | None, job: Job) -> Iterator[bytes]:
-    if compression:
-        check_ratio(source, compression)
-    for block in Blocks(source, compression):
-        job.meter.report("read", 0)  # which is also how a job is stopped
-        yield block
 
 
 class Range(NamedTuple):
@@ -86,16 +77,31 @@ class FileSize:
 class Writer(ABC):
     group_rows: int | None = None  # the most in a row group, if the format has them
     group_bytes: int | None = None
-    device_row_bytes = 0  # that it needs on the device, beside the batch and one copy
+    bundle_bytes: int | None = None  # that it wants at once, if it encodes many row groups together
 
     @property
     def host_copies(self) -> int:
         """Of a batch, that `encode` holds on the host. It may grow while the input is read."""
         return 0
 
+    def device_bytes(self, size: int) -> int:
+        """That `encode` needs on the device, beside a batch of this size."""
+        return size
+
     @abstractmethod
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> Any:
         """On any thread."""
+
+    def encode_between(
+        self, batch: Batch[Buffer], cuts: Sequence[int], device: Device, threads: int
+    ) -> list[Any]:
+        """The rows between each cut and the next, apart."""
+        encoded = []
+        for start, stop in pairwise(cuts):
+            with device.working("format"):
+                rows = device.rows.slice(batch, start, stop)
+            encoded.append(self.encode(rows, device, threads))
+        return encoded
 
     @abstractmethod
     def size_of(self, encoded: Any) -> int:

@@ -7,6 +7,8 @@ from gpusort.formats.arrow import ArrowReader
 from gpusort.formats.arrow_inputs import ArrowFile
 from gpusort.formats.base import Job, Reader
 from gpusort.formats.input import Input
+from gpusort.formats.parquet.dataset import Dataset
+from gpusort.formats.parquet.paged_reader import PagedReader
 from gpusort.formats.parquet.reader import ParquetReader
 from gpusort.formats.text.reader import TextReader
 from gpusort.spec import TEXT_FORMATS, FormatName
@@ -17,7 +19,16 @@ def open_reader(format_name: FormatName, inputs: Sequence[Input], job: Job) -> R
     if format_name in TEXT_FORMATS:
         return TextReader(format_name, inputs, job)
     if format_name == "parquet":
-        return ParquetReader(inputs, job)
+        return _parquet_reader(inputs, job)
     if format_name == "arrow":
         return ArrowReader([ArrowFile(source, job) for source in inputs], job)
     return rows.read_files(format_name, inputs, job)
+
+
+def _parquet_reader(inputs: Sequence[Input], job: Job) -> Reader:
+    group = job.group
+    room = group.room_each(len(group.devices)) if group.devices[0].pages else 0
+    dataset = Dataset(inputs, job.spec, job.store.host_threads, room)
+    return (
+        PagedReader(dataset, dataset.paged, job) if dataset.paged else ParquetReader(dataset, job)
+    )

@@ -1,6 +1,7 @@
 """What Parquet and Arrow files share: their rows pass through Arrow to and from lanes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,8 +14,9 @@ from gpusort.batches.sizes import lane_bytes
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import ID_BYTES, Job, Reader, Share
 from gpusort.formats.table_errors import joining
-from gpusort.formats.table_keys import find_table_keys
+from gpusort.formats.table_keys import TableKey, find_table_keys
 from gpusort.keys import Array
+from gpusort.keys.fields import Field
 from gpusort.report import KeyInfo
 
 GROUP_ROWS = 2**20  # in a row group or a record batch of the result
@@ -22,18 +24,40 @@ GROUP_BYTES = 2**27
 HOST_COPIES = 3  # that a thread may hold of what it decodes or encodes
 
 
+class Paged(Protocol):
+    """Columns that a device decodes. Their lanes come first, and are None until it has."""
+
+    columns: list[int]
+    lane_count: int
+
+    def fields(self, key: TableKey) -> list[Field]: ...
+
+
 class Table:
     """How a table's columns lie in lanes, and which are its keys."""
 
-    def __init__(self, name: str, schema: pa.Schema, stored: pa.Schema, job: Job) -> None:
+    def __init__(
+        self, name: str, schema: pa.Schema, stored: pa.Schema, job: Job, paged: Paged | None = None
+    ) -> None:
         """The `stored` types hold the schema's values, maybe as dictionaries."""
         self.name, self.schema, self.stored = name, schema, stored
-        self.columns = [column_of(kind) for kind in stored.types]
         self.keys = find_table_keys(stored, job.spec, name)
-        self.copies = 1 + any(not own.is_plain for own in self.keys)  # of the values, in lanes
+        kinds, self._paged_fields, self._paged_lanes = stored.types, {}, 0
+        if paged:
+            for number in paged.columns:
+                kinds[number] = pa.null()
+            self._paged_fields = {
+                own: paged.fields(own) for own in self.keys if own.column in paged.columns
+            }
+            self._paged_lanes = paged.lane_count
+        self.columns = list(map(column_of, kinds))
+        self._copied_keys = [
+            own for own in self.keys if not (own.is_plain or own in self._paged_fields)
+        ]
+        self.copies = 1 + bool(self._copied_keys)  # of the values, in lanes
         self.keys_with_nan: set[int] = set()
         self._has_payload = job.spec.output == "sorted"
-        self.lane_spans, start = [], 0  # the lanes of each column
+        self.lane_spans, start = [], self._paged_lanes  # the lanes of each column
         nothing = [pa.nulls(0, kind) for kind in stored.types]
         for column, empty in zip(self.columns, nothing, strict=True):
             count = len(list(column.to_lanes(empty, Level(0))))
@@ -43,13 +67,16 @@ class Table:
         self.to_batch(pa.record_batch(nothing, schema=stored), 0)
 
     def to_batch(self, rows: pa.RecordBatch, first_row: int) -> Batch[Array]:
-        arrays, lanes = rows.columns, list[Lane[Array] | None]()
+        arrays, lanes = rows.columns, list[Lane[Array] | None]([None] * self._paged_lanes)
         for field, column, array in zip(self.schema, self.columns, arrays, strict=True):
             with joining(field):
                 lanes += column.to_lanes(array, Level(first_row))
         batch = Batch(len(rows), lanes)
         for own in self.keys:
             array = arrays[own.column]
+            if own in self._paged_fields:
+                batch = batch.with_fields(self._paged_fields[own])
+                continue
             if not own.is_plain:
                 with joining(self.schema[own.column]):
                     batch = batch.with_key(own.to_lanes(array))
@@ -65,10 +92,9 @@ class Table:
         arrays = rows.columns
         size = sum(map(lane_bytes, arrays)) + ID_BYTES * len(rows)
         host_bytes = 2 * size
-        for own in self.keys:
-            if not own.is_plain:
-                key_bytes, key_host_bytes = own.size_of(arrays[own.column])
-                size, host_bytes = size + key_bytes, host_bytes + key_host_bytes
+        for own in self._copied_keys:
+            key_bytes, key_host_bytes = own.size_of(arrays[own.column])
+            size, host_bytes = size + key_bytes, host_bytes + key_host_bytes
         return size, host_bytes
 
     def result_schema(self) -> pa.Schema:

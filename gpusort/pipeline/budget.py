@@ -18,19 +18,21 @@ _FILL = 0.6  # by the mean row, which leaves room for the open blocks, and for u
 class PartitionBudget:
     def __init__(self, job: Job, reader: Reader, writer: Writer, plan: Plan) -> None:
         self._job, self._reader, self._writer, self._plan = job, reader, writer, plan
-        tuning = job.group.tuning
-        usual = (
-            tuning.cpu_partition_bytes if job.group.kind == "cpu" else tuning.gpu_partition_bytes
-        )
-        share = ceil(reader.size / len(plan.devices))
-        self.usual_size = max(1, min(writer.group_bytes or usual, share))
-        if asked := job.spec.row_group_rows:
-            self.usual_size = max(self.usual_size, ceil(reader.size * asked / max(1, reader.rows)))
+
+    def usual_size(self, rows: int, size: int) -> int:
+        """Of a partition, if the job's rows have this size in all."""
+        group, writer = self._job.group, self._writer
+        tuning = group.tuning
+        usual = tuning.cpu_partition_bytes if group.kind == "cpu" else tuning.gpu_partition_bytes
+        usual = max(writer.group_bytes or usual, writer.bundle_bytes or 0)
+        share = ceil(size / len(self._plan.devices))
+        asked = ceil(size * (self._job.spec.row_group_rows or 0) / max(1, rows))
+        return max(1, min(usual, share), asked)
 
     def needs(self, rows: int, size: int, written_size: int) -> tuple[int, int]:
         """On the device and on the host. The rows are sorted first, and encoded then."""
         sorting = self._reader.weight(rows, size)
-        encoding = 2 * size + rows * self._writer.device_row_bytes
+        encoding = size + self._writer.device_bytes(size)
         host_bytes = self._writer.host_copies * written_size
         if self._job.spec.group_limit:
             host_bytes += groups.HOST_BYTES * rows
@@ -79,6 +81,10 @@ class PartitionBudget:
     def _most_rows(self, rows: int, size: int) -> int:
         if not size:
             return max(1, rows)
-        fitting = min(_FILL / self.fullness(rows, size, size), self.usual_size / size)
-        group_rows = self._writer.group_rows or rows
-        return max(1, min(ceil(fitting * rows), max(group_rows, _BUNDLED_ROWS)))
+        fitting = _FILL / self.fullness(rows, size, size)
+        group_rows, bundled_rows = self._writer.group_rows or rows, _BUNDLED_ROWS
+        if bundle_bytes := self._writer.bundle_bytes:
+            # Two bundles must fit, so that one is encoded while the other is written.
+            bundled_rows = ceil(rows * min(bundle_bytes / size, fitting / 2))
+        most = ceil(rows * min(fitting, self.usual_size(rows, size) / size))
+        return max(1, min(most, max(group_rows, bundled_rows)))

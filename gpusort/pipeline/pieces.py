@@ -1,6 +1,6 @@
 """From the selected rows to the writer, in pieces that span no folder, part or row group."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
 from itertools import pairwise
 from math import ceil
 from typing import Any, NamedTuple
@@ -41,19 +41,30 @@ class Encoder:
         before = self._rows_in_folder.pass_on(
             number, lambda before: last_rows if len(folders) > 1 else before + last_rows
         )
-        maker, pieces = _PieceMaker(self._job, self._writer, device, threads), []
-        for folder, first, end in zip(folders, starts, stops, strict=True):
-            for cut, next_cut in pairwise(self._cuts(before, end - first)):
-                rows = maker.slice(batch, first + cut, first + next_cut)
-                pieces += [own._replace(folder=folder) for own in maker.pieces(rows)]
+        if start == stop:
+            return []
+        cuts, group_rows = [start], self._group_rows(batch)
+        for first, end in zip(starts, stops, strict=True):
+            cuts += [first + cut for cut in self._cuts(before, end - first, group_rows)[1:]]
             before = 0
+        pieces, row = [], start
+        for piece in _PieceMaker(self._job, self._writer, device, threads).pieces(batch, cuts):
+            pieces.append(piece._replace(folder=folders[bisect_right(stops, row)]))
+            row += piece.rows
         return pieces
 
     def give_up(self, number: int) -> None:
         self._rows_in_folder.give_up(number)
 
-    def _cuts(self, before: int, rows: int) -> list[int]:
-        part_rows, group_rows = self._job.spec.part_rows, self._writer.group_rows
+    def _group_rows(self, batch: Batch[Buffer]) -> int | None:
+        """Only a bundle of row groups can have more bytes than one of them may."""
+        group_rows, group_bytes = self._writer.group_rows, self._writer.group_bytes
+        if not (self._writer.bundle_bytes and group_rows and group_bytes):
+            return group_rows
+        return min(group_rows, ceil(batch.rows / ceil(batch.nbytes / group_bytes)))
+
+    def _cuts(self, before: int, rows: int, group_rows: int | None) -> list[int]:
+        part_rows = self._job.spec.part_rows
         parts = sorted(
             {0, rows, *(range(-before % part_rows, rows, part_rows) if part_rows else ())}
         )
@@ -67,45 +78,54 @@ class _PieceMaker:
     def __init__(self, job: Job, writer: Writer, device: Device, threads: int) -> None:
         self._job, self._writer, self._device, self._threads = job, writer, device, threads
 
-    def pieces(self, rows: Batch[Buffer]) -> Iterator[Piece]:
+    def pieces(self, batch: Batch[Buffer], cuts: list[int]) -> list[Piece]:
+        """Between each cut and the next there is one, or several that suit `part_bytes`."""
         part_bytes = self._job.spec.part_bytes
         if part_bytes is None:
-            yield Piece(self._encode(rows), rows.rows)
-            return
+            return self._encoded(batch, cuts)
         # A wide table's row group is large however few rows it has, and no cut would cure that.
-        alone = self.slice(rows, 0, 1)
-        overhead = self._measured(alone).size - alone.nbytes
-        most, size = max(_LARGEST_PIECE * part_bytes, 2 * overhead), 0
-        if rows.nbytes > most and rows.rows >= _PROBE_SHARE:
-            probe = self.slice(rows, 0, rows.rows // _PROBE_SHARE)
-            size = (self._measured(probe).size - overhead) * _PROBE_SHARE
-        yield from self._at_most(most, rows, size)
-
-    def _at_most(self, most: float, rows: Batch[Buffer], size: int) -> Iterator[Piece]:
-        """For rows of about this `size`. A piece that proves too large is cut and encoded again."""
-        count = min(rows.rows, ceil(size / (_FILL * most))) if size > most else 1
-        for start, stop in pairwise(equal_shares(rows.rows, count)):
-            own = self.slice(rows, start, stop)
-            piece = self._measured(own)
-            if piece.size > most and piece.rows > 1:
-                yield from self._at_most(most, own, piece.size)
-            else:
-                yield piece
-
-    def _measured(self, rows: Batch[Buffer]) -> Piece:
-        data, codec = self._encode(rows), self._job.spec.compression
-        with self._job.timeline.span("write"):
-            if codec is None or self._writer.group_rows:
-                return Piece(data, rows.rows, size=self._writer.size_of(data))
-            # Without row groups, a piece is the file's bytes, and the file is compressed whole.
-            with self._device.working(None):
-                plain = self._device.to_host(data) if isinstance(data, Buffer) else data
-            return Piece(data, rows.rows, size=compressed_size(plain, codec))
-
-    def _encode(self, rows: Batch[Buffer]) -> Any:
-        with self._job.timeline.span("write"):
-            return self._writer.encode(rows, self._device, self._threads)
-
-    def slice(self, batch: Batch[Buffer], start: int, stop: int) -> Batch[Buffer]:
         with self._device.working("format"):
-            return self._device.rows.slice(batch, start, stop)
+            alone = self._device.rows.slice(batch, cuts[0], cuts[0] + 1)
+        overhead = self._measured(alone, [0, 1])[0].size - alone.nbytes
+        most = max(_LARGEST_PIECE * part_bytes, 2 * overhead)
+        longest, row_size = max(stop - start for start, stop in pairwise(cuts)), 0.0
+        if batch.nbytes * longest > most * batch.rows and longest >= _PROBE_SHARE:
+            (probe,) = self._measured(batch, [cuts[0], cuts[0] + longest // _PROBE_SHARE])
+            row_size = (probe.size - overhead) / probe.rows
+        return self._at_most(most, batch, cuts, row_size)
+
+    def _at_most(
+        self, most: float, batch: Batch[Buffer], cuts: list[int], row_size: float
+    ) -> list[Piece]:
+        """For rows of about this size. A piece that proves too large is cut and encoded again."""
+        finer, pieces = cuts[:1], []
+        for start, stop in pairwise(cuts):
+            rows, size = stop - start, (stop - start) * row_size
+            count = min(rows, ceil(size / (_FILL * most))) if size > most else 1
+            finer += [start + cut for cut in equal_shares(rows, count)[1:]]
+        for piece, own in zip(self._measured(batch, finer), pairwise(finer), strict=True):
+            if piece.size > most and piece.rows > 1:
+                pieces += self._at_most(most, batch, list(own), piece.size / piece.rows)
+            else:
+                pieces.append(piece)
+        return pieces
+
+    def _measured(self, batch: Batch[Buffer], cuts: list[int]) -> list[Piece]:
+        pieces = self._encoded(batch, cuts)
+        with self._job.timeline.span("write"):
+            return [piece._replace(size=self._size_of(piece.data)) for piece in pieces]
+
+    def _size_of(self, data: Any) -> int:
+        codec = self._job.spec.compression
+        if codec is None or self._writer.group_rows:
+            return self._writer.size_of(data)
+        # Without row groups, a piece is the file's bytes, and the file is compressed whole.
+        with self._device.working(None):
+            plain = self._device.to_host(data) if isinstance(data, Buffer) else data
+        return compressed_size(plain, codec)
+
+    def _encoded(self, batch: Batch[Buffer], cuts: list[int]) -> list[Piece]:
+        with self._job.timeline.span("write"):
+            encoded = self._writer.encode_between(batch, cuts, self._device, self._threads)
+        pairs = zip(encoded, pairwise(cuts), strict=True)
+        return [Piece(data, stop - start) for data, (start, stop) in pairs]

@@ -122,12 +122,13 @@ class Split:
     def _by_size(self, budget: PartitionBudget) -> list[Border]:
         """Each partition has as many blocks as it can. The last sample is the last row of all."""
         borders: list[Border] = []
+        usual_size = budget.usual_size(self.rows, int(self._begun_size[-1]))
 
         def is_too_far(sample: int) -> bool:
             first = borders[-1] if borders else None
             load = self.load(first, Border(sample, sample + 1, None))
             size = self._begun_size[sample] - self._begun_size[first.low if first else 0]
-            return not budget.fits(*load) or size > budget.usual_size
+            return not budget.fits(*load) or size > usual_size
 
         while (begin := borders[-1].low + 1 if borders else 0) < self._samples:
             sample = max(begin, bisect_left(range(self._samples), True, begin, key=is_too_far) - 1)

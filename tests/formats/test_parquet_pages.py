@@ -7,11 +7,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import gpusort
-from gpusort.devices import pages
 from gpusort.formats import table as tables
+from gpusort.formats.parquet.decoder import Decoder
+from gpusort.pipeline.files import sort_files
+from gpusort.spec import parse_spec
+from gpusort.tuning import Tuning
 
 GROUP_ROWS = 250
+SMALL_PAGES = Tuning(page_bytes=100)
+GPU = pytest.param("cuda:0", marks=pytest.mark.gpu)
 
 
 def whole(bits, *, signed=True):
@@ -41,14 +45,12 @@ ENCODED = {
     pa.string(): lambda rng: "".join(rng.choices("aé\0", k=rng.randrange(9))),
     pa.binary(): lambda rng: rng.randbytes(rng.choice([0, 1, 30, 30, 5_000])),
     pa.binary(3): lambda rng: rng.randbytes(3),
-}
-OTHERS = {
     pa.bool_(): lambda rng: rng.random() < 0.5,
     pa.date64(): lambda rng: 86_400_000 * rng.randrange(-9, 9),
     pa.timestamp("s"): whole(30),
     pa.list_(pa.int8()): lambda rng: [1] * rng.randrange(3),
-    pa.dictionary(pa.int16(), pa.string()): lambda rng: str(rng.random()),
 }
+OTHERS = {pa.dictionary(pa.int16(), pa.string()): lambda rng: str(rng.random())}
 
 
 def random_table(rng, makers, rows):
@@ -86,13 +88,12 @@ def contents(path):
 @pytest.fixture
 def paths(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "GROUP_ROWS", GROUP_ROWS)
-    monkeypatch.setattr(pages, "PAGE_BYTES", 100)
     return tmp_path / "in", tmp_path / "out"
 
 
-@pytest.mark.parametrize("devices", ["cpu:2", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("devices", ["cpu:2", "simulated:2", GPU])
 @pytest.mark.parametrize("seed", range(12))
-def test_random_tables(paths, tmp_path, devices, seed):
+def test_random_tables(paths, tmp_path, opened, devices, seed):
     rng = random.Random(seed)
     options = {
         "compression": ["none", "snappy", "gzip", "brotli", "lz4", "zstd"][seed % 6],
@@ -101,17 +102,19 @@ def test_random_tables(paths, tmp_path, devices, seed):
     }
     table = random_table(rng, ENCODED | OTHERS, rng.choice([1, 9, 603]))
     pq.write_table(table, paths[0], row_group_size=200, **options)
-    gpusort.sort_file(*paths, by="k", devices=devices)
+    sort_files(paths[:1], paths[1], parse_spec({"by": "k"}), opened(devices, tuning=SMALL_PAGES))
     pq.write_table(table.sort_by("k"), tmp_path / "own", row_group_size=GROUP_ROWS, **options)
     assert contents(paths[1]) == contents(tmp_path / "own")
 
 
-@pytest.mark.gpu
-def test_a_gpu_encodes_the_usual_types_itself(paths, monkeypatch):
+@pytest.mark.parametrize("devices", ["simulated:1", GPU])
+def test_a_gpu_decodes_and_encodes_the_usual_types_itself(paths, monkeypatch, opened, devices):
+    monkeypatch.delattr(Decoder, "read")
+    monkeypatch.delattr(Decoder, "batches")
     monkeypatch.delattr(tables.Table, "download")
     table = random_table(random.Random(0), ENCODED, 300)
     pq.write_table(table.append_column("few", pa.array(["a", "b"] * 150)), paths[0])
-    gpusort.sort_file(*paths, by="k", devices="cuda:0")
+    sort_files(paths[:1], paths[1], parse_spec({"by": "k"}), opened(devices))
     group = pq.read_metadata(paths[1]).row_group(0)
     coded = [group.column(index).has_dictionary_page for index in (0, group.num_columns - 1)]
     assert coded == [False, True]

@@ -155,7 +155,9 @@ def connection():
         yield connection
 
 
-@pytest.mark.parametrize("devices", ["cpu:2", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(
+    "devices", ["cpu:2", "simulated:2", pytest.param("cuda:0", marks=pytest.mark.gpu)]
+)
 @pytest.mark.parametrize("write", [by_pyarrow, by_duckdb, by_polars])
 @pytest.mark.parametrize("seed", range(8))
 def test_only_the_order_changes(tmp_path, opened, connection, devices, write, seed):

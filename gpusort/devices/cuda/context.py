@@ -251,6 +251,11 @@ class CudaContext(Device):
             self.synchronize()
             write(0, self._mailbox.chunk(buffer.size, buffer.dtype))
 
+    def export(self, buffer: Buffer, write: Writer) -> None:
+        """It waits for no turn, so a file is written while the device's kernels run."""
+        if buffer.size:
+            self._staging.download(self.gpu, self.address(buffer), buffer.size, buffer.dtype, write)
+
     def post(self, table: Array) -> Buffer:
         """A copy of a small array for later kernels. Nothing waits for it to arrive: the driver
         has its own copy of pageable memory by the time it returns."""

@@ -14,6 +14,7 @@ from gpusort.devices.cuda.programs import Program, keys_program, lookup_program,
 from gpusort.keys import Array, Codec, KeyType, Spellings, Survey
 
 if TYPE_CHECKING:
+    from gpusort.devices.pages.base import PagePrimitives
     from gpusort.devices.rows import RowPrimitives
     from gpusort.devices.text import TextPrimitives
 
@@ -32,6 +33,12 @@ class CudaDevice(CudaContext):
         from gpusort.devices.cuda.text import CudaText
 
         return CudaText(self)
+
+    @cached_property
+    def pages(self) -> "PagePrimitives":
+        from gpusort.devices.cuda.pages import CudaPages
+
+        return CudaPages(self)
 
     def survey(self, bits: Buffer, key_type: KeyType, first_row: int | None) -> Survey:
         program, total = survey_program(key_type, first_row is not None), self.new_report()

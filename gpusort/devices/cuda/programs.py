@@ -41,12 +41,16 @@ class TileShape(NamedTuple):
 PROBES, CLUSTER = Program("probes.cu"), Program("cluster.cu")
 
 # For rows that lie on a GPU.
-ARRAYS, LANES, COMPARE, RANKING, AUTOMATON, CELLS, CSV, JSON, PARQUET = _ROW_PROGRAMS = [
+ARRAYS, LANES, COMPARE, RANKING, AUTOMATON, CELLS, CSV, JSON = _ROW_PROGRAMS = [
     Program(f"{name}.cu")
     for name in (
         *("arrays", "lanes", "compare", "ranking"),
-        *("automaton", "cells", "csv", "json", "parquet"),
+        *("automaton", "cells", "csv", "json"),
     )
+]
+PAGE_HEADERS, PAGE_DECODE, PAGE_ENCODE = _PAGE_PROGRAMS = [
+    Program(f"page_{name}.cu", threads=64)  # a launch may have only a few thousand warps
+    for name in ("headers", "decode", "encode")
 ]
 
 
@@ -122,7 +126,7 @@ def _partition(
 
 def all_programs(sm_shared_bytes: int, tuning: Tuning) -> Iterator[Program]:
     """Every variant that a sort can ask for."""
-    yield from (PROBES, CLUSTER, *_ROW_PROGRAMS)
+    yield from (PROBES, CLUSTER, *_ROW_PROGRAMS, *_PAGE_PROGRAMS)
     yield from map(lookup_program, WORDS)
     for word, value in product(WORDS, VALUES):
         shape = tile_shape(word, value, sm_shared_bytes, tuning)

@@ -10,12 +10,11 @@ from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.devices.base import Reader, joined_reader, reader_of, writer_into
 from gpusort.devices.buffers import Buffer, WordRun
-from gpusort.devices.cuda import arrays, parquet
+from gpusort.devices.cuda import arrays
 from gpusort.devices.cuda.context import CudaContext, struct
 from gpusort.devices.cuda.programs import CLUSTER, COMPARE, LANES, RANKING
 from gpusort.devices.cuda.structs import NO_FIELD, field_struct, lane_struct
 from gpusort.devices.cuda.ties import CudaTies
-from gpusort.devices.pages import LeafLanes, Values
 from gpusort.devices.rows import Fingerprint, OrderAudit, RowPrimitives
 from gpusort.devices.ties import Ties
 from gpusort.keys import Array, unsigned
@@ -162,9 +161,6 @@ class CudaRows(RowPrimitives):
         gpu.spread(CLUSTER, "hilbert_places", size, table, axes, bits, size, places)
         gpu.ledger.moved(axes * coordinates[0].nbytes + places.nbytes)
         return places
-
-    def encode_pages(self, leaves: Sequence[LeafLanes], rows: int) -> list[Values] | None:
-        return parquet.encode(self.device, leaves, rows, self._to_host)
 
     def _choose(self, batch: Batch[Buffer], pivot: int, room: int) -> tuple[Buffer, int]:
         gpu, size, chosen = self.device, batch.rows, self.device.allocate(room, _WORD)

@@ -8,9 +8,10 @@ from math import ceil
 import numpy as np
 import pyarrow.parquet as pq
 
+from gpusort.devices.pages.kinds import DATA_PAGE_V2, DICTIONARY_PAGE
 from gpusort.formats.input import Input
 from gpusort.formats.parquet.leaves import OFFSET_BYTES, Leaf
-from gpusort.formats.parquet.page_input import DATA_PAGE_V2, DICTIONARY_PAGE, ChunkPages, Page
+from gpusort.formats.parquet.page_input import ChunkPages, Page
 from gpusort.formats.parquet.row_sizes import entry_lengths, page_bytes, row_sizes
 from gpusort.formats.parquet.size_statistics import SizeStatistics
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpusort.formats.parquet import annotations, chunks, nesting, thrift
-from gpusort.formats.parquet.chunks import Chunk, ResultLeaf
+from gpusort.formats.parquet.chunks import Chunk, ChunkFacts, ResultLeaf
 from gpusort.formats.parquet.file_parts import (
     COLUMN_INDEX,
     COLUMNS,
@@ -20,6 +21,7 @@ from gpusort.formats.parquet.file_parts import (
 from gpusort.formats.parquet.layout import DICTIONARY
 from gpusort.formats.parquet.physical import physical_values
 from gpusort.formats.parquet.schema import Node, tree_of
+from gpusort.keys import Array
 
 # A column that outgrows this dictionary is written plain. Sorting by another column scatters values
 # that were alike, and it takes long to hash them all in vain.
@@ -42,26 +44,51 @@ class MemoryFile:
         size = int.from_bytes(data[-8:-4], "little")
         self.footer = thrift.decode(data[-8 - size : -8].to_pybytes())
 
-    def chunks(self) -> list[Chunk]:
+    def chunk(self, number: int, identity: thrift.Struct, *, has_bounds: bool) -> Chunk:
+        """Under the name and type of its `identity`."""
         (group,) = self.footer[GROUPS].content
-        return [self._chunk(column.content) for column in group.content[COLUMNS].content]
+        column = group.content[COLUMNS].content[number].content
+        metadata = column[METADATA].content | identity
+        if not has_bounds:
+            statistics = thrift.child(metadata, chunks.STATISTICS).items()
+            kept = {field: own for field, own in statistics if field == chunks.NULL_COUNT}
+            metadata[chunks.STATISTICS] = thrift.struct(kept)
 
-    def _chunk(self, column: thrift.Struct) -> Chunk:
-        metadata = column[METADATA].content
-        pages = self._data.slice(chunks.first_byte(metadata), metadata[chunks.SIZE].content)
-        offset_index = bytes(self._section(column, OFFSET_INDEX))
-        return Chunk(
-            [pages],
-            metadata,
-            self._section(metadata, chunks.BLOOM_OFFSET),
-            bytes(self._section(column, COLUMN_INDEX)),
-            thrift.decode(offset_index) if offset_index else None,
+        def integer(field: int) -> int:
+            return thrift.integer(metadata, field) or 0
+
+        def encoded(field: int) -> bytes:
+            return thrift.encode_value(metadata[field]) if field in metadata else b""
+
+        start = integer(chunks.DICTIONARY_OFFSET) or integer(chunks.DATA_OFFSET)
+        facts = ChunkFacts(
+            entries=integer(chunks.VALUES),
+            size=integer(chunks.SIZE),
+            unpacked_size=integer(chunks.UNPACKED_SIZE),
+            dictionary_size=integer(chunks.DATA_OFFSET) - start,
+            bloom_size=integer(chunks.BLOOM_LENGTH),
+            description=thrift.encode_open({n: metadata[n] for n in range(1, chunks.CODEC + 1)}),
+            statistics=encoded(chunks.STATISTICS),
+            encoding_counts=encoded(chunks.ENCODING_COUNTS),
+            size_statistics=encoded(chunks.SIZE_STATISTICS),
+            column_index=self._section(column, COLUMN_INDEX) if has_bounds else b"",
+            locations=self._locations(column, start),
         )
+        return Chunk(self._data, start, integer(chunks.BLOOM_OFFSET), facts)
 
-    def _section(self, fields: thrift.Struct, offset_field: int) -> pa.Buffer | bytes:
+    def _locations(self, column: thrift.Struct, start: int) -> Array | None:
+        """The numbers are the fields of OffsetIndex and PageLocation."""
+        if not (index := self._section(column, OFFSET_INDEX)):
+            return None
+        pages = (page.content for page in thrift.decode(index)[1].content)
+        return np.array([(own[1].content - start, own[2].content, own[3].content) for own in pages])
+
+    def _section(self, fields: thrift.Struct, offset_field: int) -> bytes:
         if offset_field not in fields:
             return b""
-        return self._data.slice(fields[offset_field].content, fields[offset_field + 1].content)
+        return bytes(
+            self._data.slice(fields[offset_field].content, fields[offset_field + 1].content)
+        )
 
 
 def usual_schema(schema: pa.Schema) -> Node:
@@ -86,23 +113,16 @@ def encode_columns(columns: pa.Table, leaves: Sequence[Sequence[ResultLeaf]]) ->
     )
     table = pa.Table.from_arrays(arrays, schema=schema)
     all_leaves = [leaf for own in leaves for leaf in own]
-    made, encoded = MemoryFile(table, **_options(table, all_leaves)).chunks(), []
-    for chunk, leaf, values in zip(made, all_leaves, _leaf_values(table), strict=True):
-        named = chunk._replace(metadata=chunk.metadata | leaf.identity)
-        encoded.append(named.without_bounds() if any(map(_has_nan, values)) else named)
-    return encoded
-
-
-def bloom_filter(values: pa.ChunkedArray, error: float) -> bytes:
-    """With its header. pyarrow makes one only as it writes a column."""
-    file = MemoryFile(
-        pa.table({"v": values}),
-        compression="none",
-        use_dictionary=False,
-        write_statistics=False,
-        bloom_filter_options={"v": {"ndv": max(1, len(values)), "fpp": error}},
+    file, pairs = (
+        MemoryFile(table, **_options(table, all_leaves)),
+        zip(all_leaves, _leaf_values(table), strict=True),
     )
-    return bytes(file.chunks()[0].bloom_filter)
+    # Bounds pass over a NaN, while DuckDB takes it for the greatest number, and would skip its
+    # rows. DuckDB and Polars write none there either.
+    return [
+        file.chunk(number, leaf.identity, has_bounds=not any(map(_has_nan, values)))
+        for number, (leaf, values) in enumerate(pairs)
+    ]
 
 
 def file_options(leaves: Sequence[ResultLeaf]) -> dict[str, Any]:

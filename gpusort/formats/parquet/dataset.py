@@ -14,6 +14,7 @@ from gpusort.formats.parquet.decoder import Decoder
 from gpusort.formats.parquet.footer import FooterReader
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.int96 import Misfits
+from gpusort.formats.parquet.paged import PagedColumns, find_paged
 from gpusort.formats.parquet.projection import Projection
 from gpusort.formats.table_keys import find_table_keys
 from gpusort.formats.table_result import needed_columns, needed_names, without_values
@@ -25,13 +26,18 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _BATCHES_PER_THREAD = 4
+# With less memory, a device's tables of pages and chunks would crowd out the rows.
+_LEAST_ROOM, _LEAF_ROOM = 2**23, 2**16
 
 
 class Dataset:
     """Its rows are held in the `stored` types: strings of few values as dictionaries, and columns
-    that are neither keys nor written as nulls."""
+    that are neither keys nor written as nulls. The types `on_host` have the paged ones so too."""
 
-    def __init__(self, inputs: Sequence[Input], spec: SortSpec, threads: int) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], spec: SortSpec, threads: int, device_room: float = 0
+    ) -> None:
+        """The `device_room` is that of each device, if they can decode pages."""
         footers, name = FooterReader(), inputs[0].name
         self.files = in_batches(lambda source: ParquetInput(source, footers), inputs, threads)
         self._file_schemas = {file.schema for file in self.files}
@@ -46,24 +52,48 @@ class Dataset:
             self._settle_int96(wanted, threads)
             self.schema = self._joined_schema()
 
-        # A key is compared by its values, so its codes would only be decoded again.
-        keys = {self.schema[own.column].name for own in find_table_keys(self.schema, spec, name)}
-        coded = wanted.intersection(_plain_strings(self.schema)) - keys
-        for file in self.files:
-            coded = file.few_valued_columns(coded)
-        with_strings = needed_names(self.schema, _columns_with_strings(self.schema)) - coded
-        projections = {
-            own: Projection(own, wanted, coded, with_strings) for own in self._file_schemas
-        }
-        self.decoders = [
-            Decoder(file, projections[file.schema], labels)
-            for file, labels in zip(self.files, self._labels, strict=True)
+        self.groups = [  # each with the number of its file, its own there, and its rows
+            (number, place, group.num_rows)
+            for number, file in enumerate(self.files)
+            for place, group in enumerate(file.groups)
+            if group.num_rows
         ]
+        self.keys = find_table_keys(self.schema, spec, name)
+        self.paged = self._find_paged(spec, needed, device_room)
+        self.host_columns = needed - set(self.paged.columns if self.paged else ())
+
+        # A key is compared by its values, so its codes would only be decoded again.
+        others = (needed - self.host_columns) | {own.column for own in self.keys}
+        coded = wanted.intersection(_plain_strings(self.schema))
+        coded -= {self.schema[column].name for column in others}
+        for file in self.files:
+            coded = coded and file.few_valued_columns(coded)
+        self.decoders = self.host_decoders = self._decoders(wanted, coded)
+        if self.paged:
+            self.host_decoders = self._decoders(needed_names(self.schema, self.host_columns), coded)
         self.stored = without_values(self.schema, needed)
         for column in coded:
             index = self.schema.get_field_index(column)
             as_codes = self.decoders[0].schema.field(column).type
             self.stored = self.stored.set(index, self.schema[index].with_type(as_codes))
+        self.on_host = without_values(self.stored, self.host_columns)
+
+    def _find_paged(self, spec: SortSpec, needed: set[int], room: float) -> PagedColumns | None:
+        leaves = max(len(own.leaves) for own in self._file_schemas)
+        is_converted = spec.output_format not in (None, "parquet")
+        if is_converted or not self.groups or room < _LEAST_ROOM + _LEAF_ROOM * leaves:
+            return None
+        return find_paged(self.schema, needed, self.files, self.keys, len(spec.partition_by or ()))
+
+    def _decoders(self, wanted: set[str], coded: set[str]) -> list[Decoder]:
+        with_strings = needed_names(self.schema, _columns_with_strings(self.schema)) - coded
+        projections = {
+            own: Projection(own, wanted, coded, with_strings) for own in self._file_schemas
+        }
+        return [
+            Decoder(file, projections[file.schema], labels)
+            for file, labels in zip(self.files, self._labels, strict=True)
+        ]
 
     def _joined_schema(self) -> pa.Schema:
         schemas = [

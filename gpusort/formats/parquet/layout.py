@@ -5,18 +5,22 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from gpusort.formats.parquet.page_input import DATA_PAGE_V2, RLE, ChunkPages
+from gpusort.devices.pages.kinds import DATA_PAGE_V2, RLE
+from gpusort.formats.parquet.page_input import ChunkPages
 
 DICTIONARY = "RLE_DICTIONARY"
 
-_CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}  # as `compression` has them
+# What `compression` calls the codecs of pyarrow's metadata, in which Hadoop's LZ4 is UNKNOWN.
+CODEC_NAMES = {name: name.lower() for name in ("SNAPPY", "GZIP", "BROTLI", "ZSTD", "LZ4")}
+CODEC_NAMES |= {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}
+BLOOM_BITS = 8  # that each value sets
+
 _RARER_ENCODINGS = (
     "DELTA_BYTE_ARRAY",
     "DELTA_LENGTH_BYTE_ARRAY",
     "DELTA_BINARY_PACKED",
     "BYTE_STREAM_SPLIT",
 )
-_BLOOM_BITS = 8  # that each value sets
 _LEAST_BLOOM_ERROR, _USUAL_BLOOM_ERROR = 0.0001, 0.01
 
 
@@ -41,7 +45,7 @@ def layout_of(file: int, chunk: pq.ColumnChunkMetaData) -> Layout:
     elif page and page.encoding == RLE:  # of booleans; in the footer it may be only the levels'
         encoding = "RLE"
     return Layout(
-        _CODECS.get(chunk.compression, chunk.compression.lower()),
+        CODEC_NAMES.get(chunk.compression, chunk.compression.lower()),
         encoding,
         has_v2_pages=bool(page and page.kind == DATA_PAGE_V2),
         has_checksums=bool(page and page.has_checksum),
@@ -55,5 +59,5 @@ def _bloom_error(chunk: pq.ColumnChunkMetaData) -> float | None:
     if not chunk.bloom_filter_offset:
         return None
     bits_per_value = 8 * max(1, chunk.bloom_filter_length or 0) / max(1, chunk.num_values)
-    error = (1 - exp(-_BLOOM_BITS / bits_per_value)) ** _BLOOM_BITS
+    error = (1 - exp(-BLOOM_BITS / bits_per_value)) ** BLOOM_BITS
     return float(min(max(error, _LEAST_BLOOM_ERROR), _USUAL_BLOOM_ERROR))

@@ -7,14 +7,20 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpusort.devices.pages.kinds import (
+    DATA_PAGE,
+    DATA_PAGE_V2,
+    DELTA_BYTE_ARRAY,
+    DELTA_LENGTH_BYTE_ARRAY,
+    DICTIONARY_PAGE,
+    PLAIN,
+    PLAIN_DICTIONARY,
+    RLE,
+    RLE_DICTIONARY,
+)
 from gpusort.formats.parquet import thrift
 
-# The page types and encodings of parquet.thrift.
-DATA_PAGE, DICTIONARY_PAGE, DATA_PAGE_V2 = 0, 2, 3
-PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY = 0, 2, 3, 8
-DELTA_BINARY_PACKED, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY = 5, 6, 7
-
-# Field numbers of its PageHeader.
+# Field numbers of parquet.thrift's PageHeader.
 CHECKSUM, DATA_HEADER, DICTIONARY_HEADER, DATA_HEADER_V2 = 4, 5, 7, 8
 
 _DETAILS = {
@@ -47,12 +53,17 @@ class Page(NamedTuple):
         return self.size
 
 
+def first_byte(chunk: pq.ColumnChunkMetaData) -> int:
+    """Some writers give a chunk without a dictionary one at 0."""
+    start: int = chunk.data_page_offset
+    dictionary: int = chunk.dictionary_page_offset or 0
+    return dictionary if 0 < dictionary < start else start
+
+
 class ChunkPages:
     def __init__(self, file: int, chunk: pq.ColumnChunkMetaData) -> None:
         self._file, self._codec, self._values = file, chunk.compression, chunk.num_values
-        self._start = chunk.data_page_offset
-        if chunk.has_dictionary_page and 0 < chunk.dictionary_page_offset < self._start:
-            self._start = chunk.dictionary_page_offset
+        self._start = first_byte(chunk)
 
     def first(self) -> Page | None:
         return self._header(self._start) if self._values > 0 else None

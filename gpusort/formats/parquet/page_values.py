@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gpusort.formats.parquet import page_input, thrift
+from gpusort.devices.pages import kinds
+from gpusort.formats.parquet import thrift
 from gpusort.formats.parquet.thrift import binary, i32, i64, list_of, struct
 from gpusort.keys.columns import to_numpy
 
@@ -55,12 +56,12 @@ def levels(data: memoryview, count: int, max_level: int) -> PageValues:
 
 
 def looked_up(codes: memoryview, count: int, dictionary: Integers) -> PageValues:
-    return PageValues(_file(_INT32, codes, count, page_input.RLE_DICTIONARY, dictionary))
+    return PageValues(_file(_INT32, codes, count, kinds.RLE_DICTIONARY, dictionary))
 
 
 def string_lengths(data: memoryview, count: int, encoding: int) -> PageValues:
     step = STEP_VALUES
-    if encoding == page_input.DELTA_BYTE_ARRAY and data:
+    if encoding == kinds.DELTA_BYTE_ARRAY and data:
         # Strings repeat a prefix of the one before, so they can be far longer than their page.
         step = max(1, min(step, _STEP_BYTES // (1 + _longest_prefix(data, count))))
     return PageValues(_file(_BYTE_ARRAY, data, count, encoding), step)
@@ -71,7 +72,7 @@ def plain_values(data: memoryview, count: int, width: int) -> pa.ChunkedArray:
     if width:
         values = pa.Array.from_buffers(pa.binary(width), count, [None, pa.py_buffer(data)])
         return pa.chunked_array([values])
-    file = pq.ParquetFile(pa.BufferReader(_file(_BYTE_ARRAY, data, count, page_input.PLAIN)))
+    file = pq.ParquetFile(pa.BufferReader(_file(_BYTE_ARRAY, data, count, kinds.PLAIN)))
     return file.read(use_threads=False)[0]
 
 
@@ -81,7 +82,7 @@ def _longest_prefix(data: memoryview, most: int) -> int:
     except thrift.ThriftError:
         raise pa.ArrowInvalid("a delta-encoded page is not valid") from None
     count = min(count, most)
-    prefixes = PageValues(_file(_INT32, data, count, page_input.DELTA_BINARY_PACKED))
+    prefixes = PageValues(_file(_INT32, data, count, kinds.DELTA_BINARY_PACKED))
     sizes = (min(STEP_VALUES, count - start) for start in range(0, count, STEP_VALUES))
     return max((int(prefixes.read(size).max(initial=0)) for size in sizes), default=0)
 
@@ -99,10 +100,10 @@ def _file(
     pages: list[bytes | memoryview] = []
     if dictionary is not None:
         entries = dictionary.astype("<i4").tobytes()
-        details = {1: i32(len(dictionary)), 2: i32(page_input.PLAIN)}
-        pages += [header(page_input.DICTIONARY_PAGE, len(entries), 7, details), entries]
-    details = {1: i32(count), 2: i32(encoding), 3: i32(page_input.RLE), 4: i32(page_input.RLE)}
-    pages += [header(page_input.DATA_PAGE, len(data), 5, details), data]
+        details = {1: i32(len(dictionary)), 2: i32(kinds.PLAIN)}
+        pages += [header(kinds.DICTIONARY_PAGE, len(entries), 7, details), entries]
+    details = {1: i32(count), 2: i32(encoding), 3: i32(kinds.RLE), 4: i32(kinds.RLE)}
+    pages += [header(kinds.DATA_PAGE, len(data), 5, details), data]
 
     name, size, rows = binary(b"v"), i64(sum(map(len, pages))), i64(count)
     chunk = {1: i32(kind), 2: list_of([i32(encoding)]), 3: list_of([name]), 4: i32(0)}

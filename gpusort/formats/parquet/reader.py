@@ -1,6 +1,5 @@
 """Parquet files as batches. The host's threads decode row groups, and each sends its own on."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,12 +12,12 @@ from gpusort.batches import Batch
 from gpusort.devices import Buffer
 from gpusort.figures.progress import Meter
 from gpusort.formats import table
-from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Share
+from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Share, Writer
 from gpusort.formats.conforming import conformed, conformed_pieces, conformed_size
-from gpusort.formats.input import Input
 from gpusort.formats.parquet import nesting
 from gpusort.formats.parquet.dataset import Dataset, in_batches
 from gpusort.formats.parquet.decoder import Decoder
+from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.writer import ParquetWriter
 from gpusort.formats.table import HOST_COPIES, Table, TableReader
 from gpusort.parallel import Task, within
@@ -28,43 +27,47 @@ _UNKNOWN_SIZE = 2**50  # a bound above this says only that the pages must be loo
 _USUAL_EXPANSION = 4  # of such pages, for the plan
 
 
-class _Group(NamedTuple):
+class Group(NamedTuple):
     decoder: Decoder
-    number: int
+    file: int
+    number: int  # in its file
+    position: int  # among the job's
     first_row: int
     rows: int
-    size: int  # once it is decoded, at most
+    size: int  # of what the decoder makes of it, at most
 
 
 class ParquetReader(TableReader):
-    def __init__(self, inputs: Sequence[Input], job: Job) -> None:
-        threads, spec = job.store.host_threads, job.spec
-        dataset = Dataset(inputs, spec, threads)
-        self._inputs = inputs
+    def __init__(self, dataset: Dataset, job: Job) -> None:
+        files, spec = dataset.files, job.spec
+        self._inputs = [file.source for file in files]
+        self._whole_decoders = dataset.decoders  # also of the paged columns
         self._of_keys: ParquetReader | None = None
-        super().__init__(Table(inputs[0].name, dataset.schema, dataset.stored, job), job)
-        self.first_groups = [group.num_rows for group in dataset.files[0].groups]
+        super().__init__(
+            Table(files[0].name, dataset.schema, dataset.stored, job, dataset.paged), job
+        )
+        self.first_groups = [group.num_rows for group in files[0].groups]
         if spec.output == "sorted" and spec.output_format in (None, "parquet"):
-            self.writer = ParquetWriter(dataset.files, self.table, spec)
+            self.writer = self._new_writer(files)
+        self._on_host, self._has_host_columns = dataset.on_host, bool(dataset.host_columns)
         self._with_dictionaries = {
             field.name
             for field in dataset.schema
             if any(map(pa.types.is_dictionary, nesting.leaf_types(field.type)))
         }
 
-        places = [
-            (decoder, number, group.num_rows)
-            for decoder in dataset.decoders
-            for number, group in enumerate(decoder.file.groups)
-            if group.num_rows
-        ]
-        sizes = in_batches(lambda place: self._decoded_size(*place), places, threads)
-        self._groups, self.rows = [], 0
-        for (decoder, number, rows), size in zip(places, sizes, strict=True):
-            self._groups.append(_Group(decoder, number, self.rows, rows, size))
+        places = [(dataset.host_decoders[file], own, rows) for file, own, rows in dataset.groups]
+        sizes = [0] * len(places)
+        if self._has_host_columns:
+            sizes = in_batches(lambda own: self._decoded_size(*own), places, job.store.host_threads)
+        self._groups, self.rows = list[Group](), 0
+        for (file, number, rows), size in zip(dataset.groups, sizes, strict=True):
+            place = file, number, len(self._groups), self.rows
+            self._groups.append(Group(dataset.host_decoders[file], *place, rows, size))
             self.rows += rows
         self.size = sum(map(self._lane_size, self._groups))
-        self.least_size = sum(own.stored_bytes(number) for own, number, _ in places) // 2
+        stored = (dataset.decoders[file].stored_bytes(number) for file, number, _ in dataset.groups)
+        self.least_size = sum(stored) // 2
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
         for group in self._groups:
@@ -72,26 +75,22 @@ class ParquetReader(TableReader):
             fits_device = self.weight(group.rows, size) <= allowance.batch_weight
             if fits_device and host_bytes <= allowance.host_bytes:
                 yield Range(group.rows, size, host_bytes, group)
-                continue
-            host_bytes = group.decoder.least_room(group.number) + allowance.host_bytes // 4
-            name = group.decoder.file.name
-            what = f"Row group {group.number} of {name!r} has a page or a row that"
-            yield Range(group.rows, size, host_bytes, group, True, what)
+            else:
+                yield self._divisible(group, allowance)
 
     def prepare(self, each_share: EachShare, meter: Meter) -> bool:
         if self._job.spec.cluster and self._job.spec.output == "sorted":
             spec = self._job.spec.model_copy(update={"output": "indices"})
-            self._of_keys = ParquetReader(self._inputs, replace(self._job, spec=spec))
+            dataset = Dataset(self._inputs, spec, self._job.store.host_threads)
+            self._of_keys = ParquetReader(dataset, replace(self._job, spec=spec))
         return False
 
     def key_batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         """The same row groups, of which only the keys' columns are decoded."""
         if self._of_keys is None:
             return self.batches(share)
-        groups, ranges = self._of_keys._groups, []
-        for own in share.ranges:
-            number = bisect_left(groups, own.source.first_row, key=lambda group: group.first_row)
-            ranges.append(own._replace(source=groups[number]))
+        groups = self._of_keys._groups
+        ranges = [own._replace(source=groups[own.source.position]) for own in share.ranges]
         return self._of_keys.batches(share._replace(ranges=ranges))
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
@@ -115,9 +114,12 @@ class ParquetReader(TableReader):
             yield from batches
             del batches
 
-    def _decoded(self, groups: Sequence[_Group], *, threads: bool) -> list[pa.RecordBatch]:
+    def _new_writer(self, files: Sequence[ParquetInput]) -> Writer:
+        return ParquetWriter(files, self.table, self._job)
+
+    def _decoded(self, groups: Sequence[Group], *, threads: bool) -> list[pa.RecordBatch]:
         """Neighbouring row groups, of any files, in few batches."""
-        pieces, stored = [], self.table.stored
+        pieces, stored = [], self._on_host
         for decoder, of_file in groupby(groups, lambda group: group.decoder):
             numbers = [group.number for group in of_file]
             rows = decoder.read(range(numbers[0], numbers[-1] + 1), threads=threads)
@@ -142,24 +144,37 @@ class ParquetReader(TableReader):
 
     def _decoded_size(self, decoder: Decoder, number: int, rows: int) -> int:
         size = decoder.decoded_bytes(number)
-        return conformed_size(size, rows, decoder.schema, decoder.file.source, self.table.stored)
+        return conformed_size(size, rows, decoder.schema, decoder.file.source, self._on_host)
 
-    def _page_by_page(self, group: _Group, share: Share) -> Iterator[Batch[Buffer]]:
+    def _divisible(self, group: Group, allowance: Allowance) -> Range:
+        decoder = self._whole_decoders[group.file]
+        host_bytes = decoder.least_room(group.number) + allowance.host_bytes // 4
+        what = f"Row group {group.number} of {decoder.file.name!r} has a page or a row that"
+        return Range(group.rows, self._lane_size(group), host_bytes, group, True, what)
+
+    def _page_by_page(self, group: Group, share: Share) -> Iterator[Batch[Buffer]]:
         host_bytes, threads, batch_weight = share.allowance
         most_bytes = min(table.GROUP_BYTES, host_bytes // 8, batch_weight)
-        first_row, source = group.first_row, group.decoder.file.source
-        decoded = group.decoder.batches(group.number, most_bytes, threads=threads > 1)
+        decoder = self._whole_decoders[group.file]
+        first_row, source = group.first_row, decoder.file.source
+        decoded = decoder.batches(group.number, most_bytes, threads=threads > 1)
         while True:
             with self._job.timeline.span("read"):
                 if (rows := next(decoded, None)) is None:
                     return
             for piece in conformed_pieces(rows, source, self.table.stored, most_bytes):
-                yield from self._uploaded([piece], first_row, share, 0)
+                yield from self._from_host(piece, first_row, share)
                 first_row += len(piece)
                 del piece
             del rows
 
-    def _lane_size(self, group: _Group) -> int:
+    def _from_host(
+        self, rows: pa.RecordBatch, first_row: int, share: Share
+    ) -> Iterable[Batch[Buffer]]:
+        """For rows with all their columns."""
+        return self._uploaded([rows], first_row, share, 0)
+
+    def _lane_size(self, group: Group) -> int:
         size = group.size
         if size >= _UNKNOWN_SIZE:
             size = _USUAL_EXPANSION * group.decoder.stored_bytes(group.number)

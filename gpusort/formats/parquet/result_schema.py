@@ -58,7 +58,7 @@ def describe(
     schema: pa.Schema, columns: Sequence[int], files: Sequence[ParquetInput], codec: str | None
 ) -> tuple[Node, list[Layout]]:
     """For these columns of the files' joined schema: the root, and each leaf's layout."""
-    files, fields = _distinct(files), [schema[column] for column in columns]
+    files, fields = distinct_files(files), [schema[column] for column in columns]
     usual = usual_schema(pa.schema(own.with_type(writable_type(own.type)) for own in fields))
     described = [
         _describe(field, node, list(_given_columns(schema, column, files)), field.name)
@@ -79,7 +79,7 @@ def describe(
     return root, layouts
 
 
-def _distinct(files: Sequence[ParquetInput]) -> list[ParquetInput]:
+def distinct_files(files: Sequence[ParquetInput]) -> list[ParquetInput]:
     """One for each schema. Those with rows come first, since only they show their layouts."""
     found: list[ParquetInput] = []
     for file in sorted(files, key=lambda file: not file.rows):
@@ -117,7 +117,7 @@ def _describe(field: pa.Field, usual: Node, given: list[_Given], path: str) -> _
     _check_types_agree(given, path)
     alike = [own for own in given if _values_type(own.field.type) == _values_type(field.type)]
     is_leaf = not usual.children
-    if alike and (is_leaf or all(_shape(own.node) == _shape(alike[0].node) for own in given)):
+    if alike and (is_leaf or all(shape_of(own.node) == shape_of(alike[0].node) for own in given)):
         node = alike[0].node.with_fields({NAME: usual.element[NAME]})
         if node.repetition != REPEATED:
             return _Described(node.with_repetition(usual.repetition), alike[0].layouts)
@@ -159,7 +159,7 @@ def _opaque_group(usual: Node, given: list[_Given], path: str) -> _Described:
     optional."""
     first = given[0]
     for own in given:
-        if _shape(own.node) != _shape(first.node):
+        if shape_of(own.node) != shape_of(first.node):
             raise _disagreement(path, own, first, "is laid out (shredded) differently")
     node = first.node.with_repetition(usual.repetition).with_fields({NAME: usual.element[NAME]})
     return _Described(node, first.layouts)
@@ -186,7 +186,7 @@ def _family(kind: pa.DataType) -> str:
     return "struct" if pa.types.is_struct(storage_type(kind)) else "list"
 
 
-def _shape(node: Node) -> Node:
+def shape_of(node: Node) -> Node:
     return node.without_fields(NAME, REPETITION, FIELD_ID)
 
 

@@ -7,15 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from gpusort.devices.pages.kinds import DELTA_BYTE_ARRAY, DICTIONARY_PAGE, PLAIN
 from gpusort.formats.parquet import page_values
 from gpusort.formats.parquet.leaves import Leaf
-from gpusort.formats.parquet.page_input import (
-    DELTA_BYTE_ARRAY,
-    DICTIONARY_PAGE,
-    PLAIN,
-    ChunkPages,
-    Page,
-)
+from gpusort.formats.parquet.page_input import ChunkPages, Page
 from gpusort.formats.parquet.page_values import STEP_VALUES, Integers, PageValues
 
 _LEVEL_BYTES = 4  # that pyarrow holds for each value in a list, until the batch is complete

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, TypeAlias
 
-_TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
+TRUE, FALSE, _BYTE, _I16, I32, I64, _DOUBLE, BINARY, LIST, _SET, _MAP, STRUCT = range(1, 13)
 
 
 class ThriftError(Exception):
@@ -30,38 +30,29 @@ Struct: TypeAlias = dict[int, Value]
 
 
 def i32(number: int) -> Value:
-    return Value(_I32, number)
+    return Value(I32, number)
 
 
 def i64(number: int) -> Value:
-    return Value(_I64, number)
+    return Value(I64, number)
 
 
 def boolean(is_true: bool) -> Value:
     """For a field, whose header holds it."""
-    return Value(_TRUE if is_true else _FALSE, b"")
-
-
-def booleans(flags: list[bool]) -> Value:
-    return Value(_LIST, [Value(_TRUE, bytes([_TRUE if own else _FALSE])) for own in flags], _TRUE)
+    return Value(TRUE if is_true else FALSE, b"")
 
 
 def binary(data: bytes) -> Value:
-    return Value(_BINARY, varint(len(data)) + data)
+    return Value(BINARY, varint(len(data)) + data)
 
 
 def struct(fields: Struct) -> Value:
-    return Value(_STRUCT, fields)
-
-
-def frozen(fields: Struct) -> Value:
-    """A struct that takes little memory, and is not looked into again."""
-    return Value(_STRUCT, encode(fields))
+    return Value(STRUCT, fields)
 
 
 def list_of(items: list[Value]) -> Value:
     """An empty one is of structs."""
-    return Value(_LIST, items, items[0].kind if items else _STRUCT)
+    return Value(LIST, items, items[0].kind if items else STRUCT)
 
 
 def decode(data: bytes) -> Struct:
@@ -97,7 +88,7 @@ def integer(fields: Struct, number: int) -> int | None:
 
 
 def is_binary(value: Value | None) -> bool:
-    return value is not None and value.kind == _BINARY
+    return value is not None and value.kind == BINARY
 
 
 def content_of(value: Value) -> bytes:
@@ -107,7 +98,7 @@ def content_of(value: Value) -> bytes:
 
 
 def flag(fields: Struct, number: int, *, default: bool) -> bool:
-    return fields[number].kind == _TRUE if number in fields else default
+    return fields[number].kind == TRUE if number in fields else default
 
 
 def child(fields: Struct, number: int) -> Struct:
@@ -117,13 +108,18 @@ def child(fields: Struct, number: int) -> Struct:
 
 
 def encode(fields: Struct) -> bytes:
+    return encode_open(fields) + b"\0"
+
+
+def encode_open(fields: Struct) -> bytes:
+    """A struct that will get more fields."""
     parts, previous = [], 0
     for number, value in sorted(fields.items()):
         is_near = 0 < number - previous < 16
         head = bytes([(number - previous) << 4 | value.kind] if is_near else [value.kind])
         parts += [head, b"" if is_near else signed(number), encode_value(value)]
         previous = number
-    return b"".join([*parts, b"\0"])
+    return b"".join(parts)
 
 
 @contextmanager
@@ -155,31 +151,31 @@ def _read_head(stream: BytesIO, previous: int) -> tuple[int, int] | None:
 
 
 def _read_field(stream: BytesIO, kind: int) -> Value:
-    return Value(kind, b"") if kind in (_TRUE, _FALSE) else _read(stream, kind)
+    return Value(kind, b"") if kind in (TRUE, FALSE) else _read(stream, kind)
 
 
 def _read(stream: BytesIO, kind: int) -> Value:
-    if kind in (_I16, _I32, _I64):
+    if kind in (_I16, I32, I64):
         return Value(kind, _read_signed(stream))
-    if kind == _STRUCT:
+    if kind == STRUCT:
         return Value(kind, _read_struct(stream))
-    if kind in (_LIST, _SET):
+    if kind in (LIST, _SET):
         size, item_kind = divmod(stream.read(1)[0], 16)
         size = _read_size(stream) if size == 15 else size
         return Value(kind, [_read(stream, item_kind) for _ in range(size)], item_kind)
-    if kind == _BINARY:
+    if kind == BINARY:
         return binary(stream.read(_read_size(stream)))
-    if kind not in (_TRUE, _FALSE, _BYTE, _DOUBLE):
+    if kind not in (TRUE, FALSE, _BYTE, _DOUBLE):
         raise ThriftError(f"Parquet has no values of kind {kind}")
     return Value(kind, stream.read(8 if kind == _DOUBLE else 1))
 
 
 def encode_value(value: Value) -> bytes:
-    if value.kind in (_I16, _I32, _I64):
+    if value.kind in (_I16, I32, I64):
         return signed(value.content)
     if isinstance(value.content, dict):
         return encode(value.content)
-    if value.kind in (_LIST, _SET):
+    if value.kind in (LIST, _SET):
         size = len(value.content)
         head = bytes([min(size, 15) << 4 | value.item_kind]) + (varint(size) if size >= 15 else b"")
         return b"".join([head, *map(encode_value, value.content)])

@@ -1,0 +1,1 @@
+"""Parquet's pages on a device, without their logical types: see docs/algorithm.md#parquet."""
