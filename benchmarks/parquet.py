@@ -1,6 +1,6 @@
 """Seven kinds of Parquet table, file to file, beside cuDF and DuckDB; also in little memory.
 
-python benchmarks/parquet.py [--scale 1] [--devices auto] [--repeats 3] [--without DuckDB] [wide ...]
+python benchmarks/parquet.py [--scale 1] [--devices auto] [--repeats 3] [--without DuckDB] [...]
 
 Needs `pip install duckdb tpchgen-cli pylibcudf-cu13`; without the last, cuDF is left out. Files go
 to $BENCHMARK_DIR, or /dev/shm, and spill files to $TMPDIR. Every result has its input's codec.
