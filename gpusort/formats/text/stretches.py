@@ -5,10 +5,10 @@ stretch would make of any state. Mostly the counts of a few bytes and the stretc
 and a device can count.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import chain, starmap
+from itertools import chain
 from typing import NamedTuple
 
 from gpusort.formats.base import Job
@@ -79,7 +79,7 @@ class Scanner:
             for span in self._cut(Span(file, file.start, file.stop), self.block_bytes)
         )
         with closing(self._uploads.counted(spans, self._wanted)) as counted:
-            results = within(store.host.for_tasks, starmap(self._task, counted), store.host_threads)
+            results = within(store.host.for_tasks, self._tasks(counted), store.host_threads)
             for stretch in chain.from_iterable(results):
                 stretches.append(stretch)
                 if stretch.step is None:
@@ -115,11 +115,24 @@ class Scanner:
             position, size = position + size, min(2 * size, source.LINE_END_BYTES)
         return file.stop
 
-    def _task(self, span: Span, found: ByteCounts | None) -> Task[list[Stretch]]:
-        """What the counts tell is judged at once, since threads would only wait for the GIL."""
-        if found and (stretch := self._by_counts(span, found)) and not self._is_dense(stretch):
-            return Task(0, lambda: [stretch])
-        return Task(_USUAL_SCAN_COST * span.size, partial(self._scan_or_divide, span, found))
+    def _tasks(
+        self, counted: Iterable[tuple[Span, ByteCounts | None]]
+    ) -> Iterator[Task[list[Stretch]]]:
+        """What the counts tell is judged at once, since threads would only wait for the GIL. Those
+        stretches just keep their place in the order, a block's worth at a time."""
+        judged, size = list[Stretch](), 0
+        for span, found in counted:
+            stretch = self._by_counts(span, found) if found else None
+            is_judged = stretch is not None and not self._is_dense(stretch)
+            if judged and (not is_judged or size >= self.block_bytes):
+                yield Task(0, judged.copy)
+                judged, size = [], 0
+            if stretch is not None and is_judged:
+                judged.append(stretch)
+                size += span.size
+            else:
+                yield Task(_USUAL_SCAN_COST * span.size, partial(self._scan_or_divide, span, found))
+        yield Task(0, judged.copy)
 
     def _scan_or_divide(self, span: Span, found: ByteCounts | None) -> list[Stretch]:
         """Few, large stretches are quicker, so only one that turns out dense is cut up."""
