@@ -1,6 +1,9 @@
 """What a device can do with text."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import pyarrow as pa
 
 from gpusort.batches import Batch, Lane
 from gpusort.devices.buffers import Buffer
@@ -8,6 +11,7 @@ from gpusort.keys import Array
 from gpusort.text.dialect import Dialect
 from gpusort.text.plain import Evidence
 from gpusort.text.plain_dates import DateRules
+from gpusort.text.templates import Template
 
 
 class TextPrimitives(ABC):
@@ -33,3 +37,18 @@ class TextPrimitives(ABC):
         self, cells: Lane[Buffer], rows: int, rules: DateRules
     ) -> tuple[Batch[Buffer], Evidence]:
         """The three lanes of `text.plain.read_plain`: nulls, whole parts and fractions."""
+
+    @abstractmethod
+    def read_lines(
+        self,
+        lines: Lane[Buffer],
+        template: Template,
+        wanted: Sequence[int],
+        *,
+        have_fitted: bool = False,
+    ) -> list[pa.Array] | None:
+        """The `wanted` columns, on the host. None unless all the lines fit the template, which
+        need not be checked if they `have_fitted` it. A whole text need have no offsets.
+
+        Many threads may ask at once, without their turn.
+        """

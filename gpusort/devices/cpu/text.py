@@ -1,5 +1,6 @@
 """The CPU device reads text with the host's own parsers."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +21,7 @@ from gpusort.text.plain import Evidence, Token, read_plain
 from gpusort.text.plain_dates import DateRules
 from gpusort.text.search import count_bytes
 from gpusort.text.source import Excerpt
+from gpusort.text.templates import Template, fit, read_columns
 
 _TOKENS = {b'"': Token.STRING} | dict.fromkeys((b"t", b"f"), Token.BOOLEAN)
 _TOKENS |= dict.fromkeys((b"[", b"{"), Token.NESTED)
@@ -58,6 +60,17 @@ class CpuText(TextPrimitives):
         nulls, (wholes, fractions), evidence = read_plain(self._strings(cells), rules)
         lanes = [fixed_lane(values) for values in (nulls, wholes, fractions)]
         return self._device.rows.upload(Batch(rows, lanes)), evidence
+
+    def read_lines(
+        self,
+        lines: Lane[Buffer],
+        template: Template,
+        wanted: Sequence[int],
+        *,
+        have_fitted: bool = False,
+    ) -> list[pa.Array] | None:
+        data = self._device.view(lines.data)
+        return read_columns(data, template, wanted) if have_fitted or fit(data, template) else None
 
     def _strings(self, lane: Lane[Buffer]) -> pa.Array:
         assert lane.offsets is not None

@@ -38,7 +38,7 @@ class TileShape(NamedTuple):
     merge: Program
 
 
-PROBES, CLUSTER = Program("probes.cu"), Program("cluster.cu")
+PROBES, CLUSTER, TEMPLATES = map(Program, ("probes.cu", "cluster.cu", "templates.cu"))
 
 # For rows that lie on a GPU.
 ARRAYS, LANES, COMPARE, RANKING, AUTOMATON, CELLS, CSV, JSON = _ROW_PROGRAMS = [
@@ -126,7 +126,7 @@ def _partition(
 
 def all_programs(sm_shared_bytes: int, tuning: Tuning) -> Iterator[Program]:
     """Every variant that a sort can ask for."""
-    yield from (PROBES, CLUSTER, *_ROW_PROGRAMS, *_PAGE_PROGRAMS)
+    yield from (PROBES, CLUSTER, TEMPLATES, *_ROW_PROGRAMS, *_PAGE_PROGRAMS)
     yield from map(lookup_program, WORDS)
     for word, value in product(WORDS, VALUES):
         shape = tile_shape(word, value, sm_shared_bytes, tuning)

@@ -1,13 +1,15 @@
 """Finding records and cells, and reading plain ones, on a GPU."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+import pyarrow as pa
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX
 from gpusort.devices.buffers import Buffer
-from gpusort.devices.cuda import arrays
+from gpusort.devices.cuda import arrays, templates
 from gpusort.devices.cuda.arrays import Spans
 from gpusort.devices.cuda.automaton import find_borders, step_table
 from gpusort.devices.cuda.context import CudaContext, struct
@@ -21,6 +23,7 @@ from gpusort.text.dialect import Dialect
 from gpusort.text.json import Json, JsonArray, JsonLines
 from gpusort.text.plain import Evidence
 from gpusort.text.plain_dates import DateRules
+from gpusort.text.templates import Template
 
 _COUNTED_TILE = 2**18  # as in cells.cu
 _IRREGULAR, _ESCAPED = 1, 2  # findings of csv.cu and json.cu
@@ -86,6 +89,20 @@ class CudaText(TextPrimitives):
         return Batch(rows, lanes), Evidence(*fields)._replace(
             short_years=late_years << 64 | early_years
         )
+
+    def read_lines(
+        self,
+        lines: Lane[Buffer],
+        template: Template,
+        wanted: Sequence[int],
+        *,
+        have_fitted: bool = False,
+    ) -> list[pa.Array] | None:
+        if lines.offsets is None:
+            with self._gpu.working("format"):
+                borders = find_borders(lines.data, self._gpu.post(_line_steps(ord("\n"))))
+            lines = Lane(lines.data, 0, borders)
+        return templates.read_columns(self._gpu, lines, template, wanted)
 
     def _lines(self, text: Buffer, dialect: Dialect) -> Lanes:
         borders = find_borders(text, self._gpu.post(_line_steps(dialect.newline)))

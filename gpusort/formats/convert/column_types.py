@@ -24,6 +24,7 @@ from gpusort.text.date_patterns import (
     pattern_of,
     spelling_of,
 )
+from gpusort.text.templates import Kind
 
 K = TypeVar("K")
 F = TypeVar("F", NumberFacts, DateFacts)
@@ -31,6 +32,7 @@ F = TypeVar("F", NumberFacts, DateFacts)
 _FIRST_LOOK = 64  # cells, which end most races before a whole block is read in vain
 # Every usual date matches both, which are far quicker to compile than the dates' own patterns.
 _LIKE_DATES = r"\[?(?:\d+:|\d\d?\D|\d{4}[-/.]|\D{2,}[-/., ]).*", r".*\d\D+\d.*"
+_ISO_DAYS = DateFacts(frozenset([None]))
 
 
 class ColumnType(NamedTuple):
@@ -57,6 +59,21 @@ class ColumnSurvey:
     def is_text(self) -> bool:
         """Whatever the other cells hold."""
         return not (self._by_mark or self._by_spelling or self._by_format)
+
+    @property
+    def kind(self) -> Kind:
+        """For a template. Unless that is TEXT, cells that fit it need not be examined: each
+        reading that is left has met their like."""
+        with self._lock:
+            numbers, dates = dict(self._by_mark), set(self._by_spelling.values())
+            if self._by_format or (numbers and dates):
+                return Kind.TEXT
+        if dates:
+            return Kind.DAY if dates == {_ISO_DAYS} else Kind.TEXT
+        kinds = {facts.kind for facts in numbers.values()}
+        if kinds == {Kind.INTEGER}:
+            return Kind.INTEGER
+        return Kind.FLOAT if kinds == {Kind.FLOAT} and "," not in numbers else Kind.TEXT
 
     def examine(self, cells: pa.Array) -> None:
         if not self._has_begun and len(cells) > _FIRST_LOOK:

@@ -1,21 +1,18 @@
 """The columns of CSV and TSV."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
+from gpusort.batches import Batch
+from gpusort.devices import Buffer, Device
 from gpusort.errors import InputError
 from gpusort.formats.base import Job
 from gpusort.formats.convert import csv_top
 from gpusort.formats.convert.as_text import joined, json_strings, json_text
 from gpusort.formats.convert.column_types import ColumnSurvey, ColumnType
-from gpusort.formats.convert.csv_cells import (
-    cells_by_arrow,
-    cells_of_scan,
-    check_widths,
-    is_regular,
-)
+from gpusort.formats.convert.csv_cells import cells_of_scan, check_widths
 from gpusort.formats.convert.text_source import Records, TextSource
 from gpusort.formats.convert.unfit import NOT_UTF8, UnfitError, as_strings
 from gpusort.formats.text.blocks import Block
@@ -24,10 +21,13 @@ from gpusort.keys.columns import stretches
 from gpusort.spec import FormatName
 from gpusort.text.cells import trimmed
 from gpusort.text.csv import Csv
+from gpusort.text.csv_by_arrow import cells_by_arrow, is_regular
 from gpusort.text.csv_scan import Scan
+from gpusort.text.csv_syntax import Quoting
 from gpusort.text.dialect import Frame
 from gpusort.text.keys import wanted_type
-from gpusort.text.source import Excerpt
+from gpusort.text.source import LF, Excerpt
+from gpusort.text.templates import DELIMITERS, MOST_COLUMNS, Kind, Template
 
 _TEXT = ColumnType(
     pa.string(), lambda cells: as_strings(cells, NOT_UTF8).cast(pa.string()), is_plain=True
@@ -63,8 +63,15 @@ class CsvSource(TextSource):
 
         def examine(block: Block, text: Excerpt) -> bool:
             """Whether the block is regular."""
+            open_ones = [column for column, own in surveys.items() if not own.is_text]
+            if block is not self._reader.blocks[0] and (template := self._template(surveys)):
+                wanted = [own for own in open_ones if template.kinds[own] == Kind.TEXT]
+                if (found := self._plain.read_block(block, text, template, wanted)) is not None:
+                    for column, cells in zip(wanted, found, strict=True):
+                        surveys[column].examine(cells.cast(pa.large_binary()))
+                    return True
             regular = not block.needs_host and is_regular(text.data, csv.syntax)
-            if open_ones := [column for column, own in surveys.items() if not own.is_text]:
+            if open_ones:
                 found = self._block_cells(text, open_ones, regular=regular)
                 for column, cells in zip(open_ones, found, strict=True):
                     surveys[column].examine(cells)
@@ -72,6 +79,7 @@ class CsvSource(TextSource):
 
         are_regular = list(self._survey(examine))
         self._is_all_regular = all(are_regular)
+        self._plain.settle(self._template(surveys), self._reader)
         chosen = {column: survey.choose() for column, survey in surveys.items()}
         self._types = [chosen.get(column) or _TEXT for column in self._columns]
         self._reader.options_in_use.update(*(own.options for own in self._types))
@@ -105,6 +113,20 @@ class CsvSource(TextSource):
             *map(scan.written_column, self._columns), between=bytes([scan.syntax.delimiter])
         )
         return joined(cells, stretches(piece.data, scan.ends, scan.stops))
+
+    def _template(self, surveys: Mapping[int, ColumnSurvey]) -> Template | None:
+        """For what is known so far. In a table of one column, a blank line would fit."""
+        syntax, width = self._csv.syntax, len(self._csv.names)
+        is_usual = syntax.newline == LF and syntax.quoting == Quoting.DOUBLE
+        if not is_usual or syntax.delimiter not in DELIMITERS or not 1 < width <= MOST_COLUMNS:
+            return None
+        kinds = (surveys[own].kind if own in surveys else Kind.TEXT for own in range(width))
+        return Template(tuple(kinds), syntax.delimiter)
+
+    def _plain_values(self, batch: Batch[Buffer], device: Device) -> list[pa.Array] | None:
+        if (found := self._plain.read(batch, device, self._columns)) is None:
+            return None
+        return self.by_column(_typed, self._types, found)
 
     def _width(self) -> int:
         return len(self._columns)
@@ -152,6 +174,11 @@ class CsvSource(TextSource):
 
     def _check_widths(self, scan: Scan) -> None:
         check_widths(scan, self._csv.names, self._columns, keeps_all=not self.job.spec.columns)
+
+
+def _typed(own: ColumnType, read: pa.Array) -> pa.Array:
+    """From a column of a template's type."""
+    return read.cast(own.type) if own.is_plain else own.read(read.cast(pa.large_binary()))
 
 
 def _as_json(own: ColumnType, cells: pa.Array) -> pa.Array:

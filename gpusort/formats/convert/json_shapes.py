@@ -31,6 +31,7 @@ from gpusort.formats.convert.unfit import (
 from gpusort.text.cells import as_text, shown
 from gpusort.text.json_strings import unquoted
 from gpusort.text.search import holds
+from gpusort.text.templates import Kind
 
 MOST_FIELDS = 1000  # objects with more names than this are rather maps
 DEEPEST = 16  # Arrow's and Parquet's readers refuse types that nest much deeper
@@ -80,6 +81,13 @@ class Shape:
     @property
     def is_string(self) -> bool:
         return self.kinds in (0, STRING)
+
+    @property
+    def kind(self) -> Kind | None:
+        """That of a template's values which would add nothing to this shape."""
+        if self.kinds == NUMBER:
+            return self.numbers.kind
+        return {0: Kind.NULL, BOOLEAN: Kind.BOOLEAN, STRING: Kind.TEXT}.get(self.kinds)
 
     @cached_property
     def type(self) -> pa.DataType:

@@ -1,17 +1,22 @@
 """The columns of JSON records: an object's members, an array's items, or a lone value."""
 
+import re
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusort.batches import Batch
 from gpusort.by import loosely
+from gpusort.devices import Buffer, Device
 from gpusort.errors import InputError
 from gpusort.formats.base import Job
 from gpusort.formats.convert.as_text import joined, json_name
 from gpusort.formats.convert.json_shapes import DEEPEST, Shape, joined_fields
 from gpusort.formats.convert.json_tree import ARRAY, MISSING, OBJECT, STRING, Members, Tree, Values
 from gpusort.formats.convert.text_source import Records, TextSource
-from gpusort.formats.convert.unfit import NOT_UTF8
+from gpusort.formats.convert.unfit import NOT_UTF8, is_utf8
 from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.reader import TextReader
 from gpusort.keys.columns import stretches
@@ -20,8 +25,10 @@ from gpusort.text import json_array, json_scan
 from gpusort.text.dialect import Frame
 from gpusort.text.json import JsonArray
 from gpusort.text.source import Excerpt
+from gpusort.text.templates import MOST_COLUMNS, Template
 
 _MOST_COLUMNS = 10_000  # with more names than this, the records are rather maps
+_ESCAPED = re.compile(rb'["\\\x00-\x1f]')
 
 
 class JsonSource(TextSource):
@@ -36,9 +43,13 @@ class JsonSource(TextSource):
         self._wanted = {loosely(key.column) for key in asked} if is_by_name else None
         shapes: dict[bytes, Shape] = {}
         has_records = False
-        for rows, found in self._survey(self._examine):
-            shapes, has_records = joined_fields(shapes, found), has_records or rows > 0
+        self._template: Template | None = None  # for the blocks so far
+        for is_filled, found in self._survey(self._examine):
+            shapes, has_records = joined_fields(shapes, found), has_records or is_filled
             self._check_count(len(shapes))
+            if found:
+                self._template = self._template_for(shapes)
+        self._plain.settle(self._template, reader)
         if has_records and not shapes:
             raise InputError(
                 f"The records of {self.file_name!r} have no members, so they make no table."
@@ -50,6 +61,7 @@ class JsonSource(TextSource):
             [names[own] for own in written],
             [members[own] for own in written],
         )
+        self._written_columns = written
         self._shapes = [shapes[member] for member in self._members]
         for name, member in zip(self.names, self._members, strict=True):
             if name.encode() != member:
@@ -98,6 +110,21 @@ class JsonSource(TextSource):
         members = Members(roots, as_records=True)
         return list(map(members.column, self._members))
 
+    def _template_for(self, shapes: Mapping[bytes, Shape]) -> Template | None:
+        """It needs the shape of every member, and so no survey that passes over some."""
+        is_whole_survey = self._wanted is None and not self._stays_json
+        if isinstance(self._reader.dialect, JsonArray) or not is_whole_survey:
+            return None
+        kinds = [kind for shape in shapes.values() if (kind := shape.kind) is not None]
+        if not len(shapes) == len(kinds) <= MOST_COLUMNS:
+            return None
+        if any(_ESCAPED.search(name) or not is_utf8(name) for name in shapes):
+            return None
+        return Template(tuple(kinds), names=tuple(shapes))
+
+    def _plain_values(self, batch: Batch[Buffer], device: Device) -> list[pa.Array] | None:
+        return self._plain.read(batch, device, self._written_columns)
+
     def _width(self) -> int:
         return sum(shape.width for shape in self._shapes)
 
@@ -109,8 +136,10 @@ class JsonSource(TextSource):
         is_plain = shape.kinds == STRING or is_number
         return place if is_plain and self._is_read_like_key(number, shape.type) else None
 
-    def _examine(self, block: Block, text: Excerpt) -> tuple[int, dict[bytes, Shape]]:
-        """The number of records, and the shapes of their members."""
+    def _examine(self, block: Block, text: Excerpt) -> tuple[bool, dict[bytes, Shape]]:
+        """Whether it has records, and the shapes of their members, unless those are known."""
+        if self._plain.read_block(block, text, self._template) is not None:
+            return True, {}
         data, offset = text.data, 0
         if isinstance(self._reader.dialect, JsonArray):
             elements = json_array.find_elements(text)
@@ -131,7 +160,7 @@ class JsonSource(TextSource):
             shapes[member] = (
                 Shape() if self._stays_json else Shape.of(members.column(member), self._depth)
             )
-        return tree.records, shapes
+        return tree.records > 0, shapes
 
     def _check_count(self, names: int) -> None:
         if names > _MOST_COLUMNS and self._wanted is None:

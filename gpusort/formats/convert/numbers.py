@@ -16,6 +16,7 @@ from gpusort.text.cells import as_text, lengths, misfitting, trimmed
 from gpusort.text.number_patterns import MINUS, NumberSpelling, Units
 from gpusort.text.number_values import FLOAT_DIGITS, as_plain
 from gpusort.text.search import holds
+from gpusort.text.templates import Kind
 
 _SPECIAL = "[-+]?(?:inf|infinity|nan)"
 
@@ -31,6 +32,7 @@ class NumberFacts(NamedTuple):
     needs_cleaning: bool = False  # before Arrow can read them
     changes_as_int: bool = False
     changes_as_float: bool = False
+    has_long_ones: bool = False  # or letters, neither of which a template takes
 
     def joined(self, other: "NumberFacts") -> "NumberFacts":
         return NumberFacts(*map(any, zip(self, other, strict=True)))
@@ -42,6 +44,13 @@ class NumberFacts(NamedTuple):
         if self.has_fractions:
             return None if self.changes_as_float else pa.float64()
         return None if self.changes_as_int else pa.int64()
+
+    @property
+    def kind(self) -> Kind | None:
+        """That of a template's numbers which would add nothing to these facts."""
+        if not self.has_digits or self.needs_cleaning or self.has_long_ones:
+            return None
+        return Kind.FLOAT if self.has_points else Kind.INTEGER
 
 
 def examine_numbers(cells: pa.Array, marks: str) -> dict[str, NumberFacts]:
@@ -67,6 +76,7 @@ def facts_of_plain(numbers: pa.Array) -> NumberFacts:
     has_points = holds(data, b".")
     is_doubtful = lengths(numbers) > FLOAT_DIGITS
     facts = NumberFacts(has_digits=True, has_fractions=has_points, has_points=has_points)
+    facts = facts._replace(has_long_ones=has_letters or bool(is_doubtful.any()))
     if has_letters:
         is_special = ~misfitting(numbers, _SPECIAL)
         is_doubtful = (is_doubtful | misfitting(numbers, "[^e]*")) & ~is_special

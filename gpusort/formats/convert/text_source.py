@@ -1,4 +1,4 @@
-"""What the columns of CSV and of JSON share: their records are parsed again, on the host."""
+"""What the columns of CSV and of JSON share: their records are parsed again."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -14,12 +14,14 @@ from gpusort.batches.lane import offsets_from_zero
 from gpusort.by import SortKey
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import Job
+from gpusort.formats.convert.plain_lines import PlainLines, cut_for_device
 from gpusort.formats.convert.source import Source
 from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.parser import excerpt_of
 from gpusort.formats.text.reader import TextReader
 from gpusort.keys import Array
-from gpusort.parallel import Task, within
+from gpusort.memory.pools import device_pool
+from gpusort.parallel import Task, in_parallel, within
 from gpusort.spec import FormatName
 from gpusort.text.dialect import Frame
 from gpusort.text.source import Excerpt
@@ -27,6 +29,7 @@ from gpusort.text.source import Excerpt
 T = TypeVar("T")
 
 _VALUE_BYTES = 9  # of a number or an offset, with its null flag
+_PLAIN_PIECE = 16  # the room to read plain lines in, by the size of a piece for any parser
 
 
 class Records(NamedTuple):
@@ -39,7 +42,7 @@ class Records(NamedTuple):
 class TextSource(Source[Records]):
     def __init__(self, reader: TextReader, job: Job) -> None:
         super().__init__(reader.dialect.name, job)
-        self._reader = reader
+        self._reader, self._plain = reader, PlainLines(job)
 
     @abstractmethod
     def values(self, piece: Records) -> list[pa.Array]:
@@ -54,6 +57,10 @@ class TextSource(Source[Records]):
         """Likewise. Each cell keeps its spelling."""
 
     @abstractmethod
+    def _plain_values(self, batch: Batch[Buffer], device: Device) -> list[pa.Array] | None:
+        """Like `values`, if the rows fit the settled template."""
+
+    @abstractmethod
     def _width(self) -> int:
         """How many arrays have an entry for each row."""
 
@@ -65,9 +72,25 @@ class TextSource(Source[Records]):
         self, batch: Batch[Buffer], device: Device, threads: int
     ) -> list[pa.RecordBatch]:
         schema = self.schema()
-        return self.convert(
-            batch, device, threads, lambda piece: pa.record_batch(self.values(piece), schema=schema)
-        )
+
+        def parsed(records: Records) -> pa.RecordBatch:
+            return pa.record_batch(self.values(records), schema=schema)
+
+        if self._plain.template is None:
+            return self.convert(batch, device, threads, parsed)
+
+        # A GPU takes few pieces, in turn, in the memory that sorting the batch has left free.
+        room, at_once = self._reader.weight(batch.rows, batch.nbytes) - batch.nbytes, 1
+        if not device.text.joins_blocks:
+            room, at_once = min(room // threads, _PLAIN_PIECE * self._piece_bytes), threads
+
+        def read(piece: Batch[Buffer]) -> list[pa.RecordBatch]:
+            if (values := self._plain_values(piece, device)) is None:
+                return self.convert(piece, device, threads // at_once, parsed)
+            return [pa.record_batch(values, schema=schema)]
+
+        pieces = cut_for_device(batch, device, room, self._width())
+        return [own for made in in_parallel(read, pieces, at_once) for own in made]
 
     def sorted_columns(self) -> list[tuple[int, SortKey]]:
         keys, found = self._reader.dialect.keys, []
@@ -92,7 +115,8 @@ class TextSource(Source[Records]):
         return self.job.spec.written_columns(names, self.file_name, result_format) if names else []
 
     def _survey(self, examine: Callable[[Block, Excerpt], T]) -> Iterator[T]:
-        """A pass over the input, on all the host's threads."""
+        """A pass over the input, on all the host's threads. No other block is begun before the
+        first one's result is taken, since that suggests a template."""
         job, reader = self.job, self._reader
 
         def examined(block: Block) -> T:
@@ -100,8 +124,12 @@ class TextSource(Source[Records]):
             with job.timeline.span("read"):
                 return examine(block, excerpt_of(block, reader.dialect))
 
-        tasks = (Task(block.parsing_bytes, partial(examined, block)) for block in reader.blocks)
-        return within(job.store.host.for_tasks, tasks, job.store.host_threads)
+        room = job.store.host.for_tasks
+        if pool := device_pool(job.group, len(job.group.devices), job.store.host):
+            room = min(room, pool.capacity // 2)
+        for blocks in (reader.blocks[:1], reader.blocks[1:]):
+            tasks = (Task(block.parsing_bytes, partial(examined, block)) for block in blocks)
+            yield from within(room, tasks, job.store.host_threads)
 
     def _pieces(self, batch: Batch[Buffer], device: Device, size: int) -> list[tuple[int, Records]]:
         with device.working("format"):
