@@ -85,7 +85,6 @@ class ArrowReader(TableReader):
         def read(own: Range) -> Iterable[Batch[Buffer]]:
             file, batch, file_start, first_row, start = own.source
             with self._job.timeline.span("read"), reading(file.source, "an Arrow"):
-                file.source.check_unchanged()  # before its mapped pages are touched
                 # Joining checks the bounds. To validate the slice would read its children whole.
                 copy = pa.concat_batches([batch.slice(start, own.rows)])
                 copy.validate(full=True)

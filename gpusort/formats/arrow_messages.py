@@ -11,8 +11,10 @@ from gpusort.keys import Array
 _FILE_MAGIC = b"ARROW1\0\0"
 _PADDING_BYTES = 8
 _HEADER, _BUFFERS, _COMPRESSION, _CODEC = 2, 2, 3, 0  # fields of the flatbuffers
+_DICTIONARY_VALUES = 1  # likewise
 
 DICTIONARIES, RECORD_BATCHES = 2, 3  # the lists of a file's footer
+_MESSAGE_TYPES = {DICTIONARIES: "dictionary", RECORD_BATCHES: "record batch"}
 _BLOCK = np.dtype([("offset", "<i8"), ("head", "<i4"), ("padding", "<i4"), ("body", "<i8")])
 _AFTER_FOOTER = 10  # bytes, for its size and the magic
 
@@ -40,27 +42,31 @@ def record_batches(data: pa.Buffer) -> Iterator[pa.RecordBatch]:
 
 def codec_of(data: pa.Buffer) -> str | None:
     """The first batch's compression."""
-    message = next(_batch_messages(data), None)
-    flat = message.metadata.to_pybytes() if message else b""
-    if not flat or (place := _field(flat, _batch_table(flat), _COMPRESSION)) is None:
+    batches = (own for own in _messages(data, RECORD_BATCHES) if own.type == "record batch")
+    flat = message.metadata.to_pybytes() if (message := next(batches, None)) else b""
+    if not flat or (place := _field(flat, _header(flat), _COMPRESSION)) is None:
         return None
     codec = _field(flat, _follow(flat, place), _CODEC)
     return "zstd" if codec and flat[codec] else "lz4"
 
 
-def batch_sizes(data: pa.Buffer) -> Iterator[tuple[int, int]]:
-    """The rows of each batch, and its bytes once it is unpacked."""
-    for message in _batch_messages(data):
-        flat, body = message.metadata.to_pybytes(), message.body
-        batch, size = _batch_table(flat), body.size if body else 0
+def unpacked_sizes(data: pa.Buffer) -> Iterator[tuple[int, bool]]:
+    """The bytes that each batch unpacks to, or 0 if it is not compressed, and whether it holds a
+    dictionary."""
+    for message in _messages(data, DICTIONARIES, RECORD_BATCHES):
+        flat, is_dictionary = message.metadata.to_pybytes(), message.type == "dictionary"
+        batch, size = _header(flat), 0
+        if is_dictionary:
+            batch = _follow(flat, _field(flat, batch, _DICTIONARY_VALUES) or 0)
         if _field(flat, batch, _COMPRESSION) and (place := _field(flat, batch, _BUFFERS)):
-            first = _follow(flat, place) + 4
+            first, body = _follow(flat, place) + 4, message.body or b""
             (count,) = struct.unpack_from("<I", flat, first - 4)
             buffers = struct.iter_unpack("<qq", flat[first : first + 16 * count])
             # Each begins with its unpacked size, or -1 if it is stored as it is.
-            size = sum(max(own, *struct.unpack_from("<q", body, at)) for at, own in buffers if own)
-        place = _field(flat, batch, 0)
-        yield struct.unpack_from("<q", flat, place)[0] if place else 0, size
+            size = sum(
+                max(own, *struct.unpack_from("<q", body, at)) for at, own in buffers if own > 0
+            )
+        yield size, is_dictionary
 
 
 def footer_blocks(tail: pa.Buffer | bytearray, which: int) -> Array:
@@ -74,19 +80,21 @@ def footer_blocks(tail: pa.Buffer | bytearray, which: int) -> Array:
     return np.frombuffer(flat, _BLOCK, struct.unpack_from("<I", flat, start)[0], start + 4)
 
 
-def _batch_messages(data: pa.Buffer) -> Iterator[pa.Message]:
+def _messages(data: pa.Buffer, *lists: int) -> Iterator[pa.Message]:
+    """The batches in these lists of a file's footer, or all those of a stream."""
     if not is_file(data):
         for source in _streams(data):
             messages = pa.ipc.MessageReader.open_stream(source)
-            yield from (own for own in messages if own.type == "record batch")
+            yield from (own for own in messages if own.type in _MESSAGE_TYPES.values())
         return
     # Only the footer leads to them: Polars, for one, does not begin a file with a sound stream.
     pa.ipc.open_file(data)  # which checks the footer
-    for offset in footer_blocks(data, RECORD_BATCHES)["offset"].tolist():
-        message = next(pa.ipc.MessageReader.open_stream(data[offset:]), None)
-        if message is None or message.type != "record batch":
-            raise pa.ArrowInvalid("its footer names a record batch that is not there")
-        yield message
+    for which in lists:
+        for offset in footer_blocks(data, which)["offset"].tolist():
+            message = next(pa.ipc.MessageReader.open_stream(data[offset:]), None)
+            if message is None or message.type != _MESSAGE_TYPES[which]:
+                raise pa.ArrowInvalid("its footer names a batch that is not there")
+            yield message
 
 
 def _streams(data: pa.Buffer) -> Iterator[pa.BufferReader]:
@@ -99,7 +107,7 @@ def _streams(data: pa.Buffer) -> Iterator[pa.BufferReader]:
             yield source
 
 
-def _batch_table(flat: bytes) -> int:
+def _header(flat: bytes) -> int:
     return _follow(flat, _field(flat, _follow(flat, 0), _HEADER) or 0)
 
 

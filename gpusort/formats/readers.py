@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpusort.formats import rows
 from gpusort.formats.arrow import ArrowReader
-from gpusort.formats.arrow_inputs import ArrowFile
+from gpusort.formats.arrow_files import open_arrow_files
 from gpusort.formats.base import Job, Reader
 from gpusort.formats.input import Input
 from gpusort.formats.parquet.dataset import Dataset
@@ -21,7 +21,7 @@ def open_reader(format_name: FormatName, inputs: Sequence[Input], job: Job) -> R
     if format_name == "parquet":
         return _parquet_reader(inputs, job)
     if format_name == "arrow":
-        return ArrowReader([ArrowFile(source, job) for source in inputs], job)
+        return ArrowReader(open_arrow_files(inputs, job), job)
     return rows.read_files(format_name, inputs, job)
 
 

@@ -4,7 +4,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from gpusort import InputError, sort_file
+from gpusort import CapacityError, InputError, sort_file
+from gpusort.formats import compression
+from gpusort.limits import Limits
+from gpusort.pipeline.files import sort_files
+from gpusort.spec import parse_spec
 
 LEVELS = ["low", "medium", "high", "never"]
 FRAME = pl.DataFrame(
@@ -74,3 +78,32 @@ def test_a_part_has_only_the_dictionary_values_that_it_uses(tmp_path, is_file, c
 
     sort_file(out, again := tmp_path / "again", by="k", limit=1, devices="cpu")
     assert read(again).read_all()["user"].chunk(0).dictionary.to_pylist() == [users[-1]]
+
+
+def write_stream(path, table, codec, mode="wb"):
+    options = pa.ipc.IpcWriteOptions(compression=codec)
+    with path.open(mode) as file, pa.ipc.new_stream(file, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return path
+
+
+@pytest.mark.parametrize("is_coded", [False, True])
+def test_a_file_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch, is_coded):
+    """Also where that lies in a dictionary, and after a batch that is not compressed."""
+    monkeypatch.setattr(compression, "ALWAYS_UNPACKED", 2**19)
+    for text, codec, mode in (("a", None, "wb"), ("a" * 2**22, "zstd", "ab")):
+        values = pa.array([text]).dictionary_encode() if is_coded else pa.array([text])
+        source = write_stream(tmp_path / "in.arrows", pa.table({"k": values}), codec, mode)
+    with pytest.raises(CapacityError, match="over 500 times its size"):
+        sort_file(source, tmp_path / "out", devices="cpu")
+
+
+def test_files_beyond_the_memory_share_their_copies(opened, tmp_path):
+    tables = [pa.table({"k": range(first, 60_003, 4)}) for first in range(4)]
+    sources = [
+        write_stream(tmp_path / f"{number}.arrows", table, [None, "lz4"][number % 2])
+        for number, table in enumerate(tables)
+    ]
+    with (group := opened("cpu:1")).within(Limits(2**19, None, tmp_path)):
+        sort_files(sources, out := tmp_path / "out.arrows", parse_spec({}), group)
+    assert pa.ipc.open_stream(out.read_bytes()).read_all()["k"].to_pylist() == list(range(60_003))

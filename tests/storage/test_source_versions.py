@@ -10,7 +10,6 @@ import pytest
 from interfering import sort_and_meanwhile
 
 from gpusort import InputError, OptionError, sort_file
-from gpusort.formats.arrow import ArrowReader
 from gpusort.formats.input import SourceChangedError
 from gpusort.jobs.allowed import AllowedPlaces
 from gpusort.limits import Limits
@@ -84,10 +83,10 @@ def test_a_source_that_changes_fails_the_job(cpu, tmp_path, name, phase, change,
     assert not list(out.iterdir())
 
 
-def test_a_mapped_arrow_file_that_is_truncated_is_not_touched_again(cpu, tmp_path, monkeypatch):
-    source = write(tmp_path / "in.arrow", np.arange(100_000))
-    prepare = ArrowReader.prepare
-    monkeypatch.setattr(ArrowReader, "prepare", lambda *given: truncate(source) or prepare(*given))
+def test_a_large_arrow_file_that_is_truncated_kills_no_process(cpu, tmp_path, monkeypatch):
+    """It is cut at the worst moment: between any check of it and the use of its pages."""
+    source, concat = write(tmp_path / "in.arrow", np.arange(100_000)), pa.concat_batches
+    monkeypatch.setattr(pa, "concat_batches", lambda own: os.truncate(source, 0) or concat(own))
     with cpu.within(Limits(2**20, None, tmp_path)), pytest.raises(SourceChangedError):
         sort_files([source], tmp_path / "out", parse_spec({}), cpu)
 
