@@ -16,6 +16,7 @@ from gpusort.formats.convert.csv_cells import cells_of_scan, check_widths
 from gpusort.formats.convert.text_source import Records, TextSource
 from gpusort.formats.convert.unfit import NOT_UTF8, UnfitError, as_strings
 from gpusort.formats.text.blocks import Block
+from gpusort.formats.text.parser import excerpt_of
 from gpusort.formats.text.reader import TextReader
 from gpusort.keys.columns import stretches
 from gpusort.spec import FormatName
@@ -61,15 +62,16 @@ class CsvSource(TextSource):
             if column not in texts
         }
 
-        def examine(block: Block, text: Excerpt) -> bool:
+        def examine(block: Block) -> bool:
             """Whether the block is regular."""
             open_ones = [column for column, own in surveys.items() if not own.is_text]
             if block is not self._reader.blocks[0] and (template := self._template(surveys)):
                 wanted = [own for own in open_ones if template.kinds[own] == Kind.TEXT]
-                if (found := self._plain.read_block(block, text, template, wanted)) is not None:
+                if (found := self._plain.read_block(block, template, wanted)) is not None:
                     for column, cells in zip(wanted, found, strict=True):
                         surveys[column].examine(cells.cast(pa.large_binary()))
                     return True
+            text = excerpt_of(block, csv)
             regular = not block.needs_host and is_regular(text.data, csv.syntax)
             if open_ones:
                 found = self._block_cells(text, open_ones, regular=regular)
@@ -79,7 +81,7 @@ class CsvSource(TextSource):
 
         are_regular = list(self._survey(examine))
         self._is_all_regular = all(are_regular)
-        self._plain.settle(self._template(surveys), self._reader)
+        self._plain.settle(self._template(surveys))
         chosen = {column: survey.choose() for column, survey in surveys.items()}
         self._types = [chosen.get(column) or _TEXT for column in self._columns]
         self._reader.options_in_use.update(*(own.options for own in self._types))

@@ -18,13 +18,13 @@ from gpusort.formats.convert.json_tree import ARRAY, MISSING, OBJECT, STRING, Me
 from gpusort.formats.convert.text_source import Records, TextSource
 from gpusort.formats.convert.unfit import NOT_UTF8, is_utf8
 from gpusort.formats.text.blocks import Block
+from gpusort.formats.text.parser import excerpt_of
 from gpusort.formats.text.reader import TextReader
 from gpusort.keys.columns import stretches
 from gpusort.spec import FormatName
 from gpusort.text import json_array, json_scan
 from gpusort.text.dialect import Frame
 from gpusort.text.json import JsonArray
-from gpusort.text.source import Excerpt
 from gpusort.text.templates import MOST_COLUMNS, Template
 
 _MOST_COLUMNS = 10_000  # with more names than this, the records are rather maps
@@ -49,7 +49,7 @@ class JsonSource(TextSource):
             self._check_count(len(shapes))
             if found:
                 self._template = self._template_for(shapes)
-        self._plain.settle(self._template, reader)
+        self._plain.settle(self._template)
         if has_records and not shapes:
             raise InputError(
                 f"The records of {self.file_name!r} have no members, so they make no table."
@@ -136,10 +136,11 @@ class JsonSource(TextSource):
         is_plain = shape.kinds == STRING or is_number
         return place if is_plain and self._is_read_like_key(number, shape.type) else None
 
-    def _examine(self, block: Block, text: Excerpt) -> tuple[bool, dict[bytes, Shape]]:
+    def _examine(self, block: Block) -> tuple[bool, dict[bytes, Shape]]:
         """Whether it has records, and the shapes of their members, unless those are known."""
-        if self._plain.read_block(block, text, self._template) is not None:
+        if self._plain.read_block(block, self._template) is not None:
             return True, {}
+        text = excerpt_of(block, self._reader.dialect)
         data, offset = text.data, 0
         if isinstance(self._reader.dialect, JsonArray):
             elements = json_array.find_elements(text)

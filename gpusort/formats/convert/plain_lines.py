@@ -9,9 +9,7 @@ from gpusort.batches import Batch, Lane
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import Job
 from gpusort.formats.text.blocks import Block
-from gpusort.formats.text.parser import excerpt_of
 from gpusort.formats.text.reader import TextReader
-from gpusort.text.source import Excerpt
 from gpusort.text.templates import Template
 
 _MISFITS_FORGIVEN = 32  # blocks, beyond as many as have fitted
@@ -24,35 +22,33 @@ class PlainLines:
     """Each block of a survey tries the template that the blocks before it suggest. Any thread may
     call any method."""
 
-    def __init__(self, job: Job) -> None:
-        self._device = job.group.devices[0]
+    def __init__(self, reader: TextReader, job: Job) -> None:
+        self._reader, self._device = reader, job.group.devices[0]
         self._fitted: dict[Block, Template] = {}
         self._misfits: set[Block] = set()
         self.template: Template | None = None  # once it is settled, if it is worth trying
         self._all_fit = False
 
     def read_block(
-        self, block: Block, text: Excerpt, template: Template | None, wanted: Sequence[int] = ()
+        self, block: Block, template: Template | None, wanted: Sequence[int] = ()
     ) -> list[pa.Array] | None:
         """None unless it fits."""
         is_hopeless = len(self._misfits) > len(self._fitted) + _MISFITS_FORGIVEN
         if template is None or block.needs_host or is_hopeless:
             return None
-        device = self._device
-        with device.working(None):
-            lines = device.adopt(text.data) or device.from_host(text.data)
-        found = device.text.read_lines(Lane(lines), template, wanted)
+        lines = Lane(self._reader.text_on(self._device, block))
+        found = self._device.text.read_lines(lines, template, wanted)
         if found is None:
             self._misfits.add(block)
         else:
             self._fitted[block] = template
         return found
 
-    def settle(self, template: Template | None, reader: TextReader) -> None:
+    def settle(self, template: Template | None) -> None:
         """After the survey, whose first block had no template to try."""
-        if template is None or not (blocks := reader.blocks):
+        if template is None or not (blocks := self._reader.blocks):
             return
-        self.read_block(blocks[0], excerpt_of(blocks[0], reader.dialect), template)
+        self.read_block(blocks[0], template)
         if 2 * len(self._fitted) > len(blocks):
             self.template = template
             self._all_fit = all(self._fitted.get(block) == template for block in blocks)

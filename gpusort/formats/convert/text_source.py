@@ -17,14 +17,12 @@ from gpusort.formats.base import Job
 from gpusort.formats.convert.plain_lines import PlainLines, cut_for_device
 from gpusort.formats.convert.source import Source
 from gpusort.formats.text.blocks import Block
-from gpusort.formats.text.parser import excerpt_of
 from gpusort.formats.text.reader import TextReader
 from gpusort.keys import Array
 from gpusort.memory.pools import device_pool
 from gpusort.parallel import Task, in_parallel, within
 from gpusort.spec import FormatName
 from gpusort.text.dialect import Frame
-from gpusort.text.source import Excerpt
 
 T = TypeVar("T")
 
@@ -42,7 +40,7 @@ class Records(NamedTuple):
 class TextSource(Source[Records]):
     def __init__(self, reader: TextReader, job: Job) -> None:
         super().__init__(reader.dialect.name, job)
-        self._reader, self._plain = reader, PlainLines(job)
+        self._reader, self._plain = reader, PlainLines(reader, job)
 
     @abstractmethod
     def values(self, piece: Records) -> list[pa.Array]:
@@ -114,7 +112,7 @@ class TextSource(Source[Records]):
         """An empty input has no names to look for."""
         return self.job.spec.written_columns(names, self.file_name, result_format) if names else []
 
-    def _survey(self, examine: Callable[[Block, Excerpt], T]) -> Iterator[T]:
+    def _survey(self, examine: Callable[[Block], T]) -> Iterator[T]:
         """A pass over the input, on all the host's threads. No other block is begun before the
         first one's result is taken, since that suggests a template."""
         job, reader = self.job, self._reader
@@ -122,7 +120,7 @@ class TextSource(Source[Records]):
         def examined(block: Block) -> T:
             job.meter.report("read", 1)  # which is also how a job is stopped
             with job.timeline.span("read"):
-                return examine(block, excerpt_of(block, reader.dialect))
+                return examine(block)
 
         room = job.store.host.for_tasks
         if pool := device_pool(job.group, len(job.group.devices), job.store.host):

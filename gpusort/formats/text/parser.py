@@ -45,6 +45,10 @@ class Parser:
             tasks = (Task(block.parsing_bytes, partial(parse, block)) for block in blocks)
             yield from within(host_bytes, tasks, min(threads, len(blocks)))
 
+    def text_on(self, device: Device, blocks: Sequence[Block]) -> Buffer:
+        with self._job.timeline.span("read"), device.working(None):
+            return self._uploads.joined(_parts_of(blocks, self._dialect), device)
+
     def place(self, blocks: Sequence[Block], rows: int, row: int) -> str:
         """The file and the line of one of the `rows` that these blocks were parsed into."""
         has_most_rows = rows == sum(block.most_rows for block in blocks)
@@ -75,8 +79,7 @@ class Parser:
         return self._dialect.is_for_host or block.needs_host or block.size > longest
 
     def _on_device(self, blocks: Sequence[Block], device: Device) -> Batch[Buffer] | None:
-        with self._job.timeline.span("read"), device.working(None):
-            text = self._uploads.joined(_parts_of(blocks, self._dialect), device)
+        text = self.text_on(device, blocks)
         with device.working("parse"):
             batch = device.text.parse(text, self._dialect)
         return None if batch is None or self._lacks_an_element(blocks[0], batch.rows) else batch

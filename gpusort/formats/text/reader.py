@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpusort.batches import Batch
-from gpusort.devices import Buffer
+from gpusort.devices import Buffer, Device
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import ID_BYTES, Allowance, EachShare, Job, Range, Share
 from gpusort.formats.guessing import GuessingReader
@@ -194,6 +194,9 @@ class TextReader(GuessingReader):
         """A block has ids for as many rows as it might have, so they can have gaps."""
         first_ids, gaps = self._gaps
         return ids - gaps[first_ids.searchsorted(ids, "right") - 1] if gaps[-1] else ids
+
+    def text_on(self, device: Device, block: Block) -> Buffer:
+        return self._parser.text_on(device, [block])
 
     def place(self, row_id: int) -> str:
         """The file and the line of a row that has been read."""
