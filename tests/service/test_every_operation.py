@@ -156,7 +156,11 @@ def rig(request, processes, monkeypatch):
     monkeypatch.setattr(SortWorker, "max_connection_wait_time", 0)
     with open_devices(getattr(request, "param", "cpu:2"), peer_access=False) as group:
         warm_up(group)
-        yield Rig(processes, group)
+        rig = Rig(processes, group)
+        # A worker collects garbage after each failed job, and need not walk all of pytest's.
+        gc.freeze()
+        yield rig
+        gc.unfreeze()
     audited.clear()
 
 

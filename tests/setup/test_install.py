@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from processes import ROOT, environment, program
+from processes import ROOT, Processes, environment, program
 
 
 def kernels(package):
@@ -29,25 +29,26 @@ def git_url(folder):
     return f"git+{ROOT.as_uri()}", set(fnmatch.filter(committed, "*.cu*"))
 
 
-@pytest.fixture(scope="module")
-def venv(tmp_path_factory):
-    """Empty at first. It keeps the dependencies, which are most of an install's time."""
-    folder = tmp_path_factory.mktemp("venv")
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    return folder
+def test_a_clean_install_sorts_through_the_service(tmp_path):
+    """One test for both sources, so that their dependencies, which are most of an install's time,
+    are installed only once however the tests are dealt to processes."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    for source in (wheel, git_url):
+        (folder := tmp_path / source.__name__).mkdir()
+        with Processes(folder) as processes:
+            install_and_sort(*source(folder), tmp_path / "venv", processes)
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_a_clean_install_sorts_through_the_service(source, venv, processes, tmp_path):
+def install_and_sort(requirement, expected_kernels, venv, processes):
     pip = [sys.executable, "-m", "pip", "--python", venv, "--quiet"]
-    requirement, expected_kernels = source(tmp_path)
     for words in (["uninstall", "--yes", "gpusort"], ["install", "--no-compile", requirement]):
         subprocess.run([*pip, *words], check=True, env=environment(PYTHONPATH=""))
 
     (package,) = venv.glob("lib/*/site-packages/gpusort")
     assert kernels(package) == expected_kernels != set()
 
-    (tmp_path / "random.py").write_text("raise SystemExit('a file of the user was imported')")
+    trap = processes.folder / "random.py"
+    trap.write_text("raise SystemExit('a file of the user was imported')")
     command = [venv / "bin/gpusort"]
     service = processes.serve("--devices", "cpu:2", command=command, PATH="", PYTHONPATH="")
     assert service.sort([3, 1, 2], device_count=2) == [1, 2, 3]
