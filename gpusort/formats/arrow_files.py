@@ -26,7 +26,7 @@ from gpusort.formats.input import Input
 from gpusort.formats.sink import Sink
 from gpusort.formats.table_errors import reading
 from gpusort.memory.heap import forget_pages
-from gpusort.memory.spill import SpillFile
+from gpusort.memory.spill import SpillFile, ensure_disk
 from gpusort.parallel import in_parallel, spans
 
 _READ_AT_ONCE, _COPIED_AT_ONCE = 2**24, 2**20
@@ -139,6 +139,7 @@ def _bytes_of(inputs: Sequence[Input], job: Job) -> list[_Bytes]:
         elif source.version is None:
             found.append(_Bytes(mapping := _mapped(source), mapping))
         else:
+            ensure_disk(job.group.limits.spill_dir, source.size, f"A copy of {source.name!r}")
             with job.timeline.span("read"):
                 found.append(copies.add(partial(_copy, source, job)))
     return [copies.at(own) if isinstance(own, slice) else own for own in found]
