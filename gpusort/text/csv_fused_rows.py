@@ -13,6 +13,7 @@ from gpusort.text.csv_syntax import Syntax
 
 _RECORDS_JUDGED = 100
 _LINES_BEYOND_CHANCE = 4  # so many lines of one cell do not all have a row's delimiters by chance
+_INCHES = re.compile(rb'^[^"]*\d"$')
 
 
 def first_fused(records: Iterable[tuple[str, bytes]], syntax: Syntax, width: int) -> str | None:
@@ -38,6 +39,9 @@ def _is_fused(record: bytes, syntax: Syntax, width: int) -> bool:
     has_ditto_marks = b'"' in lines[0] and b'"' in lines[-1]
     if is_misshapen or has_ditto_marks or len(lines) >= _LINES_BEYOND_CHANCE:
         return True
+    # Any writer makes 2,"x and 0,y" of a cell of two lines, so there only an inch mark counts.
+    if len(lines) == 2 and not any(_INCHES.search(cell) for cell in lines[-1]):
+        return False
     return any(map(_are_numbered_alike, zip(*lines, strict=True)))
 
 
