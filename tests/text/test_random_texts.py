@@ -164,7 +164,7 @@ def test_json_array(sort_on_each, rng):
 
 
 def test_cells_are_those_of_the_csv_module(sort, rng):
-    """Quotes in all places, not only where a writer puts them."""
+    """Quotes in all places, not only where a writer puts them. So some would pass for strays."""
     for _ in range(15):
         body = "".join(rng.choices(['"', '"', '""', ",", "\n", "a", "b"], k=12)) + "\n"
         try:
@@ -172,7 +172,8 @@ def test_cells_are_those_of_the_csv_module(sort, rng):
         except csv.Error:
             continue
         order = python_order([[row[0] or None for row in rows]], [[]])
-        assert sort.order("csv", "k,l\n" + body, by="k", delimiter=",") == order, body
+        found = sort.order("csv", "k,l\n" + body, by="k", delimiter=",", quote="double")
+        assert found == order, body
 
 
 def mutated(rng, text, letters):
