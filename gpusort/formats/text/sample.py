@@ -45,8 +45,7 @@ class Sample:
             starts, stops = np.split(borders - cells.base, 2)
             stops = np.minimum(stops, starts + _KEPT_BYTES)
             data = device.rows.bytes_between(cells.data, starts, stops)
-        drawn = from_parts(offsets_of(stops - starts), data)
-        self._chunks.append(trimmed(drawn, PLAIN_NULL).drop_null())
+        self._chunks.append(from_parts(offsets_of(stops - starts), data))
 
     def is_text(self) -> bool:
         """Whether it is certain that at most half of the column could be numbers or dates."""
@@ -73,4 +72,5 @@ class Sample:
         return example
 
     def _values(self) -> pa.Array:
-        return pa.chunked_array(self._chunks, pa.large_binary()).combine_chunks()
+        drawn = pa.chunked_array(self._chunks, pa.large_binary()).combine_chunks()
+        return trimmed(drawn, PLAIN_NULL).drop_null()
