@@ -52,20 +52,28 @@ def lines(folder: Path, scale: float) -> Path:
 
 def events(folder: Path, rows: int, users: int) -> Path:
     """With nested structs, a list and a map, in zstd. No two have the same time."""
-    import duckdb
+    import pyarrow as pa
 
-    query = f"""
-        SELECT (hash(i) % {users})::BIGINT AS user_id,
-            make_timestamp(1767225600000000 + (hash(i, 1) % 1000)::BIGINT * {rows} + i) AS time,
-            {{'kind': 'k' || hash(i, 2) % 12, 'place': {{'x': i % 640, 'y': i % 480}}}} AS action,
-            [i % 7, i % 11] AS tags,
-            MAP {{'page': '/items/' || hash(i, 3) % 5000}} AS properties
-        FROM range({rows}) AS numbers(i)"""
-    return _once(
-        folder,
-        f"{rows}/events.parquet",
-        lambda path: duckdb.sql(query).write_parquet(str(path), compression="zstd"),
-    )
+    kinds = pa.array([f"k{number}" for number in range(12)])
+    pages = pa.array([f"/items/{number}" for number in range(5_000)])
+
+    def some(span: slice, rng: np.random.Generator) -> dict[str, object]:
+        numbers = np.arange(span.start, span.stop)
+        count, offsets = numbers.size, np.arange(numbers.size + 1, dtype="i4")
+        times = 1_767_225_600_000_000 + rng.integers(1_000, size=count) * rows + numbers
+        place = pa.StructArray.from_arrays([numbers % 640, numbers % 480], ["x", "y"])
+        action = [kinds.take(rng.integers(len(kinds), size=count)), place]
+        tags = np.stack([numbers % 7, numbers % 11], axis=1).ravel()
+        visited = pages.take(rng.integers(len(pages), size=count))
+        return {
+            "user_id": rng.integers(users, size=count),
+            "time": pa.array(times, pa.timestamp("us")),
+            "action": pa.StructArray.from_arrays(action, ["kind", "place"]),
+            "tags": pa.ListArray.from_arrays(2 * offsets, tags),
+            "properties": pa.MapArray.from_arrays(offsets, pa.repeat("page", count), visited),
+        }
+
+    return _by_duckdb(folder, f"{rows}/events.parquet", some, rows, "zstd")
 
 
 def lineitem_in_zstd(folder: Path, scale: float) -> Path:

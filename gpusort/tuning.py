@@ -22,10 +22,12 @@ class Tuning:
     cpu_partition_bytes: int = 2**25
 
     # A GPU decodes Parquet's row groups, and encodes them, in bundles that take so much memory.
-    decoded_bytes: int = 2**32
-    encoded_bytes: int = 2**29
-    page_bytes: int = 2**17  # of a result, before they are compressed
-    largest_device_page: int = 2**22  # the host's cores compress or decompress larger ones sooner
+    decoded_bytes: int = 2**33
+    encoded_bytes: int = 2**30
+    page_bytes: int = 2**16  # of a result, before they are compressed
+    # A page gets only a few of a GPU's threads, so the host is done sooner with larger ones.
+    largest_decompressed_page: int = 2**22
+    largest_compressed_page: int = 2**17
 
     # A tile is what one thread block sorts in shared memory: threads times items keys.
     tile_threads: int = 512

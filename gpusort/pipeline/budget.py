@@ -10,6 +10,7 @@ from gpusort.pipeline.plan import Plan
 from gpusort.words.plan import equal_shares
 
 _LARGEST_PARTITION = 2**30  # Arrow's and Parquet's offsets have 31 bits
+_LARGEST_BUNDLE = 2**32  # of row groups that never become Arrow arrays
 _OFFSET_BYTES = 8  # for each row, which the host joins when runs come up from it
 _BUNDLED_ROWS = 2**20  # small row groups share a partition, since each has a fixed cost
 _FILL = 0.6  # by the mean row, which leaves room for the open blocks, and for uneven rows
@@ -43,11 +44,12 @@ class PartitionBudget:
     def fullness(self, rows: int, size: int, written_size: int) -> float:
         """The share of one task's memory that they take."""
         device_bytes, host_bytes = self.needs(rows, size, written_size)
-        plan = self._plan
+        plan, writer = self._plan, self._writer
+        is_all_on_device = writer.bundle_bytes and not writer.host_copies
         return max(
             device_bytes / plan.device_grant,
             host_bytes / plan.host_grant,
-            size / _LARGEST_PARTITION,
+            size / (_LARGEST_BUNDLE if is_all_on_device else _LARGEST_PARTITION),
         )
 
     def fits(self, rows: int, size: int, written_size: int) -> bool:

@@ -110,7 +110,7 @@ def test_pages_of_many_slices_and_segments(sort, source, version, codec):
 @pytest.mark.parametrize("codec", ["snappy", "zstd"])
 def test_large_pages_pass_through_the_host(sort, source, codec):
     pq.write_table(table := mixed_table(9_000), source, compression=codec)
-    result = sort(tuning=Tuning(largest_device_page=2_000))
+    result = sort(tuning=Tuning(largest_decompressed_page=2_000, largest_compressed_page=2_000))
     assert pq.read_table(result).equals(table.sort_by("k"))
 
 

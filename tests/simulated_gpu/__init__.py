@@ -19,7 +19,6 @@ from gpusort.batches.lane import BYTE
 from gpusort.devices import DeviceGroup
 from gpusort.devices.cpu.device import CpuDevice
 from gpusort.devices.pages.base import PagePrimitives, Placed
-from gpusort.devices.pages.codecs import snappy_size
 from gpusort.tuning import Tuning
 
 KERNELS = Path(str(files("gpusort.devices.cuda") / "kernels"))
@@ -53,7 +52,7 @@ def compiled(name, flags=()):
 
 @cache
 def kernel_named(name, flags):
-    for file in ("headers", "decode", "encode"):
+    for file in ("headers", "snappy", "decode", "encode"):
         library = ctypes.CDLL(compiled(file, flags))
         if hasattr(library, name):
             return library, getattr(library, name)
@@ -96,20 +95,19 @@ class SimulatedPages(PagePrimitives):
     def checksums(self, spans):
         return np.array([zlib.crc32(data) for data in bytes_of(spans)], np.uint32)
 
-    def decompression_room(self, codec, sizes):
+    def zstd_room(self, sizes):
         return 3 * int(sizes.sum())
 
-    def decompress(self, codec, sources, targets):
+    def decompress_zstd(self, sources, targets):
         for data, (address, size) in zip(bytes_of(sources), targets.tolist(), strict=True):
-            if codec == "snappy" and snappy_size(np.frombuffer(data, BYTE)) != size:
-                return False
             try:
-                ctypes.memmove(address, pa.decompress(data, size, codec, asbytes=True), size)
+                ctypes.memmove(address, pa.decompress(data, size, "zstd", asbytes=True), size)
             except OSError:
                 return False
         return True
 
-    compression_room = decompression_room
+    def compression_room(self, codec, sizes):
+        return 3 * int(sizes.sum())
 
     def compress(self, codec, sources):
         results = [pa.compress(data, codec, asbytes=True) for data in bytes_of(sources)]

@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
@@ -63,16 +63,19 @@ class JobRunner:
     def _outcome(self, attempt: Attempt) -> tuple[Outcome, bool]:
         """What becomes of the job, and whether the devices still work."""
         try:
-            return self.files.sort(attempt, self.group), True
+            # The GPU's decompression may be what ended an earlier attempt.
+            with self.group.decompressing_on_host() if attempt.job.losses else nullcontext():
+                return self.files.sort(attempt, self.group), True
         except JobGoneError:
             return JobRecord.handed_back, True
         except Exception as error:
             problem = Problem.from_error(error)
             if problem.status >= 500:
                 log.exception("The sort raised an error")
-        if problem.status == 500 and not self._devices_work():
+        is_sound = self._devices_work()  # a damaged input can make one fail too
+        if problem.status == 500 and not is_sound:
             return lambda job: job.lost("a device failed"), False
-        return lambda job: job.failed(problem), True
+        return lambda job: job.failed(problem), is_sound
 
     def _devices_work(self) -> bool:
         """Most CUDA errors spoil the context for good."""

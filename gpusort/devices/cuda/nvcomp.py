@@ -70,9 +70,9 @@ def compress(codec: str, *arguments: int, statuses: int, stream: int) -> None:
     _call(f"{_NAMES[codec]}CompressAsync", *arguments, _COMPRESSING, statuses, stream)
 
 
-def decompress(codec: str, *arguments: int, statuses: int, stream: int) -> None:
-    """The `arguments` are those of nvcompBatchedSnappyDecompressAsync before its options."""
-    _call(f"{_NAMES[codec]}DecompressAsync", *arguments, _DECOMPRESSING, statuses, stream)
+def decompress_zstd(*arguments: int, statuses: int, stream: int) -> None:
+    """The `arguments` are those of nvcompBatchedZstdDecompressAsync before its options."""
+    _call("ZstdDecompressAsync", *arguments, _DECOMPRESSING, statuses, stream)
 
 
 def crc32(addresses: int, sizes: int, count: int, largest: int, found: int, stream: int) -> None:

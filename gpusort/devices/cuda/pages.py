@@ -6,13 +6,17 @@ from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cuda import arrays, nvcomp
 from gpusort.devices.cuda.context import CudaContext
-from gpusort.devices.cuda.programs import PAGE_DECODE, PAGE_ENCODE, PAGE_HEADERS
+from gpusort.devices.cuda.programs import PAGE_DECODE, PAGE_ENCODE, PAGE_HEADERS, PAGE_SNAPPY
 from gpusort.devices.pages.base import PagePrimitives, Placed, aligned, spans_of
 from gpusort.keys import Array, DType, unsigned
 
-_PROGRAMS = {"find_pages": PAGE_HEADERS} | dict.fromkeys(
-    ("index_strings", "cut_slices", "decode_slices", "locate_strings"), PAGE_DECODE
-)
+_PROGRAMS = {  # of the kernels that do not encode
+    "find_pages": PAGE_HEADERS,
+    **dict.fromkeys(("cut_blocks", "copy_blocks"), PAGE_SNAPPY),
+    **dict.fromkeys(
+        ("index_strings", "cut_slices", "decode_slices", "locate_strings"), PAGE_DECODE
+    ),
+}
 _STATUS = unsigned(4)
 _SIZE_STEP = 2**10  # nvCOMP is asked for the bounds of only so many sizes
 
@@ -49,18 +53,17 @@ class CudaPages(PagePrimitives):
         )
         return self.device.to_host(found)
 
-    def decompression_room(self, codec: str, sizes: Array) -> int:
-        return self._scratch_bytes(codec, sizes, compresses=False)
+    def zstd_room(self, sizes: Array) -> int:
+        return self._scratch_bytes("zstd", sizes, compresses=False)
 
-    def decompress(self, codec: str, sources: Array, targets: Array) -> bool:
+    def decompress_zstd(self, sources: Array, targets: Array) -> bool:
         count, wanted = sources.size, targets["size"]
         table, (addresses, sizes, target_addresses, target_sizes, found) = self._columns(
             sources["address"], sources["size"], targets["address"], wanted, np.full(count, -1)
         )
-        scratch = self.device.allocate(self.decompression_room(codec, wanted), BYTE)
+        scratch = self.device.allocate(self.zstd_room(wanted), BYTE)
         statuses = self.zeros(count, _STATUS)
-        nvcomp.decompress(
-            codec,
+        nvcomp.decompress_zstd(
             *(addresses, sizes, target_sizes, found, count),
             *(self.address(scratch), scratch.size, target_addresses),
             statuses=self.address(statuses),

@@ -65,12 +65,12 @@ class PagePrimitives(ABC):
         """The CRC-32 of each."""
 
     @abstractmethod
-    def decompression_room(self, codec: str, sizes: Array) -> int:
+    def zstd_room(self, sizes: Array) -> int:
         """The scratch memory for pages that decompress to these sizes."""
 
     @abstractmethod
-    def decompress(self, codec: str, sources: Array, targets: Array) -> bool:
-        """Returns whether each span has filled its target exactly."""
+    def decompress_zstd(self, sources: Array, targets: Array) -> bool:
+        """Returns whether each span has filled its target exactly. Damage may fault the device."""
 
     @abstractmethod
     def compression_room(self, codec: str, sizes: Array) -> int:

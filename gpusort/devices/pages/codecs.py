@@ -14,12 +14,12 @@ import pyarrow as pa
 from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.devices.base import joined_reader, reader_of
 from gpusort.devices.buffers import Buffer
-from gpusort.devices.pages.base import DEVICE_CODECS, PagePrimitives, Placed, UnusualPagesError
+from gpusort.devices.pages import snappy
+from gpusort.devices.pages.base import PagePrimitives, Placed, UnusualPagesError
 from gpusort.keys import Array
 from gpusort.parallel import Task, within
 
 _BUNDLE_BYTES = 2**23  # of small pages, that go through the host together
-_COPYING_SPEED = 32  # over that of decompressing
 _HOST_COPIES = 2  # of a page: as it comes and as it goes
 
 
@@ -40,25 +40,24 @@ def decompressed(
 
     def on_device(chosen: Array) -> Placed:
         targets = pages.reserve(sizes[chosen])
-        if not pages.decompress(codec, sources[chosen], targets.spans):
+        decompress = pages.decompress_zstd if codec == "zstd" else partial(snappy.decompress, pages)
+        if not decompress(sources[chosen], targets.spans):
             raise UnusualPagesError
         return targets
 
     def on_host(number: int, data: Array) -> pa.Buffer:
         # pyarrow does not notice when Snappy leaves the end of its buffer as it was.
-        if codec == "snappy" and snappy_size(data) != sizes[number]:
+        if codec == "snappy" and _snappy_size(data) != sizes[number]:
             raise UnusualPagesError
         try:
             return pa.decompress(data, sizes[number], codec)
         except (OSError, pa.ArrowInvalid):
             raise UnusualPagesError from None
 
-    # Snappy copies quickly what it could not compress, so there it is the rest that counts.
-    efforts = sizes
-    if codec == "snappy":
-        efforts = np.maximum(sizes - sources["size"], sizes // _COPYING_SPEED)
+    # What Snappy could not compress takes no time to check, so there only the rest counts.
+    efforts = sizes if codec == "zstd" else np.maximum(1, sizes - sources["size"])
     with device.working("parse"):
-        room = partial(pages.decompression_room, codec)
+        room = pages.zstd_room if codec == "zstd" else lambda sizes: 0
         by_device, for_host = _on_device(sources, sizes, efforts, means, room, on_device)
     if _HOST_COPIES * sizes[for_host].max(initial=0) > means.host_bytes:
         raise UnusualPagesError
@@ -66,14 +65,14 @@ def decompressed(
 
 
 def compressed(pages: PagePrimitives, codec: str, sources: Array, means: Means) -> Placed:
+    """For a codec that the device lacks, the `means` must let it take no page."""
+
     def on_device(chosen: Array) -> Placed:
         return pages.compress(codec, sources[chosen])
 
     def on_host(_: int, data: Array) -> pa.Buffer:
         return pa.compress(data, "lz4_raw" if codec == "lz4" else codec)
 
-    if codec not in DEVICE_CODECS:
-        means = means._replace(largest_page=0)
     sizes = sources["size"]
     with pages.device.working("format"):
         room = partial(pages.compression_room, codec)
@@ -143,7 +142,7 @@ def _with_host(
     return Placed(spans, [*buffers, *within(means.host_bytes, tasks(), means.threads)])
 
 
-def snappy_size(data: Array) -> int:
+def _snappy_size(data: Array) -> int:
     """The varint at its start."""
     size = 0
     for place, byte in enumerate(data[:5].tolist()):

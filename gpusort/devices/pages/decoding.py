@@ -170,7 +170,7 @@ def _indexed(pages: PagePrimitives, dictionaries: Array) -> tuple[Buffer, Buffer
     addresses = pages.address(starts) + _STRING_START.itemsize * firsts[:-1]
     dictionaries["starts"] = addresses * has_strings
     posted = pages.post(dictionaries)
-    pages.launch("index_strings", dictionaries.size, posted, dictionaries.size)
+    pages.launch("index_strings", dictionaries.size * pages.team, posted, dictionaries.size)
     return posted, starts
 
 

@@ -50,6 +50,7 @@ _SEGMENTS = 32
 CHUNK_BYTES = 2**13  # on the device for the tables and the codec, however small a chunk is
 
 _SLOT = unsigned(4)
+_CODE_BYTES = 2  # that any entry counts as, when pages are cut
 _REPEATS_FOR_DICTIONARY = 4  # with fewer, compressed plain values are about as small
 _SMALL_DICTIONARY = 64  # values, which are allowed however few the entries are
 _MOST_DICTIONARY_BYTES = 2**20  # as with pyarrow
@@ -71,18 +72,20 @@ class PlainPages(NamedTuple):
 class PageEncoder:
     """Any thread may use it."""
 
-    def __init__(self, types: Sequence[LeafType], styles: Array, page_bytes: int) -> None:
-        self._types, self._styles, self._page_bytes = types, styles, page_bytes
+    def __init__(self, types: Sequence[LeafType], styles: Array) -> None:
+        self._types, self._styles = types, styles
         self.type_table = np.array(list(map(tuple, types)), LEAF_TYPE)
 
-    def encode(self, pages: PagePrimitives, lanes: Sequence[LeafLanes], cuts: Array) -> PlainPages:
+    def encode(
+        self, pages: PagePrimitives, lanes: Sequence[LeafLanes], cuts: Array, page_bytes: int
+    ) -> PlainPages:
         """A row group lies between each cut and the next. Call it while the device is `working`.
         The bounds point into the lanes."""
         by_entry = [_by_entry(pages, *pair) for pair in zip(self._types, lanes, strict=True)]
         leaves = pages.post(self._leaf_table(pages, lanes, by_entry))
         chunks = self._measured_chunks(pages, leaves, cuts)
         chunks, _tables = self._with_hash_tables(pages, leaves, chunks)
-        self._choose_pages(chunks)
+        self._choose_pages(chunks, page_bytes)
 
         table = np.zeros(int(chunks["pages"].sum()), _PAGE)
         table["chunk"] = np.repeat(np.arange(chunks.size), chunks["pages"])
@@ -148,7 +151,7 @@ class PageEncoder:
         pages.launch("fill_tables", int(threads[-1]), posted, chunks.size, leaves)
         return pages.read(posted), [holders, codes, slots]
 
-    def _choose_pages(self, chunks: Array) -> None:
+    def _choose_pages(self, chunks: Array, page_bytes: int) -> None:
         """Each chunk's encoding, and its number of pages."""
         table, wanted = chunks["table"], self._styles["encoding"][chunks["leaf"]]
         is_coded = (table["distinct"] > 0) & (table["distinct"] <= table["most_distinct"])
@@ -156,10 +159,9 @@ class PageEncoder:
         chunks["encoding"] = np.where(is_coded | (wanted == kinds.RLE), wanted, kinds.PLAIN)
         _, code_bits = np.frexp(np.maximum(table["distinct"] - 1, 1))
         chunks["code_bits"] = np.where(is_coded, code_bits, 1)
-        # No page has more entries than one of the narrowest plain values would.
-        least_size = LENGTH_BYTES * chunks["entries"]
+        least_size = _CODE_BYTES * chunks["entries"]
         sizes = np.maximum(least_size, chunks["plain_size"] * (chunks["encoding"] == kinds.PLAIN))
-        chunks["pages"] = np.minimum(-(-sizes // self._page_bytes), chunks["rows"])
+        chunks["pages"] = np.minimum(-(-sizes // page_bytes), chunks["rows"])
         chunks["first_page"] = offsets_of(chunks["pages"])[:-1]
 
     def _laid_out(self, pages: PagePrimitives, chunks: Array, table: Array) -> PlainPages:

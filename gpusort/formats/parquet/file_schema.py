@@ -94,9 +94,12 @@ class FileSchema:
 
 
 def open_reader(
-    file: pa.NativeFile, metadata: pq.FileMetaData, coded: Sequence[int], buffer_size: int = 0
+    file: pa.NativeFile,
+    metadata: pq.FileMetaData | None,
+    coded: Sequence[int],
+    buffer_size: int = 0,
 ) -> pq.ParquetReader:
-    """It reads no footer. With a `buffer_size`, it reads a page at a time."""
+    """Given the `metadata`, it reads no footer. With a `buffer_size`, it reads a page at a time."""
     reader = pq.ParquetReader()
     reader.open(
         file,

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from gpusort.formats.input import Input
 from gpusort.formats.parquet import annotations, errors, thrift
 from gpusort.formats.parquet.file_parts import MAGIC, SCHEMA, framed
-from gpusort.formats.parquet.file_schema import FileSchema
+from gpusort.formats.parquet.file_schema import FileSchema, open_reader
 from gpusort.formats.parquet.schema import Node, tree_of
 
 _ENCRYPTED_MAGIC = b"PARE"
@@ -47,7 +47,7 @@ class FooterReader:
         if start is None:
             self._recent.appendleft(start := _decode_start(data))
         shown = start.for_pyarrow + data[len(start.data) :]
-        metadata = pq.read_metadata(pa.BufferReader(MAGIC + framed(shown)))
+        metadata = open_reader(pa.BufferReader(MAGIC + framed(shown)), None, ()).metadata
         if len(shown) - metadata.serialized_size == _SIGNATURE_BYTES:
             raise errors.encrypted(source)
         key_values = tuple((metadata.metadata or {}).items())

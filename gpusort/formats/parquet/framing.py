@@ -26,7 +26,7 @@ from gpusort.devices.pages.codecs import Means, compressed
 from gpusort.devices.pages.encoding import STYLE, PageEncoder, PlainPages
 from gpusort.devices.pages.leaves import LeafLanes, LeafType
 from gpusort.errors import InputError
-from gpusort.formats.parquet import chunks, page_statistics, thrift
+from gpusort.formats.parquet import chunks, thrift
 from gpusort.formats.parquet import thrift_arrays as arrays
 from gpusort.formats.parquet.chunks import Chunk, ChunkFacts, ResultLeaf
 from gpusort.formats.parquet.layout import BLOOM_BITS, DICTIONARY
@@ -36,6 +36,7 @@ from gpusort.formats.parquet.page_input import (
     DATA_HEADER_V2,
     DICTIONARY_HEADER,
 )
+from gpusort.formats.parquet.page_statistics import Statistics
 from gpusort.formats.parquet.thrift_arrays import i32s, i64s, lists, structs
 from gpusort.keys import Array
 from gpusort.keys.columns import string_parts
@@ -67,11 +68,9 @@ class _Placed(NamedTuple):
 class ChunkMaker:
     """Any thread may use it."""
 
-    def __init__(
-        self, leaves: Sequence[ResultLeaf], types: Sequence[LeafType], page_bytes: int
-    ) -> None:
+    def __init__(self, leaves: Sequence[ResultLeaf], types: Sequence[LeafType]) -> None:
         layouts = [leaf.layout for leaf in leaves]
-        self._encoder = PageEncoder(types, np.array(list(map(_style, leaves)), STYLE), page_bytes)
+        self._encoder = PageEncoder(types, np.array(list(map(_style, leaves)), STYLE))
         self._types = self._encoder.type_table
         self._codecs = np.array([own.codec for own in layouts])
         self._has_v2_pages = np.array([own.has_v2_pages for own in layouts])
@@ -82,11 +81,18 @@ class ChunkMaker:
         ]
 
     def make(
-        self, pages: PagePrimitives, lanes: Sequence[LeafLanes], cuts: Array, means: Means
+        self,
+        pages: PagePrimitives,
+        lanes: Sequence[LeafLanes],
+        cuts: Array,
+        page_bytes: int,
+        means: Means,
     ) -> list[Chunk]:
         """For each row group, which lies between a cut and the next, a chunk for each leaf."""
         with pages.device.working("format"):
-            plain = self._encoder.encode(pages, lanes, cuts)
+            plain = self._encoder.encode(pages, lanes, cuts, page_bytes)
+            types = self._types[plain.chunks["leaf"]]
+            statistics = Statistics(pages, plain, types, self._has_page_index[plain.chunks["leaf"]])
         table = self._page_table(plain)
         leaves, plain_sizes = plain.chunks["leaf"][table["chunk"]], table["data"]["size"].copy()
         _held: list[Buffer] = []  # in which the compressed pages lie
@@ -98,7 +104,7 @@ class ChunkMaker:
         placed = self._placed(pages, table, headers, plain.chunks["filter"])
         savings = plain_sizes - table["data"]["size"]
         starts = placed.page_starts[table["chunk"].searchsorted(np.arange(plain.chunks.size))]
-        facts = self._facts(pages, plain, table, placed, savings)
+        facts = self._facts(statistics, plain, table, placed, savings)
         places = zip(starts.tolist(), placed.filter_starts.tolist(), facts, strict=True)
         return [Chunk(placed.data, *own) for own in places]
 
@@ -189,7 +195,7 @@ class ChunkMaker:
 
     def _facts(
         self,
-        pages: PagePrimitives,
+        statistics: Statistics,
         plain: PlainPages,
         table: Array,
         placed: _Placed,
@@ -206,16 +212,15 @@ class ChunkMaker:
         descriptions = [self._descriptions[leaf][coded] for leaf, coded in pairs]
         text_bytes = i64s(made["plain_size"] - LENGTH_BYTES * made["entries"])
         encoded = [
-            page_statistics.statistics(pages, types, made["bounds"], totals(table["nulls"])),
+            statistics.of_chunks(totals(table["nulls"])),
             _encoding_counts(table, is_data, count),
             arrays.only(types["width"] == 0, structs({1: text_bytes}).encoded),
         ]
         indexes: Sequence[bytes] = [b""] * count
         locations: Sequence[Array | None] = [None] * count
         if (is_indexed := self._has_page_index[made["leaf"]]).any():
-            own = plain.pages[is_indexed[plain.pages["chunk"]]]
-            found = page_statistics.column_indexes(pages, types[own["chunk"]], own, count)
-            indexes, locations = found.to_pylist(), _locations(table, placed, is_indexed)
+            indexes = statistics.column_indexes().to_pylist()
+            locations = _locations(table, placed, is_indexed)
         sizes = totals(placed.page_sizes)
         counted = [made["entries"], sizes, sizes + totals(savings)]
         counted += totals(placed.page_sizes * ~is_data), placed.filter_sizes

@@ -34,6 +34,7 @@ class ParquetInput:
             for group in self.groups:
                 if group.num_rows < 0 or group.num_columns != len(self.schema.leaves):
                     raise pa.ArrowInvalid("a row group does not fit the schema")
+        self._layouts: dict[int, list[Layout | None]] = {}
 
     @property
     def writer(self) -> str:
@@ -41,9 +42,7 @@ class ParquetInput:
 
     @contextmanager
     def open(self, coded: Sequence[int], buffer_size: int = 0) -> Iterator[pq.ParquetReader]:
-        with self.source.pinned() as path:
-            file = pa.OSFile(str(path))
-        with file:
+        with pa.OSFile(self.source.descriptor()) as file:
             yield open_reader(file, self._metadata, coded, buffer_size)
 
     def check_chunks(self, wanted: Collection[str]) -> None:
@@ -94,6 +93,11 @@ class ParquetInput:
     def layouts(self, column: int) -> list[Layout | None]:
         """Of each leaf's largest chunk, since one of nulls or of a few rows says little. A file of
         no rows does not show them."""
+        if column not in self._layouts:
+            self._layouts[column] = self._find_layouts(column)
+        return self._layouts[column]
+
+    def _find_layouts(self, column: int) -> list[Layout | None]:
         leaves, groups = self.schema.leaves_of[column], [own for own in self.groups if own.num_rows]
         if not groups:
             return [None] * len(leaves)

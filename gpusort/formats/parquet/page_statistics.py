@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from gpusort.batches.lane import offsets_of
 from gpusort.devices.pages.base import PagePrimitives, group_totals, spans_of
+from gpusort.devices.pages.encoding import PlainPages
 from gpusort.devices.pages.leaves import SortOrder
 from gpusort.formats.parquet import chunks
 from gpusort.formats.parquet import thrift_arrays as arrays
@@ -20,41 +21,52 @@ _UNORDERED = 0  # a BoundaryOrder of parquet.thrift
 _ZERO_ORDINALS = (2**63 - 1, -(2**63))  # of page_bounds.cuh, as int64
 
 
-def statistics(pages: PagePrimitives, types: Array, bounds: Array, nulls: Array) -> pa.Array:
-    """For each chunk. One with a NaN gets no bounds, for the reason that `by_pyarrow.py` gives."""
-    longest = np.maximum(bounds["least"]["size"], bounds["greatest"]["size"])
-    are_usable = (longest >= 0) & (longest <= _LONGEST_BOUND) & (bounds["has_nan"] == 0)
-    least, greatest = _fetched(pages, types, bounds, _LONGEST_BOUND * are_usable)
-    fields = {
-        chunks.NULL_COUNT: i64s(nulls),
-        chunks.GREATEST: binaries(greatest).where(are_usable),
-        chunks.LEAST: binaries(least).where(are_usable),
-    }
-    return arrays.only(types["order"] != SortOrder.UNORDERED, structs(fields).encoded)
+class Statistics:
+    """Make it while the device is `working`. Its methods then need only the host."""
 
+    def __init__(
+        self, pages: PagePrimitives, plain: PlainPages, types: Array, is_indexed: Array
+    ) -> None:
+        """Each chunk has one of the `types`, and a column index if it `is_indexed`."""
+        self._types, bounds = types, plain.chunks["bounds"]
+        longest = np.maximum(bounds["least"]["size"], bounds["greatest"]["size"])
+        # A chunk with a NaN gets no bounds, for the reason that `by_pyarrow.py` gives.
+        self._has_bounds = (longest >= 0) & (longest <= _LONGEST_BOUND) & (bounds["has_nan"] == 0)
+        self._of_chunks = _fetched(pages, types, bounds, _LONGEST_BOUND * self._has_bounds)
 
-def column_indexes(pages: PagePrimitives, types: Array, table: Array, count: int) -> pa.Array:
-    """For so many chunks, of which those that are to have one have their pages in the `table`. The
-    numbers are the fields of parquet.thrift's ColumnIndex."""
-    bounds, present, numbers = table["bounds"], table["sizes"]["present"], table["chunk"]
-    limits = np.where(types["width"], types["width"], _LONGEST_PAGE_BOUND)
-    least, greatest = _fetched(pages, types, bounds, limits)
-    least = _replaced(least, bounds["least"]["size"] > limits, _below)
-    is_cut = bounds["greatest"]["size"] > limits
-    greatest = _replaced(greatest, is_cut, _above)
-    lacks_bounds = (types["order"] == SortOrder.UNORDERED) | (bounds["has_nan"] > 0)
-    lacks_bounds |= is_cut & (arrays.sizes_of(greatest) == 0)
+        self._pages = plain.pages[is_indexed[plain.pages["chunk"]]]
+        of_pages = types[self._pages["chunk"]]
+        self._limits = np.where(of_pages["width"], of_pages["width"], _LONGEST_PAGE_BOUND)
+        self._of_pages = _fetched(pages, of_pages, self._pages["bounds"], self._limits)
 
-    counts = np.bincount(numbers, minlength=count)
-    fields = {
-        1: lists(arrays.boolean_items(present == 0), counts),
-        2: lists(binaries(least), counts),
-        3: lists(binaries(greatest), counts),
-        4: i32s(np.full(count, _UNORDERED)),
-        5: lists(i64s(table["entries"] - present), counts),
-    }
-    is_whole = (counts > 0) & (group_totals(lacks_bounds, numbers, count) == 0)
-    return arrays.only(is_whole, structs(fields).encoded)
+    def of_chunks(self, nulls: Array) -> pa.Array:
+        least, greatest = self._of_chunks
+        fields = {
+            chunks.NULL_COUNT: i64s(nulls),
+            chunks.GREATEST: binaries(greatest).where(self._has_bounds),
+            chunks.LEAST: binaries(least).where(self._has_bounds),
+        }
+        return arrays.only(self._types["order"] != SortOrder.UNORDERED, structs(fields).encoded)
+
+    def column_indexes(self) -> pa.Array:
+        """The numbers are the fields of parquet.thrift's ColumnIndex."""
+        bounds, numbers, count = self._pages["bounds"], self._pages["chunk"], self._types.size
+        least = _replaced(self._of_pages[0], bounds["least"]["size"] > self._limits, _below)
+        is_cut = bounds["greatest"]["size"] > self._limits
+        greatest = _replaced(self._of_pages[1], is_cut, _above)
+        lacks_bounds = (bounds["has_nan"] > 0) | (is_cut & (arrays.sizes_of(greatest) == 0))
+
+        counts, present = np.bincount(numbers, minlength=count), self._pages["sizes"]["present"]
+        fields = {
+            1: lists(arrays.boolean_items(present == 0), counts),
+            2: lists(binaries(least), counts),
+            3: lists(binaries(greatest), counts),
+            4: i32s(np.full(count, _UNORDERED)),
+            5: lists(i64s(self._pages["entries"] - present), counts),
+        }
+        is_whole = (counts > 0) & (group_totals(lacks_bounds, numbers, count) == 0)
+        is_whole &= self._types["order"] != SortOrder.UNORDERED
+        return arrays.only(is_whole, structs(fields).encoded)
 
 
 def _fetched(
@@ -63,15 +75,12 @@ def _fetched(
     """The least values and the greatest, each with at most its limit of bytes."""
     spans = np.concatenate([bounds["least"], bounds["greatest"]])
     sizes = np.clip(spans["size"], 0, np.tile(limits, 2))
-    with pages.device.working("format"):
-        data = pages.device.to_host(pages.joined(spans_of(spans["address"], sizes)))
+    data = pages.device.to_host(pages.joined(spans_of(spans["address"], sizes)))
     # The bounds of floats must span both zeros, which differ in their last byte.
-    offsets, is_float = offsets_of(sizes), types["order"] == SortOrder.FLOAT
-    for ends, name, sign in zip(
-        np.split(offsets[1:], 2), ("least", "greatest"), (128, 0), strict=True
-    ):
-        is_zero = is_float & np.isin(bounds[f"{name}_ordinal"], _ZERO_ORDINALS)
-        data[ends[is_zero & (limits > 0)] - 1] = sign
+    offsets, are_floats = offsets_of(sizes), (types["order"] == SortOrder.FLOAT) & (limits > 0)
+    least_ends, greatest_ends = np.split(offsets[1:] - 1, 2)
+    data[least_ends[are_floats & np.isin(bounds["least_ordinal"], _ZERO_ORDINALS)]] = 0x80
+    data[greatest_ends[are_floats & np.isin(bounds["greatest_ordinal"], _ZERO_ORDINALS)]] = 0
     values = from_parts(offsets, data)
     return values[: bounds.size], values[bounds.size :]
 

@@ -1,6 +1,7 @@
 """A Parquet file like the input, whose paged columns the devices encode."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice, pairwise
 
 import numpy as np
@@ -21,7 +22,10 @@ from gpusort.parallel import in_parallel, spans
 
 _CODEC_COPIES = 3  # of a batch, for the codec's scratch memory and its results
 _PAGE_COPIES = 3  # for the hash tables, the plain pages, and the chunks that are made of them
-_CODEC_BYTES = 2**20  # that it may take however small the batch is
+_SPARE_BYTES = 2**20  # for the codec and the tables, however small the batch is
+_MOST_SCRATCH = 0.35  # of a device's memory for tasks, that the codec may take whatever the batch
+_PAGES_IN_A_WAVE = 2**10  # that keep all of a GPU busy
+_HOST_PAGE_BYTES = 2**20  # the host's codecs have a fixed cost for each page
 
 
 class PagedWriter(ParquetWriter):
@@ -29,7 +33,7 @@ class PagedWriter(ParquetWriter):
         self, files: Sequence[ParquetInput], own: Table, paged: PagedColumns, job: Job
     ) -> None:
         super().__init__(files, own, job)
-        self._paged, tuning, columns = paged, job.group.tuning, self._result.columns
+        self._paged, columns = paged, self._result.columns
         self._others = [n for n, column in enumerate(columns) if column not in paged.leaves_of]
         self._numbers = [leaf for column in columns for leaf in paged.leaves_of.get(column, ())]
         leaves = [
@@ -38,16 +42,15 @@ class PagedWriter(ParquetWriter):
             if column in paged.leaves_of
             for leaf in of_column
         ]
-        types = [paged.types[number] for number in self._numbers]
-        self._maker = ChunkMaker(leaves, types, tuning.page_bytes)
-        self.bundle_bytes = tuning.encoded_bytes
-        if not self._others and all(leaf.layout.codec in DEVICE_CODECS for leaf in leaves):
+        self._maker = ChunkMaker(leaves, [paged.types[number] for number in self._numbers])
+        self._codecs = {leaf.layout.codec for leaf in leaves} - {"none"}
+        self.bundle_bytes = job.group.tuning.encoded_bytes
+        if not self._others:
             self.host_copies = 0
 
     def device_bytes(self, size: int) -> int:
-        return (
-            (_PAGE_COPIES + _CODEC_COPIES) * size + _CODEC_BYTES + CHUNK_BYTES * len(self._numbers)
-        )
+        fixed = (self._scratch_bytes or 0) + _SPARE_BYTES + CHUNK_BYTES * len(self._numbers)
+        return (_PAGE_COPIES + _CODEC_COPIES) * size + fixed
 
     def encode(self, batch: Batch[Buffer], device: Device, threads: int) -> list[Chunk]:
         return self.encode_between(batch, [0, batch.rows], device, threads)[0]
@@ -82,19 +85,31 @@ class PagedWriter(ParquetWriter):
         many share a launch."""
         if not self._numbers:
             return []
-        pages, store, size = device.pages, self._job.store, batch.nbytes
+        pages, size, tuning = device.pages, batch.nbytes + _SPARE_BYTES, self._job.group.tuning
         assert pages is not None
-        lanes = [self._paged.lanes_in(batch, number) for number in self._numbers]
-        room, largest_page = (
-            _CODEC_COPIES * size + _CODEC_BYTES,
-            self._job.group.tuning.largest_device_page,
+        page_bytes, largest_page = tuning.page_bytes, tuning.largest_compressed_page
+        if self._scratch_bytes is None:
+            page_bytes, largest_page = _HOST_PAGE_BYTES, 0
+        room = _CODEC_COPIES * size + (self._scratch_bytes or 0)
+        means = Means(room, self._job.store.host.for_tasks // 2, threads, largest_page)
+        lanes, made = [self._paged.lanes_in(batch, number) for number in self._numbers], []
+        for groups in spans(len(cuts) - 1, max(1, size // (CHUNK_BYTES * len(lanes)))):
+            own_cuts = np.array(cuts[groups.start : groups.stop + 1])
+            made += self._maker.make(pages, lanes, own_cuts, page_bytes, means)
+        return made
+
+    @cached_property
+    def _scratch_bytes(self) -> int | None:
+        """What the codecs need on a device beside their share of each batch: over a gigabyte, for
+        zstd. None if the host must compress instead. Known once the job's memory is shared out."""
+        if not self._codecs.issubset(DEVICE_CODECS):
+            return None
+        device, wave = (
+            self._job.group.devices[0],
+            np.full(_PAGES_IN_A_WAVE, self._job.group.tuning.page_bytes),
         )
-        means = Means(room, store.host.for_tasks // 2, threads, largest_page)
-        at_once = max(1, (size + _CODEC_BYTES) // (CHUNK_BYTES * len(lanes)))
-        return [
-            chunk
-            for own in spans(len(cuts) - 1, at_once)
-            for chunk in self._maker.make(
-                pages, lanes, np.array(cuts[own.start : own.stop + 1]), means
-            )
-        ]
+        assert device.pages is not None
+        with device.working(None):
+            needs = [device.pages.compression_room(codec, wave) for codec in self._codecs]
+        fixed = max(0, max(needs, default=0) - _CODEC_COPIES * int(wave.sum()))
+        return fixed if fixed <= _MOST_SCRATCH * self._job.store.pools[device].for_tasks else None

@@ -1,6 +1,6 @@
 """Where the chunks of a job's paged columns lie in its files, and bringing them to a device."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -35,9 +35,7 @@ class StoredChunks:
         self, paged: PagedColumns, schema: pa.Schema, files: Sequence[ParquetInput]
     ) -> None:
         self._sources = [file.source for file in files]
-        found = np.fromiter(_described(paged, schema, files), INDEX).reshape(
-            -1, len(paged.leaves), 6
-        )
+        found = np.array(_described(paged, schema, files), INDEX).reshape(-1, len(paged.leaves), 6)
         file_numbers, starts, sizes, self.unpacked_sizes, entries, codecs = found.T.clip(
             -1, _MOST_BYTES
         )
@@ -92,9 +90,9 @@ def _read(source: Input, position: int, start: int, chunk: Array) -> None:
     source.read_into(position + start, chunk)
 
 
-def _described(
-    paged: PagedColumns, schema: pa.Schema, files: Sequence[ParquetInput]
-) -> Iterator[int]:
+def _described(paged: PagedColumns, schema: pa.Schema, files: Sequence[ParquetInput]) -> list[int]:
+    """Six numbers for each chunk."""
+    numbers: list[int] = []
     leaves_in: dict[object, list[int]] = {}
     for file_number, file in enumerate(files):
         if file.schema not in leaves_in:
@@ -104,6 +102,7 @@ def _described(
             ]
         for group in (own for own in file.groups if own.num_rows):
             for chunk in map(group.column, leaves_in[file.schema]):
-                yield from (file_number, first_byte(chunk), chunk.total_compressed_size)
-                yield from (chunk.total_uncompressed_size, chunk.num_values)
-                yield _CODEC_NUMBERS.get(chunk.compression, -1)
+                numbers += file_number, first_byte(chunk), chunk.total_compressed_size
+                codec = _CODEC_NUMBERS.get(chunk.compression, -1)
+                numbers += chunk.total_uncompressed_size, chunk.num_values, codec
+    return numbers

@@ -1,6 +1,6 @@
 // Parquet's hybrid of run lengths and packed bits, in which levels and dictionary codes are stored.
 #pragma once
-#include "parquet.cuh"
+#include "page_teams.cuh"
 
 constexpr int PACKED_GROUP = 8;  // a packed run has whole groups of so many numbers
 
@@ -26,14 +26,14 @@ class HybridReader {
     return packed.from(bit / 8).word() >> bit % 8 & ((1ull << bits) - 1);
   }
 
-  // How many numbers from `first` up to `last` are the wanted one: the share of one `member` of a
+  // How many numbers from `first` up to `last` are the wanted one: this member's share, in a
   // team that counts them together.
-  __device__ Index count(u32 wanted, Index first, Index last, int member, int team) {
+  __device__ Index count(u32 wanted, Index first, Index last) {
     Index found = 0;
     for (Index end; first < last && seek(first); first = end) {
       end = min(last, stop);
-      if (!is_packed) found += member == 0 && repeated == wanted ? end - first : 0;
-      else for (Index place = first + member; place < end; place += team) found += at(place) == wanted;
+      if (!is_packed) found += team_member() == 0 && repeated == wanted ? end - first : 0;
+      else for (Index place = first + team_member(); place < end; place += TEAM) found += at(place) == wanted;
     }
     return found;
   }
@@ -46,6 +46,14 @@ class HybridReader {
   u32 repeated = 0;
 
   __device__ void next_run() {
+    // Most runs of levels are short repeats, whose head and number one load gets.
+    u32 word = input.rest.word(), head_size = word & 128 ? 2 : 1;
+    if (bits - 1u < 8 && !(word & 1) && (word & 0x8080) != 0x8080 && head_size < input.rest.size) {
+      is_packed = false, repeated = u8(word >> 8 * head_size);
+      start = stop, stop += ((word & 127) | (head_size == 2 ? word >> 1 & 0x3F80 : 0)) >> 1;
+      input.rest = input.rest.from(head_size + 1);
+      return;
+    }
     u64 head = input.varint();
     if (head >> 32) return input.fail();
     Index count = head >> 1;

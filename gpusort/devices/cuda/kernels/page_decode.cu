@@ -5,27 +5,6 @@
 // each one entry at a time. Every thread walks the runs and lengths by itself, so all that they
 // share is how many entries before its own have a value, and how many begin a row.
 constexpr int SLICE_ENTRIES = 8192;  // as in pages/decoding.py
-#ifdef __CUDA_ARCH__
-constexpr int TEAM = WARP;
-__device__ inline u32 team_votes(bool vote) { return __ballot_sync(ALL_LANES, vote); }
-__device__ inline Index team_sum(Index own) { return team_reduce(own, Plus{}); }
-#else
-constexpr int TEAM = 1;
-inline u32 team_votes(bool vote) { return vote; }
-inline Index team_sum(Index own) { return own; }
-#endif
-
-// Numbers the entries that have some property. The whole team calls `next` together.
-struct Tally {
-  Index total = 0;
-
-  __device__ Index next(bool counts) {
-    u32 votes = team_votes(counts), earlier = (1u << thread_id() % TEAM) - 1;
-    Index own = total + __popc(votes & earlier);
-    total += __popc(votes);
-    return own;
-  }
-};
 
 struct Leaf {
   LeafType type;
@@ -70,23 +49,24 @@ struct Slice {
 };
 static_assert(sizeof(Slice) <= 384, "pages/decoding.py allots no more");
 
-// A thread to a dictionary.
+// A team to a dictionary.
 extern "C" __global__ void index_strings(Dictionary* dictionaries, Index count) {
-  if (thread_id() >= count || !dictionaries[thread_id()].starts) return;
-  Dictionary own = dictionaries[thread_id()];
+  if (team_number() >= count || !dictionaries[team_number()].starts) return;
+  Dictionary own = dictionaries[team_number()];
   Input input{own.data};
-  own.starts[0] = 0;
-  for (Index entry = 1; entry <= own.entries; entry++) {
-    input.after_length();
-    own.starts[entry] = own.data.size - input.rest.size;
+  ReadAhead ahead;
+  for (Index entry = 0; entry <= own.entries; entry++) {
+    if (team_member() == 0) own.starts[entry] = own.data.size - input.rest.size;
+    ahead.before(input.rest);
+    if (entry < own.entries) input.after_length();
   }
-  dictionaries[thread_id()].has_failed = input.has_failed;
+  if (input.has_failed || ahead.has_overflowed()) dictionaries[team_number()].has_failed = true;
 }
 
 // A team to a page. It also counts a repeated leaf's rows, since a header counts only entries.
 extern "C" __global__ void cut_slices(Page* pages, Index count, const Leaf* leaves,
                                       const Dictionary* dictionaries, Slice* slices) {
-  Index number = thread_id() / TEAM, member = thread_id() % TEAM;
+  Index number = team_number(), member = team_member();
   if (number >= count) return;
   const Page page = pages[number];
   LeafType type = leaves[page.leaf].type;
@@ -102,7 +82,7 @@ extern "C" __global__ void cut_slices(Page* pages, Index count, const Leaf* leav
     if (member == 0) *saved = slice;
     Index first = slice.first, last = min(first + SLICE_ENTRIES, page.entries);
     auto entries_with = [&](HybridReader& levels, Index max_level, u32 level) {
-      return max_level ? team_sum(levels.count(level, first, last, member, TEAM)) : last - first;
+      return max_level ? team_sum(levels.count(level, first, last)) : last - first;
     };
     slice.rows.total += entries_with(slice.repetitions, type.max_repetition, 0);
     if (last == page.entries) break;
@@ -121,8 +101,8 @@ __device__ void fill_slot(u8* slots, Index entry, Index width, Bytes value) {
 }
 
 extern "C" __global__ void decode_slices(const Slice* slices, Index count, Page* pages, Leaf* leaves) {
-  if (thread_id() / TEAM >= count) return;
-  Slice slice = slices[thread_id() / TEAM];
+  if (team_number() >= count) return;
+  Slice slice = slices[team_number()];
   auto& [number, start, rows, present, repetitions, definitions, values] = slice;
   const Page page = pages[number];
   const Leaf leaf = leaves[page.leaf];
@@ -131,7 +111,7 @@ extern "C" __global__ void decode_slices(const Slice* slices, Index count, Page*
   bool has_failed = false, has_nan = false;
   Index stop = min(start + SLICE_ENTRIES, page.entries);
   for (Index first = start; first < stop; first += TEAM) {
-    Index place = first + thread_id() % TEAM, entry = page.first_entry + place;
+    Index place = first + team_member(), entry = page.first_entry + place;
     bool exists = place < stop;
     u32 repetition = exists && type.max_repetition ? repetitions.at(place) : 0;
     u32 definition = exists && type.max_definition ? definitions.at(place) : 0;

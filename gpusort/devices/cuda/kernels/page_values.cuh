@@ -25,11 +25,14 @@ class ValueReader {
 
   __device__ bool has_failed() const { return input.has_failed || numbers.input.has_failed; }
 
-  // Passes over the values before this place.
+  // The whole team passes over the values before this place.
   __device__ void skip_to(Index place) {
     if (encoding != PLAIN && place) numbers.seek(place - 1);
     if (encoding != PLAIN || type.width) return;
-    for (; strings_read < place && !input.has_failed; strings_read++) input.after_length();
+    ReadAhead ahead;
+    for (; strings_read < place && !input.has_failed; strings_read++)
+      ahead.before(input.rest), input.after_length();
+    if (ahead.has_overflowed()) input.fail();
   }
 
   // Places must rise from one call to the next. A value that is not there is empty.
@@ -37,7 +40,7 @@ class ValueReader {
     if (input.has_failed) return {};
     if (encoding == RLE_DICTIONARY) return looked_up(numbers.at(place));
     if (type.width) return within(input.rest, place * type.width, type.width);
-    skip_to(place);
+    for (; strings_read < place && !input.has_failed; strings_read++) input.after_length();
     strings_read++;
     return input.after_length();
   }
