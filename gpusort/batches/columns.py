@@ -5,7 +5,7 @@ becomes its bytes in ragged lanes, so a device moves nested columns without know
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpusort.batches.batch import Batch
 from gpusort.batches.dictionary import Dictionary
 from gpusort.batches.lane import (
     BYTE,
@@ -93,6 +94,17 @@ def column_of(kind: pa.DataType) -> Column:
 
         return nested_column(kind)
     return _Booleans(kind) if types.is_boolean(kind) else _Fixed(kind)
+
+
+def as_batch(arrays: Sequence[pa.Array]) -> Batch[Array]:
+    """For types without a dictionary, like `as_arrays`."""
+    lanes = [lane for own in arrays for lane in column_of(own.type).to_lanes(own, Level(0))]
+    return Batch(len(arrays[0]) if arrays else 0, lanes)
+
+
+def as_arrays(batch: Batch[Array], kinds: Iterable[pa.DataType]) -> list[pa.Array]:
+    lanes = iter(batch.lanes)
+    return [column_of(kind).from_lanes(batch.rows, lanes, False) for kind in kinds]
 
 
 def next_bytes(lanes: Lanes) -> Array:

@@ -3,8 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-import pyarrow as pa
-
 from gpusort.batches import Batch, Lane
 from gpusort.devices.buffers import Buffer
 from gpusort.keys import Array
@@ -46,9 +44,10 @@ class TextPrimitives(ABC):
         wanted: Sequence[int],
         *,
         have_fitted: bool = False,
-    ) -> list[pa.Array] | None:
-        """The `wanted` columns, on the host. None unless all the lines fit the template, which
-        need not be checked if they `have_fitted` it. A whole text need have no offsets.
+    ) -> Batch[Buffer] | None:
+        """The `wanted` columns, each as the two lanes of its kind's type. None unless all the lines
+        fit the template, which need not be checked if they `have_fitted` it. A whole text need have
+        no offsets.
 
         Many threads may ask at once, without their turn.
         """

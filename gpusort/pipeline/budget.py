@@ -71,7 +71,7 @@ class PartitionBudget:
         if unit > most or (are_too_few and not self._job.spec.row_group_rows):
             rounds = ceil(rows / (most * count))  # in each, every device merges one partition
             return sorted(set(equal_shares(rows, count * rounds)) - {0})
-        wanted = min(most, max(unit, rows // (2 * count)))
+        wanted = min(most, ceil(rows / (2 * count * unit)) * unit)
         if part_rows <= wanted:  # a partition is some whole parts
             step = wanted // part_rows * part_rows
             return [*range(step, rows, step), rows]

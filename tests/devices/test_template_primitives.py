@@ -10,6 +10,7 @@ import pytest
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import offsets_of, ragged_lane
+from gpusort.formats.convert.plain_lines import downloaded
 from gpusort.text.templates import Kind, Template
 
 CSV = Template((Kind.INTEGER, Kind.TEXT, Kind.FLOAT, Kind.DAY, Kind.TEXT), ord(","))
@@ -35,11 +36,12 @@ def read(device, lines, template, wanted):
         (lane,) = device.rows.upload(Batch(len(lines), [ragged_lane(offsets, data)])).lanes
         text = Lane(device.from_host(data[3:]))
     found = [device.text.read_lines(own, template, wanted) for own in (lane, text)]
-    assert found[0] == found[1]
-    if found[0] is None:
+    if found == [None, None]:
         return None
-    assert [column.type for column in found[0]] == [template.kinds[own].type for own in wanted]
-    return [repr(column.to_pylist()) for column in found[0]]  # which tells -0.0 from 0.0
+    kinds = [template.kinds[own].type for own in wanted]
+    first, second = (downloaded(own, device, kinds) for own in found)
+    assert first == second
+    return [repr(column.to_pylist()) for column in first]  # which tells -0.0 from 0.0
 
 
 @pytest.mark.parametrize("wanted", [[0, 1, 2, 3, 4], [4, 2], [3], [1], []])

@@ -11,6 +11,7 @@ from typing import NoReturn, TypeVar
 
 from gpusort import words
 from gpusort.devices import DeviceGroup
+from gpusort.errors import InputError
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.problem import Problem
@@ -70,9 +71,11 @@ class JobRunner:
             return JobRecord.handed_back, True
         except Exception as error:
             problem = Problem.from_error(error)
+            # A damaged input can make a device fail too.
+            is_suspect = problem.status == 500 or isinstance(error, InputError)
             if problem.status >= 500:
                 log.exception("The sort raised an error")
-        is_sound = self._devices_work()  # a damaged input can make one fail too
+        is_sound = not is_suspect or self._devices_work()
         if problem.status == 500 and not is_sound:
             return lambda job: job.lost("a device failed"), False
         return lambda job: job.failed(problem), is_sound

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpusort.batches import Batch, Lane
+from gpusort.batches.columns import as_batch
 from gpusort.batches.lane import fixed_lane, ragged_lane
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cpu.device import CpuDevice
@@ -68,9 +69,12 @@ class CpuText(TextPrimitives):
         wanted: Sequence[int],
         *,
         have_fitted: bool = False,
-    ) -> list[pa.Array] | None:
+    ) -> Batch[Buffer] | None:
         data = self._device.view(lines.data)
-        return read_columns(data, template, wanted) if have_fitted or fit(data, template) else None
+        if not (have_fitted or fit(data, template)):
+            return None
+        columns = read_columns(data, template, wanted)
+        return None if columns is None else self._device.rows.upload(as_batch(columns))
 
     def _strings(self, lane: Lane[Buffer]) -> pa.Array:
         assert lane.offsets is not None

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-import pyarrow as pa
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX
@@ -97,12 +96,12 @@ class CudaText(TextPrimitives):
         wanted: Sequence[int],
         *,
         have_fitted: bool = False,
-    ) -> list[pa.Array] | None:
-        if lines.offsets is None:
-            with self._gpu.working("format"):
+    ) -> Batch[Buffer] | None:
+        with self._gpu.working("format"):
+            if lines.offsets is None:
                 borders = find_borders(lines.data, self._gpu.post(_line_steps(ord("\n"))))
-            lines = Lane(lines.data, 0, borders)
-        return templates.read_columns(self._gpu, lines, template, wanted)
+                lines = Lane(lines.data, 0, borders)
+            return templates.read_columns(self._gpu, lines, template, wanted)
 
     def _lines(self, text: Buffer, dialect: Dialect) -> Lanes:
         borders = find_borders(text, self._gpu.post(_line_steps(dialect.newline)))

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from gpusort.batches import Batch
-from gpusort.devices import Buffer, Device
 from gpusort.errors import InputError
 from gpusort.formats.base import Job
 from gpusort.formats.convert import csv_top
@@ -20,7 +18,7 @@ from gpusort.formats.text.parser import excerpt_of
 from gpusort.formats.text.reader import TextReader
 from gpusort.keys.columns import stretches
 from gpusort.spec import FormatName
-from gpusort.text.cells import trimmed
+from gpusort.text.cells import as_text, trimmed
 from gpusort.text.csv import Csv
 from gpusort.text.csv_by_arrow import cells_by_arrow, is_regular
 from gpusort.text.csv_scan import Scan
@@ -69,7 +67,7 @@ class CsvSource(TextSource):
                 wanted = [own for own in open_ones if template.kinds[own] == Kind.TEXT]
                 if (found := self._plain.read_block(block, template, wanted)) is not None:
                     for column, cells in zip(wanted, found, strict=True):
-                        surveys[column].examine(cells.cast(pa.large_binary()))
+                        surveys[column].examine(cells)
                     return True
             text = excerpt_of(block, csv)
             regular = not block.needs_host and is_regular(text.data, csv.syntax)
@@ -125,10 +123,9 @@ class CsvSource(TextSource):
         kinds = (surveys[own].kind if own in surveys else Kind.TEXT for own in range(width))
         return Template(tuple(kinds), syntax.delimiter)
 
-    def _plain_values(self, batch: Batch[Buffer], device: Device) -> list[pa.Array] | None:
-        if (found := self._plain.read(batch, device, self._columns)) is None:
-            return None
-        return self.by_column(_typed, self._types, found)
+    def _from_cells(self, place: int, cells: pa.Array) -> pa.Array:
+        own = self._types[place]
+        return as_text(cells).cast(own.type) if own.is_plain else own.read(cells)
 
     def _width(self) -> int:
         return len(self._columns)
@@ -176,11 +173,6 @@ class CsvSource(TextSource):
 
     def _check_widths(self, scan: Scan) -> None:
         check_widths(scan, self._csv.names, self._columns, keeps_all=not self.job.spec.columns)
-
-
-def _typed(own: ColumnType, read: pa.Array) -> pa.Array:
-    """From a column of a template's type."""
-    return read.cast(own.type) if own.is_plain else own.read(read.cast(pa.large_binary()))
 
 
 def _as_json(own: ColumnType, cells: pa.Array) -> pa.Array:

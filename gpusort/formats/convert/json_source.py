@@ -7,9 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpusort.batches import Batch
 from gpusort.by import loosely
-from gpusort.devices import Buffer, Device
 from gpusort.errors import InputError
 from gpusort.formats.base import Job
 from gpusort.formats.convert.as_text import joined, json_name
@@ -61,7 +59,7 @@ class JsonSource(TextSource):
             [names[own] for own in written],
             [members[own] for own in written],
         )
-        self._written_columns = written
+        self._columns = written
         self._shapes = [shapes[member] for member in self._members]
         for name, member in zip(self.names, self._members, strict=True):
             if name.encode() != member:
@@ -71,13 +69,13 @@ class JsonSource(TextSource):
         return pa.schema(zip(self.names, (own.type for own in self._shapes), strict=True))
 
     def values(self, piece: Records) -> list[pa.Array]:
-        return self.by_column(Shape.read, self._shapes, self._columns(_roots(piece)))
+        return self.by_column(Shape.read, self._shapes, self._values_of(_roots(piece)))
 
     def cells(self, piece: Records) -> list[pa.Array]:
-        return self.by_column(Shape.cells, self._shapes, self._columns(_roots(piece)))
+        return self.by_column(Shape.cells, self._shapes, self._values_of(_roots(piece)))
 
     def json_texts(self, piece: Records) -> list[pa.Array]:
-        return [column.texts() for column in self._columns(_roots(piece))]
+        return [column.texts() for column in self._values_of(_roots(piece))]
 
     def own_frame(self) -> Frame:
         return self._reader.dialect.frame
@@ -93,7 +91,7 @@ class JsonSource(TextSource):
 
     def _cut_down(self, roots: Values) -> pa.Array:
         """An object keeps those of the members that it has. An array stays an array."""
-        columns = [column.texts(but_for=MISSING) for column in self._columns(roots)]
+        columns = [column.texts(but_for=MISSING) for column in self._values_of(roots)]
         named = (
             joined(json_name(name), texts, b",").fill_null(b"")
             for name, texts in zip(self.names, columns, strict=True)
@@ -106,7 +104,7 @@ class JsonSource(TextSource):
             records = pc.if_else(is_lone & (b"0" in self._members), roots.texts(MISSING), records)
         return records
 
-    def _columns(self, roots: Values) -> list[Values]:
+    def _values_of(self, roots: Values) -> list[Values]:
         members = Members(roots, as_records=True)
         return list(map(members.column, self._members))
 
@@ -121,9 +119,6 @@ class JsonSource(TextSource):
         if any(_ESCAPED.search(name) or not is_utf8(name) for name in shapes):
             return None
         return Template(tuple(kinds), names=tuple(shapes))
-
-    def _plain_values(self, batch: Batch[Buffer], device: Device) -> list[pa.Array] | None:
-        return self._plain.read(batch, device, self._written_columns)
 
     def _width(self) -> int:
         return sum(shape.width for shape in self._shapes)

@@ -12,6 +12,7 @@ from gpusort.errors import InputError
 from gpusort.formats.base import Writer
 from gpusort.formats.convert.source import Source
 from gpusort.formats.convert.unfit import LEAVE_OUT
+from gpusort.formats.flat import may_map
 from gpusort.formats.output import Output
 from gpusort.formats.parquet import file_parts
 from gpusort.formats.parquet.chunks import Chunk
@@ -45,7 +46,8 @@ class NewParquetWriter(Writer):
         return file_parts.file_bytes(encoded)
 
     def write(self, output: Output, encoded: Iterable[tuple[list[Chunk], int]]) -> None:
-        groups, source = file_parts.write_groups(output, encoded), self._source
+        source = self._source
+        groups = file_parts.write_groups(output, encoded, maps=may_map(source.job.group))
         self._encoder.finish(
             output, groups, arrow_metadata(source.schema()), source.sorted_columns()
         )

@@ -6,6 +6,7 @@ from itertools import pairwise
 import pyarrow as pa
 
 from gpusort.batches import Batch, Lane
+from gpusort.batches.columns import as_arrays
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import Job
 from gpusort.formats.text.blocks import Block
@@ -32,7 +33,7 @@ class PlainLines:
     def read_block(
         self, block: Block, template: Template | None, wanted: Sequence[int] = ()
     ) -> list[pa.Array] | None:
-        """None unless it fits."""
+        """The cells of some columns of the kind TEXT. None unless the block fits."""
         is_hopeless = len(self._misfits) > len(self._fitted) + _MISFITS_FORGIVEN
         if template is None or block.needs_host or is_hopeless:
             return None
@@ -40,9 +41,9 @@ class PlainLines:
         found = self._device.text.read_lines(lines, template, wanted)
         if found is None:
             self._misfits.add(block)
-        else:
-            self._fitted[block] = template
-        return found
+            return None
+        self._fitted[block] = template
+        return downloaded(found, self._device, [pa.large_binary()] * len(wanted))
 
     def settle(self, template: Template | None) -> None:
         """After the survey, whose first block had no template to try."""
@@ -55,11 +56,19 @@ class PlainLines:
 
     def read(
         self, batch: Batch[Buffer], device: Device, wanted: Sequence[int]
-    ) -> list[pa.Array] | None:
+    ) -> Batch[Buffer] | None:
         records = batch.lanes[0]
         assert records is not None
         assert self.template is not None
         return device.text.read_lines(records, self.template, wanted, have_fitted=self._all_fit)
+
+
+def downloaded(
+    columns: Batch[Buffer], device: Device, kinds: Sequence[pa.DataType]
+) -> list[pa.Array]:
+    with device.working(None):
+        on_host = device.rows.download(columns)
+    return as_arrays(on_host, kinds)
 
 
 def cut_for_device(

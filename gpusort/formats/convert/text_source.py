@@ -3,24 +3,25 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from gpusort.batches import Batch
+from gpusort.batches import Batch, Lane
+from gpusort.batches.columns import as_batch
 from gpusort.batches.lane import offsets_from_zero
 from gpusort.by import SortKey
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import Job
-from gpusort.formats.convert.plain_lines import PlainLines, cut_for_device
+from gpusort.formats.convert.plain_lines import PlainLines, cut_for_device, downloaded
 from gpusort.formats.convert.source import Source
 from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.reader import TextReader
 from gpusort.keys import Array
 from gpusort.memory.pools import device_pool
-from gpusort.parallel import Task, in_parallel, within
+from gpusort.parallel import Task, in_parallel, spans, within
 from gpusort.spec import FormatName
 from gpusort.text.dialect import Frame
 
@@ -38,6 +39,8 @@ class Records(NamedTuple):
 
 
 class TextSource(Source[Records]):
+    _columns: list[int]  # the written ones
+
     def __init__(self, reader: TextReader, job: Job) -> None:
         super().__init__(reader.dialect.name, job)
         self._reader, self._plain = reader, PlainLines(reader, job)
@@ -55,10 +58,6 @@ class TextSource(Source[Records]):
         """Likewise. Each cell keeps its spelling."""
 
     @abstractmethod
-    def _plain_values(self, batch: Batch[Buffer], device: Device) -> list[pa.Array] | None:
-        """Like `values`, if the rows fit the settled template."""
-
-    @abstractmethod
     def _width(self) -> int:
         """How many arrays have an entry for each row."""
 
@@ -69,26 +68,75 @@ class TextSource(Source[Records]):
     def record_batches(
         self, batch: Batch[Buffer], device: Device, threads: int
     ) -> list[pa.RecordBatch]:
-        schema = self.schema()
-
-        def parsed(records: Records) -> pa.RecordBatch:
-            return pa.record_batch(self.values(records), schema=schema)
-
         if self._plain.template is None:
-            return self.convert(batch, device, threads, parsed)
+            return self._parsed(batch, device, threads)
 
         # A GPU takes few pieces, in turn, in the memory that sorting the batch has left free.
         room, at_once = self._reader.weight(batch.rows, batch.nbytes) - batch.nbytes, 1
         if not device.text.joins_blocks:
             room, at_once = min(room // threads, _PLAIN_PIECE * self._piece_bytes), threads
+        schema, each = self.schema(), threads // at_once
 
         def read(piece: Batch[Buffer]) -> list[pa.RecordBatch]:
-            if (values := self._plain_values(piece, device)) is None:
-                return self.convert(piece, device, threads // at_once, parsed)
-            return [pa.record_batch(values, schema=schema)]
+            if (found := self._plain.read(piece, device, self._columns)) is None:
+                return self._parsed(piece, device, each)
+            columns = self._finished(found, device, range(len(schema)), each)
+            return [pa.record_batch(columns, schema=schema)]
 
         pieces = cut_for_device(batch, device, room, self._width())
         return [own for made in in_parallel(read, pieces, at_once) for own in made]
+
+    def lanes(self, batch: Batch[Buffer], device: Device, threads: int) -> Batch[Buffer]:
+        """For flat columns: the null flags and the values of each, on the device. Only what that
+        cannot read passes through the host."""
+        found = self._plain.read(batch, device, self._columns) if self._plain.template else None
+        lanes: list[Lane[Buffer] | None]
+        if found is None:
+            places, lanes = list(range(len(self._columns))), [None] * 2 * len(self._columns)
+            pieces = self.record_batches(batch, device, threads)
+            arrays = in_parallel(_joined, pa.Table.from_batches(pieces).columns, threads)
+        else:
+            places, lanes = self._unfinished(), list(found.lanes)
+            arrays = self._finished(found, device, places, threads)
+        if places:
+            on_host = as_batch(arrays)
+            with device.working(None):
+                uploaded = iter(device.rows.upload(on_host).lanes)
+            for place in places:
+                lanes[2 * place : 2 * place + 2] = islice(uploaded, 2)
+        return Batch(batch.rows, lanes)
+
+    def _parsed(self, batch: Batch[Buffer], device: Device, threads: int) -> list[pa.RecordBatch]:
+        schema = self.schema()
+        return self.convert(
+            batch, device, threads, lambda piece: pa.record_batch(self.values(piece), schema=schema)
+        )
+
+    def _unfinished(self) -> list[int]:
+        """The places of the columns that the template takes for text, but that have other types."""
+        template = self._plain.template
+        assert template is not None
+        kinds = zip(self._columns, self.schema().types, strict=True)
+        return [n for n, (column, kind) in enumerate(kinds) if template.kinds[column].type != kind]
+
+    def _finished(
+        self, found: Batch[Buffer], device: Device, places: Sequence[int], threads: int
+    ) -> list[pa.Array]:
+        """Some of the columns that were read by the template, on the host and in their types."""
+        types, unfinished = self.schema().types, self._unfinished()
+        lanes = [lane for place in places for lane in found.lanes[2 * place : 2 * place + 2]]
+        kinds = [pa.large_binary() if place in unfinished else types[place] for place in places]
+        arrays = dict(zip(places, downloaded(Batch(found.rows, lanes), device, kinds), strict=True))
+        for place in arrays.keys() & unfinished:
+            cells = arrays[place]
+            step = max(1, len(cells) * self._piece_bytes // cells.nbytes)
+            parts = [cells[span] for span in spans(len(cells), step)]
+            typed = in_parallel(partial(self._from_cells, place), parts, threads)
+            arrays[place] = pa.concat_arrays(typed)
+        return list(arrays.values())
+
+    def _from_cells(self, place: int, cells: pa.Array) -> pa.Array:
+        raise NotImplementedError  # only CSV has types that a template lacks
 
     def sorted_columns(self) -> list[tuple[int, SortKey]]:
         keys, found = self._reader.dialect.keys, []
@@ -150,3 +198,9 @@ class TextSource(Source[Records]):
 
     def _place(self, row_id: int) -> str:
         return self._reader.place(row_id)
+
+
+def _joined(column: pa.ChunkedArray) -> pa.Array:
+    """Strings get the wide offsets that lanes have."""
+    wide = column.cast(pa.large_string()) if column.type == pa.string() else column
+    return wide.combine_chunks()

@@ -10,6 +10,7 @@ from gpusort.formats.convert import csv_top, records
 from gpusort.formats.convert.as_text import json_name, json_objects
 from gpusort.formats.convert.csv_source import CsvSource
 from gpusort.formats.convert.json_source import JsonSource
+from gpusort.formats.convert.paged_writer import PagedTextWriter, can_be_paged
 from gpusort.formats.convert.parquet_writer import NewParquetWriter
 from gpusort.formats.convert.source import Source
 from gpusort.formats.convert.table_source import TableSource
@@ -83,6 +84,8 @@ def _converting(source: Source[Any], result_format: FormatName) -> Writer:
     if result_format == "arrow":
         spec = source.job.spec
         return ArrowWriter(source, is_file=spec.in_parts or not names_a_stream(spec.destination))
+    if isinstance(source, TextSource) and can_be_paged(source):
+        return PagedTextWriter(source)
     return NewParquetWriter(source)
 
 

@@ -37,6 +37,7 @@ from gpusort.formats.parquet.page_input import (
     DICTIONARY_HEADER,
 )
 from gpusort.formats.parquet.page_statistics import Statistics
+from gpusort.formats.parquet.schema import Physical
 from gpusort.formats.parquet.thrift_arrays import i32s, i64s, lists, structs
 from gpusort.keys import Array
 from gpusort.keys.columns import string_parts
@@ -233,7 +234,10 @@ def _style(leaf: ResultLeaf) -> tuple[int, bool, float]:
     error, filter_bits = leaf.layout.bloom_error, 0.0
     if error and leaf.has_bloom_filter:
         filter_bits = -BLOOM_BITS / log(1 - error ** (1 / BLOOM_BITS))
-    return DEVICE_ENCODINGS[leaf.layout.encoding], leaf.layout.has_v2_pages, filter_bits
+    encoding = leaf.layout.encoding
+    if encoding == DICTIONARY and leaf.node.physical == Physical.BOOLEAN:  # which readers refuse
+        encoding = "PLAIN"
+    return DEVICE_ENCODINGS[encoding], leaf.layout.has_v2_pages, filter_bits
 
 
 def _description(leaf: ResultLeaf, *, is_coded: bool) -> bytes:

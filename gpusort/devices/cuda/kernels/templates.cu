@@ -4,6 +4,7 @@
 #include "text.cuh"
 
 enum class Kind : Index { NOTHING, INTEGER, FLOAT, DAY, BOOLEAN, TEXT };
+enum Finding { MISFIT = 1, ESCAPED = 2 };
 
 constexpr int FLOAT_DIGITS = 15, FIRST_YEAR = 1700, LAST_YEAR = 2199;
 
@@ -24,21 +25,25 @@ struct Template {
 struct Value {
   u64 bits = 0;
   Index length = 0;
-  bool is_null = true;
+  bool is_null = true, is_escaped = false;
 };
 
-// Each slot has a value for each line. The texts' slots come first, and only they have lengths.
+// Each slot has a word of room for each line, and narrower values fill only its start. The slots
+// of texts come first, and only they have lengths.
 struct Results {
-  u64* bits;
+  u64* values;
   u8* nulls;
   Index* lengths;
   Index rows;
 
   __device__ void set(const Column& column, Index row, Value value) const {
-    if (column.slot < 0) return;
-    Index place = column.slot * rows + row;
-    bits[place] = value.bits, nulls[place] = value.is_null;
-    if (column.kind == Kind::TEXT) lengths[place] = value.length;
+    Index first = column.slot * rows;
+    nulls[first + row] = value.is_null;
+    if (column.kind == Kind::DAY) ((u32*)(values + first))[row] = value.bits;
+    else if (column.kind == Kind::BOOLEAN) ((u8*)(values + first))[row] = value.bits;
+    else values[first + row] = value.bits;
+    bool is_text = column.kind == Kind::TEXT || column.kind == Kind::NOTHING;
+    if (is_text) lengths[first + row] = value.length;
   }
 };
 
@@ -94,7 +99,10 @@ __device__ bool take_cell(Cursor& line, Kind kind, u8 delimiter, Value& value) {
   const u8* begin = line.at;
   if (kind == Kind::TEXT) {
     while (!line.is_done() && (is_quoted || line.peek() != delimiter)) {
-      if (is_quoted && line.take("\"\"")) continue;
+      if (is_quoted && line.take("\"\"")) {
+        value.is_escaped = true;
+        continue;
+      }
       u8 byte = line.peek();
       if (byte == '"') break;
       if (!byte || byte == '\r' || byte == '\n' || !take_character(line)) return false;
@@ -154,29 +162,41 @@ __device__ bool take_name(Cursor& line, bool is_first, const u8* name, Index siz
   return true;
 }
 
-__device__ bool read_line(Cursor line, Template form, Results results, Index row) {
-  if (line.is_done() || *--line.end != '\n') return false;
+// Returns its Findings.
+__device__ u64 read_line(Cursor line, Template form, Results results, Index row) {
+  if (line.is_done() || *--line.end != '\n') return MISFIT;
   if (!line.is_done() && line.end[-1] == '\r') line.end--;
+  u64 findings = 0;
   for (Index number = 0; number < form.count; number++) {
     Column column = form.columns[number];
     Value value;
     if (form.delimiter) {
-      if (number && !line.take(u8(form.delimiter))) return false;
-      if (!take_cell(line, column.kind, form.delimiter, value)) return false;
+      if (number && !line.take(u8(form.delimiter))) return MISFIT;
+      if (!take_cell(line, column.kind, form.delimiter, value)) return MISFIT;
     } else if (take_name(line, !number, form.names + column.name_start, column.name_size)) {
-      if (!take_json_value(line, column.kind, value)) return false;
+      if (!take_json_value(line, column.kind, value)) return MISFIT;
     } else if (!number) {
-      return false;
+      return MISFIT;
     }
+    if (column.slot < 0) continue;
     results.set(column, row, value);
+    if (value.is_escaped) findings = ESCAPED;
   }
-  return (form.delimiter || line.take('}')) && line.is_done();
+  return (form.delimiter || line.take('}')) && line.is_done() ? findings : MISFIT;
 }
 
-// Reports 1 if any line does not fit.
 extern "C" __global__ void read_lines(Lane lines, Template form, Results results, u64* report) {
   Index row = thread_id();
   if (row >= results.rows) return;
   Bytes line = lines[row];
-  if (!read_line(Cursor(line.at, line.size), form, results, row)) note(report, 1);
+  note(report, read_line(Cursor(line.at, line.size), form, results, row));
+}
+
+// In place, for CSV's cells, all of whose quotes are doubled.
+extern "C" __global__ void halve_quotes(Spans cells) {
+  Index i = thread_id();
+  if (i >= cells.size) return;
+  u8 *value = cells.data + cells.starts[i], *end = value;
+  for (Cursor cell(cells, i); !cell.is_done(); cell.at += 1 + (end[-1] == '"')) *end++ = *cell.at;
+  cells.lengths[i] = end - value;
 }

@@ -1,0 +1,76 @@
+"""Some leaves' chunks by a device, within the memory that it has asked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from gpusort.devices import Device
+from gpusort.devices.pages.base import DEVICE_CODECS
+from gpusort.devices.pages.codecs import Means
+from gpusort.devices.pages.encoding import CHUNK_BYTES
+from gpusort.devices.pages.leaves import LeafLanes, LeafType
+from gpusort.formats.base import Job
+from gpusort.formats.parquet.chunks import Chunk, ResultLeaf
+from gpusort.formats.parquet.framing import ChunkMaker
+from gpusort.parallel import spans
+
+_CODEC_COPIES = 3  # of a batch, for the codec's scratch memory and its results
+_PAGE_COPIES = 3  # for the hash tables, the plain pages, and the chunks that are made of them
+_SPARE_BYTES = 2**20  # for the codec and the tables, however small the batch is
+_MOST_SCRATCH = 0.35  # of a device's memory for tasks, that the codec may take whatever the batch
+_PAGES_IN_A_WAVE = 2**10  # that keep all of a GPU busy
+_HOST_PAGE_BYTES = 2**20  # the host's codecs have a fixed cost for each page
+
+
+class DeviceEncoder:
+    """Any thread may use it."""
+
+    def __init__(self, leaves: Sequence[ResultLeaf], types: Sequence[LeafType], job: Job) -> None:
+        self._maker = ChunkMaker(leaves, types)
+        self._job, self._table_bytes = job, CHUNK_BYTES * len(leaves)
+        self._codecs = {leaf.layout.codec for leaf in leaves} - {"none"}
+
+    def device_bytes(self, size: int) -> int:
+        """Beside lanes of this size."""
+        fixed = (self._scratch_bytes or 0) + _SPARE_BYTES + self._table_bytes
+        return (_PAGE_COPIES + _CODEC_COPIES) * size + fixed
+
+    def encode(
+        self,
+        device: Device,
+        lanes: Sequence[LeafLanes],
+        cuts: Sequence[int],
+        size: int,
+        threads: int,
+    ) -> list[Chunk]:
+        """Row group by row group. Those of a few rows would have tables that are larger than they
+        are, so only so many share a launch."""
+        pages, size, tuning = device.pages, size + _SPARE_BYTES, self._job.group.tuning
+        assert pages is not None
+        page_bytes, largest_page = tuning.page_bytes, tuning.largest_compressed_page
+        if self._scratch_bytes is None:
+            page_bytes, largest_page = _HOST_PAGE_BYTES, 0
+        room = _CODEC_COPIES * size + (self._scratch_bytes or 0)
+        means = Means(room, self._job.store.host.for_tasks // 2, threads, largest_page)
+        made = []
+        for groups in spans(len(cuts) - 1, max(1, size // self._table_bytes)):
+            own_cuts = np.array(cuts[groups.start : groups.stop + 1])
+            made += self._maker.make(pages, lanes, own_cuts, page_bytes, means)
+        return made
+
+    @cached_property
+    def _scratch_bytes(self) -> int | None:
+        """What the codecs need on a device beside their share of each batch: over a gigabyte, for
+        zstd. None if the host must compress instead. Known once the job's memory is shared out."""
+        if not self._codecs.issubset(DEVICE_CODECS):
+            return None
+        device, wave = (
+            self._job.group.devices[0],
+            np.full(_PAGES_IN_A_WAVE, self._job.group.tuning.page_bytes),
+        )
+        assert device.pages is not None
+        with device.working(None):
+            needs = [device.pages.compression_room(codec, wave) for codec in self._codecs]
+        fixed = max(0, max(needs, default=0) - _CODEC_COPIES * int(wave.sum()))
+        return fixed if fixed <= _MOST_SCRATCH * self._job.store.pools[device].for_tasks else None
