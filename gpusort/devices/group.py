@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import Self, TypeVar
 
@@ -56,16 +55,6 @@ class DeviceGroup:
                 yield
             finally:
                 self.limits = usual
-
-    @contextmanager
-    def decompressing_on_host(self) -> Iterator[None]:
-        """Hold the devices for sorts that give them no compressed page of Parquet."""
-        with self.lock:
-            usual, self.tuning = self.tuning, replace(self.tuning, largest_decompressed_page=0)
-            try:
-                yield
-            finally:
-                self.tuning = usual
 
     def room_each(self, count: int) -> float:
         """The bytes that every one of the first `count` devices can take at once."""

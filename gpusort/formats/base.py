@@ -140,10 +140,6 @@ class Reader(ABC):
         """The same, for a further pass before the sort's own. They need no payload."""
         return self.batches(share)
 
-    def explain_fault(self) -> None:
-        """After an error that is none of ours. Raises an InputError if the input has caused it."""
-        return
-
     def key_type(self, number: int) -> Any:
         """Arrow's type of the values in the lanes of a key of `partition_by`."""
         raise NotImplementedError  # only tables have such keys

@@ -1,7 +1,7 @@
 """The two ends of the driver, for files of any format."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from operator import attrgetter
 from typing import Any
 
@@ -32,43 +32,32 @@ def sort_rows(
         if spec.keeps_all and spec.output == "sorted" and not (spec.output_format or spec.columns):
             # Making room in a file is slow, so it goes on from the very start.
             output.expect(sum(source.size for source in inputs))
-        with _opened(format_name, inputs, job) as reader:
-            if spec.output == "check":
-                rows, costs = check_rows(job, reader, output, meter)
-                return rows, reader.keys, costs
-            writer = _writer_for(reader, format_name, job)
-            sort = Sort(job, reader, writer)
-            with closing(sort.result(meter)) as pieces:
-                writer.write(output, _encoded(pieces))
+        reader = open_reader(format_name, inputs, job)
+        if spec.output == "check":
+            rows, costs = check_rows(job, reader, output, meter)
+            return rows, reader.keys, costs
+        writer = _writer_for(reader, format_name, job)
+        sort = Sort(job, reader, writer)
+        with closing(sort.result(meter)) as pieces:
+            writer.write(output, _encoded(pieces))
     return sort.rows, reader.keys, sort.costs()
 
 
 def _sort_into_parts(
     format_name: FormatName, inputs: Sequence[Input], job: Job, results: Results, meter: Meter
 ) -> tuple[int, list[KeyInfo], Costs]:
-    with _opened(format_name, inputs, job) as reader:
-        writer = _writer_for(reader, format_name, job)
-        sort, is_empty = Sort(job, reader, writer), True
-        with closing(sort.result(meter)) as pieces:
-            for folder, part in in_parts(pieces, job.spec, writer):
-                with results(folder) as output:
-                    writer.write(output, _encoded(part))
-                is_empty = False
+    reader = open_reader(format_name, inputs, job)
+    writer = _writer_for(reader, format_name, job)
+    sort, is_empty = Sort(job, reader, writer), True
+    with closing(sort.result(meter)) as pieces:
+        for folder, part in in_parts(pieces, job.spec, writer):
+            with results(folder) as output:
+                writer.write(output, _encoded(part))
+            is_empty = False
     if is_empty:
         with results(sort.folders.of_nothing) as output:
             writer.write(output, ())
     return sort.rows, reader.keys, sort.costs()
-
-
-@contextmanager
-def _opened(format_name: FormatName, inputs: Sequence[Input], job: Job) -> Iterator[Reader]:
-    """A fault on a device fails all its tasks, and the first to tell may not be its cause."""
-    reader = open_reader(format_name, inputs, job)
-    try:
-        yield reader
-    except RuntimeError:
-        reader.explain_fault()
-        raise
 
 
 def _encoded(pieces: Iterable[Piece]) -> Iterator[tuple[Any, int]]:

@@ -52,7 +52,7 @@ def compiled(name, flags=()):
 
 @cache
 def kernel_named(name, flags):
-    for file in ("headers", "snappy", "decode", "encode"):
+    for file in ("headers", "snappy", "zstd", "decode", "encode"):
         library = ctypes.CDLL(compiled(file, flags))
         if hasattr(library, name):
             return library, getattr(library, name)
@@ -94,17 +94,6 @@ class SimulatedPages(PagePrimitives):
 
     def checksums(self, spans):
         return np.array([zlib.crc32(data) for data in bytes_of(spans)], np.uint32)
-
-    def zstd_room(self, sizes):
-        return 3 * int(sizes.sum())
-
-    def decompress_zstd(self, sources, targets):
-        for data, (address, size) in zip(bytes_of(sources), targets.tolist(), strict=True):
-            try:
-                ctypes.memmove(address, pa.decompress(data, size, "zstd", asbytes=True), size)
-            except OSError:
-                return False
-        return True
 
     def compression_room(self, codec, sizes):
         return 3 * int(sizes.sum())

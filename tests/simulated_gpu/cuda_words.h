@@ -15,6 +15,7 @@ inline thread_local Dimension blockIdx;
 inline const Dimension threadIdx{0}, blockDim{1}, gridDim{1};
 
 inline int __clz(unsigned word) { return word ? __builtin_clz(word) : 32; }
+inline int __ffs(unsigned word) { return __builtin_ffs(word); }
 inline int __popc(unsigned word) { return __builtin_popcount(word); }
 inline unsigned __byte_perm(unsigned word, int, int) { return __builtin_bswap32(word); }
 

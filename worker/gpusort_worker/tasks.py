@@ -4,14 +4,13 @@ import gc
 import logging
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 
 from gpusort import words
 from gpusort.devices import DeviceGroup
-from gpusort.errors import InputError
 from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.logs import about_job
 from gpusort.jobs.problem import Problem
@@ -64,21 +63,16 @@ class JobRunner:
     def _outcome(self, attempt: Attempt) -> tuple[Outcome, bool]:
         """What becomes of the job, and whether the devices still work."""
         try:
-            # The GPU's decompression may be what ended an earlier attempt.
-            with self.group.decompressing_on_host() if attempt.job.losses else nullcontext():
-                return self.files.sort(attempt, self.group), True
+            return self.files.sort(attempt, self.group), True
         except JobGoneError:
             return JobRecord.handed_back, True
         except Exception as error:
             problem = Problem.from_error(error)
-            # A damaged input can make a device fail too.
-            is_suspect = problem.status == 500 or isinstance(error, InputError)
             if problem.status >= 500:
                 log.exception("The sort raised an error")
-        is_sound = not is_suspect or self._devices_work()
-        if problem.status == 500 and not is_sound:
+        if problem.status == 500 and not self._devices_work():
             return lambda job: job.lost("a device failed"), False
-        return lambda job: job.failed(problem), is_sound
+        return lambda job: job.failed(problem), True
 
     def _devices_work(self) -> bool:
         """Most CUDA errors spoil the context for good."""

@@ -1,4 +1,4 @@
-"""nvCOMP's batched C interface: Snappy, zstd and CRC-32 for many spans of a GPU's memory."""
+"""nvCOMP's batched C interface: it compresses many spans of a GPU's memory, or checksums them."""
 
 import ctypes
 from ctypes import byref, c_int, c_size_t, c_uint8, c_uint32
@@ -8,13 +8,12 @@ from typing import Any
 from gpusort.errors import DeviceError
 
 _NAMES = {"snappy": "Snappy", "zstd": "Zstd"}
-_CUDA_BACKEND = 2  # a GPU's decompression engine would need memory of a special kind
 
 
 class _Options(ctypes.Structure):
-    """Of either codec, in either direction. All else that they hold is reserved, or off at 0."""
+    """Of either codec."""
 
-    _fields_ = (("backend", c_int), ("reserved", c_uint8 * 60))
+    _fields_ = (("reserved", c_uint8 * 64),)
 
 
 class _CrcOptions(ctypes.Structure):
@@ -27,9 +26,6 @@ class _CrcOptions(ctypes.Structure):
         ("kernel", c_uint8 * 32),
         ("more_reserved", c_uint8 * 64),
     )
-
-
-_COMPRESSING, _DECOMPRESSING = _Options(), _Options(_CUDA_BACKEND)
 
 
 @cache
@@ -50,29 +46,25 @@ def _call(name: str, *arguments: object) -> None:
         raise RuntimeError(f"nvCOMP's {name} reported the status {status}")
 
 
-def scratch_bytes(codec: str, count: int, largest: int, total: int, *, compresses: bool) -> int:
-    """For so many pages, with these uncompressed sizes."""
-    name = f"{_NAMES[codec]}{'Compress' if compresses else 'Decompress'}GetTempSizeAsync"
-    size, options = c_size_t(), _COMPRESSING if compresses else _DECOMPRESSING
-    _call(name, count, largest, options, byref(size), total)
+def scratch_bytes(codec: str, count: int, largest: int, total: int) -> int:
+    """For compressing so many pages, with these sizes."""
+    size = c_size_t()
+    _call(
+        f"{_NAMES[codec]}CompressGetTempSizeAsync", count, largest, _Options(), byref(size), total
+    )
     return size.value
 
 
 @cache
 def most_compressed_bytes(codec: str, size: int) -> int:
     most = c_size_t()
-    _call(f"{_NAMES[codec]}CompressGetMaxOutputChunkSize", size, _COMPRESSING, byref(most))
+    _call(f"{_NAMES[codec]}CompressGetMaxOutputChunkSize", size, _Options(), byref(most))
     return most.value
 
 
 def compress(codec: str, *arguments: int, statuses: int, stream: int) -> None:
     """The `arguments` are those of nvcompBatchedSnappyCompressAsync before its options."""
-    _call(f"{_NAMES[codec]}CompressAsync", *arguments, _COMPRESSING, statuses, stream)
-
-
-def decompress_zstd(*arguments: int, statuses: int, stream: int) -> None:
-    """The `arguments` are those of nvcompBatchedZstdDecompressAsync before its options."""
-    _call("ZstdDecompressAsync", *arguments, _DECOMPRESSING, statuses, stream)
+    _call(f"{_NAMES[codec]}CompressAsync", *arguments, _Options(), statuses, stream)
 
 
 def crc32(addresses: int, sizes: int, count: int, largest: int, found: int, stream: int) -> None:

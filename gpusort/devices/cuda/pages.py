@@ -6,12 +6,19 @@ from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cuda import arrays, nvcomp
 from gpusort.devices.cuda.context import CudaContext
-from gpusort.devices.cuda.programs import PAGE_DECODE, PAGE_ENCODE, PAGE_HEADERS, PAGE_SNAPPY
+from gpusort.devices.cuda.programs import (
+    PAGE_DECODE,
+    PAGE_ENCODE,
+    PAGE_HEADERS,
+    PAGE_SNAPPY,
+    PAGE_ZSTD,
+)
 from gpusort.devices.pages.base import PagePrimitives, Placed, aligned, spans_of
 from gpusort.keys import Array, DType, unsigned
 
 _PROGRAMS = {  # of the kernels that do not encode
     "find_pages": PAGE_HEADERS,
+    "decompress_zstd": PAGE_ZSTD,
     **dict.fromkeys(("cut_blocks", "copy_blocks"), PAGE_SNAPPY),
     **dict.fromkeys(
         ("index_strings", "cut_slices", "decode_slices", "locate_strings"), PAGE_DECODE
@@ -53,28 +60,9 @@ class CudaPages(PagePrimitives):
         )
         return self.device.to_host(found)
 
-    def zstd_room(self, sizes: Array) -> int:
-        return self._scratch_bytes("zstd", sizes, compresses=False)
-
-    def decompress_zstd(self, sources: Array, targets: Array) -> bool:
-        count, wanted = sources.size, targets["size"]
-        table, (addresses, sizes, target_addresses, target_sizes, found) = self._columns(
-            sources["address"], sources["size"], targets["address"], wanted, np.full(count, -1)
-        )
-        scratch = self.device.allocate(self.zstd_room(wanted), BYTE)
-        statuses = self.zeros(count, _STATUS)
-        nvcomp.decompress_zstd(
-            *(addresses, sizes, target_sizes, found, count),
-            *(self.address(scratch), scratch.size, target_addresses),
-            statuses=self.address(statuses),
-            stream=self._stream,
-        )
-        has_failed = self.device.to_host(statuses).any()
-        return not has_failed and np.array_equal(self.device.to_host(table[-count:]), wanted)
-
     def compression_room(self, codec: str, sizes: Array) -> int:
         results = int(_most_compressed(codec, sizes).sum())
-        return results + self._scratch_bytes(codec, sizes, compresses=True)
+        return results + self._scratch_bytes(codec, sizes)
 
     def compress(self, codec: str, sources: Array) -> Placed:
         count, plain_sizes = sources.size, sources["size"]
@@ -84,7 +72,7 @@ class CudaPages(PagePrimitives):
         table, (addresses, sizes, target_addresses, found) = self._columns(
             sources["address"], plain_sizes, targets, np.zeros(count, INDEX)
         )
-        scratch_bytes = self._scratch_bytes(codec, plain_sizes, compresses=True)
+        scratch_bytes = self._scratch_bytes(codec, plain_sizes)
         scratch, statuses = self.device.allocate(scratch_bytes, BYTE), self.zeros(count, _STATUS)
         nvcomp.compress(
             codec,
@@ -106,9 +94,8 @@ class CudaPages(PagePrimitives):
         table, step = self.post(np.concatenate(columns)), columns[0].size * INDEX.itemsize
         return table, [self.address(table) + number * step for number in range(len(columns))]
 
-    def _scratch_bytes(self, codec: str, sizes: Array, *, compresses: bool) -> int:
-        extent = sizes.size, int(sizes.max()), int(sizes.sum())
-        return nvcomp.scratch_bytes(codec, *extent, compresses=compresses)
+    def _scratch_bytes(self, codec: str, sizes: Array) -> int:
+        return nvcomp.scratch_bytes(codec, sizes.size, int(sizes.max()), int(sizes.sum()))
 
 
 def _most_compressed(codec: str, sizes: Array) -> Array:

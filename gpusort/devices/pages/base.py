@@ -65,14 +65,6 @@ class PagePrimitives(ABC):
         """The CRC-32 of each."""
 
     @abstractmethod
-    def zstd_room(self, sizes: Array) -> int:
-        """The scratch memory for pages that decompress to these sizes."""
-
-    @abstractmethod
-    def decompress_zstd(self, sources: Array, targets: Array) -> bool:
-        """Returns whether each span has filled its target exactly. Damage may fault the device."""
-
-    @abstractmethod
     def compression_room(self, codec: str, sizes: Array) -> int:
         """The memory for compressing pages of these sizes, with that of the results."""
 
@@ -84,7 +76,7 @@ class PagePrimitives(ABC):
         return self.device.to_host(table.viewed_as(INDEX)).view(table.dtype)
 
     def reserve(self, sizes: Array) -> Placed:
-        """Cleared spans, so that a faulty decoder leaves no earlier job's bytes in them."""
+        """Spans of zeros."""
         starts = offsets_of(aligned(sizes))
         buffer = self.zeros(int(starts[-1]), BYTE)
         return Placed(spans_of(self.address(buffer) + starts[:-1], sizes), [buffer])

@@ -14,7 +14,7 @@ import pyarrow as pa
 from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.devices.base import joined_reader, reader_of
 from gpusort.devices.buffers import Buffer
-from gpusort.devices.pages import snappy
+from gpusort.devices.pages import decompressing
 from gpusort.devices.pages.base import PagePrimitives, Placed, UnusualPagesError
 from gpusort.keys import Array
 from gpusort.parallel import Task, within
@@ -40,8 +40,7 @@ def decompressed(
 
     def on_device(chosen: Array) -> Placed:
         targets = pages.reserve(sizes[chosen])
-        decompress = pages.decompress_zstd if codec == "zstd" else partial(snappy.decompress, pages)
-        if not decompress(sources[chosen], targets.spans):
+        if not decompressing.decompress(pages, codec, sources[chosen], targets.spans):
             raise UnusualPagesError
         return targets
 
@@ -54,10 +53,11 @@ def decompressed(
         except (OSError, pa.ArrowInvalid):
             raise UnusualPagesError from None
 
-    # What Snappy could not compress takes no time to check, so there only the rest counts.
-    efforts = sizes if codec == "zstd" else np.maximum(1, sizes - sources["size"])
+    efforts = np.maximum(sizes, sources["size"])
+    if codec == "snappy":  # what it could not compress takes no time to check
+        efforts = np.abs(sizes - sources["size"])
     with device.working("parse"):
-        room = pages.zstd_room if codec == "zstd" else lambda sizes: 0
+        room = partial(decompressing.scratch_bytes, codec)
         by_device, for_host = _on_device(sources, sizes, efforts, means, room, on_device)
     if _HOST_COPIES * sizes[for_host].max(initial=0) > means.host_bytes:
         raise UnusualPagesError

@@ -92,9 +92,8 @@ class TextSource(Source[Records]):
         found = self._plain.read(batch, device, self._columns) if self._plain.template else None
         lanes: list[Lane[Buffer] | None]
         if found is None:
-            places, lanes = list[Lane[Buffer] | None](
-                list(range(len(self._columns))), [None] * 2 * len(self._columns)
-            )
+            places = list(range(len(self._columns)))
+            lanes = [None] * (2 * len(self._columns))
             pieces = self.record_batches(batch, device, threads)
             arrays = in_parallel(_joined, pa.Table.from_batches(pieces).columns, threads)
         else:

@@ -26,6 +26,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _BATCHES_PER_THREAD = 4
+_FOOTER_THREADS = 4  # enough to hide a disk's delays; more would only fight for the GIL
 # With less memory, a device's tables of pages and chunks would crowd out the rows.
 _LEAST_ROOM, _LEAF_ROOM = 2**23, 2**16
 
@@ -39,7 +40,8 @@ class Dataset:
     ) -> None:
         """The `device_room` is that of each device, if they can decode pages."""
         footers, name = FooterReader(), inputs[0].name
-        self.files = in_batches(lambda source: ParquetInput(source, footers), inputs, threads)
+        few = min(threads, _FOOTER_THREADS)
+        self.files = in_batches(lambda source: ParquetInput(source, footers), inputs, few)
         self._file_schemas = {file.schema for file in self.files}
         self._labels = pandas_metadata.row_labels(
             [file.schema.arrow for file in self.files], [file.rows for file in self.files]
@@ -47,7 +49,7 @@ class Dataset:
         self.schema = self._joined_schema()
         needed = needed_columns(self.schema, spec, name)
         wanted = needed_names(self.schema, needed)
-        in_batches(lambda file: file.check_chunks(wanted), self.files, threads)
+        in_batches(lambda file: file.check_chunks(wanted), self.files, few)
         if any(own.int96_paths for own in self._file_schemas):
             self._settle_int96(wanted, threads)
             self.schema = self._joined_schema()

@@ -4,7 +4,6 @@ The host only reads those chunks' bytes. Where a device finds anything unusual i
 pyarrow reads it instead, and so either names the damage or rewrites its chunks plainly.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +17,6 @@ from gpusort.devices import Buffer
 from gpusort.devices.pages.base import UnusualPagesError
 from gpusort.devices.pages.codecs import Means
 from gpusort.devices.pages.decoding import PageDecoder, lane_sizes, locating_sizes
-from gpusort.errors import InputError
 from gpusort.figures.progress import Meter
 from gpusort.formats import table
 from gpusort.formats.base import Allowance, EachShare, Job, Range, Share, Writer
@@ -47,7 +45,7 @@ class _Loaded(NamedTuple):
 
 class PagedReader(ParquetReader):
     def __init__(self, dataset: Dataset, paged: PagedColumns, job: Job) -> None:
-        self._paged, self._suspects = paged, list[tuple[Group, Share]]()
+        self._paged = paged
         self._chunks = chunks = StoredChunks(paged, dataset.schema, dataset.files)
         keys = [own for own in dataset.keys if own.column in paged.leaves_of]
         self._key_columns = {paged.leaf_of(own): own.column for own in keys}
@@ -97,20 +95,6 @@ class PagedReader(ParquetReader):
             yield from self._decoded_batches(ranges, loaded, share)
             del loaded
 
-    def explain_fault(self) -> None:
-        """nvCOMP may fault on a damaged page. So the host reads what the devices were reading."""
-        for group, share in self._suspects:
-            self._check_host_room(group, share)
-            most_bytes = min(table.GROUP_BYTES, share.allowance.host_bytes // 8)
-            rows = self._whole_decoders[group.file].batches(group.number, most_bytes, threads=True)
-            try:
-                deque(rows, maxlen=0)
-            except InputError as damage:
-                raise InputError(
-                    f"{damage} The damage also made the GPU fail, so a program that called the "
-                    "library must be restarted. A worker restarts by itself."
-                ) from None
-
     def _new_writer(self, files: Sequence[ParquetInput]) -> Writer:
         return PagedWriter(files, self.table, self._paged, self._job)
 
@@ -151,12 +135,7 @@ class PagedReader(ParquetReader):
             yield from self._page_by_page(ranges[0].source, share)
             return
         rows, room = np.array([own.rows for own in ranges]), share.allowance.batch_weight * 3 // 8
-        try:
-            payload = self._payload(loaded.stored, loaded.chunks, rows, share, room)
-        except RuntimeError:
-            self._suspects += [(own.source, share) for own in ranges]
-            raise
-        if payload is not None:
+        if (payload := self._payload(loaded.stored, loaded.chunks, rows, share, room)) is not None:
             yield from self._completed(loaded.others, payload, share)
             return
         del loaded

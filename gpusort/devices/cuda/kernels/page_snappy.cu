@@ -1,7 +1,7 @@
-// Decompressing Snappy. See pages/snappy.py.
+// Decompressing Snappy. See pages/decompressing.py.
 #include "page_teams.cuh"
 
-constexpr u32 BLOCK_BYTES = 65536;  // as in pages/snappy.py
+constexpr u32 BLOCK_BYTES = 65536;  // as in pages/decompressing.py
 
 struct Stream {
   Bytes source, target;
@@ -83,16 +83,10 @@ extern "C" __global__ void copy_blocks(const Block* blocks, Index count) {
     for (u32 q = 1; q < head_size; q++) word |= u64(source[q]) << 8 * q;
     Element own(word);
     if (own.is_literal) {
-      const u8* __restrict__ from = source + head_size;
-      u8* __restrict__ to = target;
-#pragma unroll 4
-      for (u32 q = team_member(); q < own.size; q += TEAM) to[q] = from[q];
+      team_copy(target, source + head_size, own.size, own.size);
     } else {
       team_sync();
-      // A copy that is longer than its distance repeats those bytes.
-      const u8* from = target - own.distance;
-      for (u32 q = team_member(); q < own.size; q += TEAM)
-        target[q] = from[q < own.distance ? q : q % own.distance];
+      team_copy(target, target - own.distance, own.size, own.distance);
     }
     source += own.stored_size(), target += own.size;
   }

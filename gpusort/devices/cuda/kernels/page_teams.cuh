@@ -6,16 +6,24 @@
 constexpr int TEAM = WARP;
 __device__ inline u32 team_votes(bool vote) { return __ballot_sync(ALL_LANES, vote); }
 __device__ inline Index team_sum(Index own) { return team_reduce(own, Plus{}); }
+__device__ inline u32 team_share(u32 own, int member) { return __shfl_sync(ALL_LANES, own, member); }
 __device__ inline void team_sync() { __syncwarp(); }
 #else
 constexpr int TEAM = 1;
 inline u32 team_votes(bool vote) { return vote; }
 inline Index team_sum(Index own) { return own; }
+inline u32 team_share(u32 own, int) { return own; }
 inline void team_sync() {}
 #endif
 
 __device__ inline Index team_number() { return thread_id() / TEAM; }
 __device__ inline int team_member() { return threadIdx.x % TEAM; }
+
+// A copy that is longer than its `period` repeats those bytes, so it reads none that it writes.
+__device__ inline void team_copy(u8* __restrict__ to, const u8* from, u32 size, u32 period) {
+#pragma unroll 4
+  for (u32 q = team_member(); q < size; q += TEAM) to[q] = from[q < period ? q : q % period];
+}
 
 // Numbers the entries that have some property. The whole team calls `next` together.
 struct Tally {
