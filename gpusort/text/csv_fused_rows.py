@@ -35,7 +35,8 @@ def _is_fused(record: bytes, syntax: Syntax, width: int) -> bool:
     lines = [_cells(line.rstrip(b"\r"), syntax) for line in record.split(bytes([syntax.newline]))]
     if any(len(cells) != width for cells in lines):
         return False
-    is_misshapen = len(_cells(record, syntax)) != width
+    # A cell that ends with a line end is common, and a long row may have one as well as any.
+    is_misshapen = len(_cells(record, syntax)) != width and lines[-1][0] != b'"'
     has_ditto_marks = b'"' in lines[0] and b'"' in lines[-1]
     if is_misshapen or has_ditto_marks or len(lines) >= _LINES_BEYOND_CHANCE:
         return True
