@@ -12,7 +12,7 @@ from gpusort.keys import Array
 
 # As in page_snappy.cu, page_zstd.cu and zstd_blocks.cuh.
 _SNAPPY_STREAM = struct_of(("source", SPAN), ("target", SPAN), "first_block", "has_failed")
-_SNAPPY_BLOCK, _SNAPPY_BLOCK_BYTES = struct_of("source", "target", "size"), 2**16
+_SNAPPY_BLOCK, _SNAPPY_BLOCK_BYTES = struct_of(("source", SPAN), "target", "size"), 2**16
 _ZSTD_STREAM = struct_of(("source", SPAN), ("target", SPAN), "literals", "has_failed")
 _ZSTD_BLOCK_BYTES = 2**17
 

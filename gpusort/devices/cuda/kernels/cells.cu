@@ -45,7 +45,8 @@ __device__ Kind read_cell(Cursor cell, DateRules rules, Index& whole, Fraction& 
   }
   if (Date date; read_date(cell, rules, date)) {
     whole = date.seconds, fraction = date.fraction, seen.date_marks |= date.marks;
-    if (date.short_year >= 0) seen.short_years[date.short_year / 64] |= 1ull << date.short_year % 64;
+    if (date.short_year >= 0)
+      seen.short_years[date.short_year / 64] |= 1ull << date.short_year % 64;
     return DATE;
   }
   return OTHER;

@@ -42,7 +42,8 @@ __device__ inline Index take_month_name(Cursor& cell) {
   if (cell.end - cell.at < 3) return -1;
   const char* name = "janfebmaraprmayjunjulaugsepoctnovdec";
   for (int month = 1; month <= 12; month++, name += 3)
-    if ((cell.at[0] | 32) == name[0] && (cell.at[1] | 32) == name[1] && (cell.at[2] | 32) == name[2])
+    if ((cell.at[0] | 32) == name[0] && (cell.at[1] | 32) == name[1] &&
+        (cell.at[2] | 32) == name[2])
       return cell.at += 3, month;
   return -1;
 }

@@ -26,14 +26,14 @@ class HybridReader {
     return packed.from(bit / 8).word() >> bit % 8 & ((1ull << bits) - 1);
   }
 
-  // How many numbers from `first` up to `last` are the wanted one: this member's share, in a
+  // How many levels from `first` up to `last` are the wanted one: this member's share, in a
   // team that counts them together.
   __device__ Index count(u32 wanted, Index first, Index last) {
     Index found = 0;
     for (Index end; first < last && seek(first); first = end) {
       end = min(last, stop);
       if (!is_packed) found += team_member() == 0 && repeated == wanted ? end - first : 0;
-      else for (Index place = first + team_member(); place < end; place += TEAM) found += at(place) == wanted;
+      else found += count_packed(wanted, first - start, end - start);
     }
     return found;
   }
@@ -45,15 +45,18 @@ class HybridReader {
   Bytes packed{};
   u32 repeated = 0;
 
-  __device__ void next_run() {
-    // Most runs of levels are short repeats, whose head and number one load gets.
-    u32 word = input.rest.word(), head_size = word & 128 ? 2 : 1;
-    if (bits - 1u < 8 && !(word & 1) && (word & 0x8080) != 0x8080 && head_size < input.rest.size) {
-      is_packed = false, repeated = u8(word >> 8 * head_size);
-      start = stop, stop += ((word & 127) | (head_size == 2 ? word >> 1 & 0x3F80 : 0)) >> 1;
-      input.rest = input.rest.from(head_size + 1);
-      return;
+  // Levels have at most 8 bits, so a word has room for 7 wherever they begin.
+  __device__ int count_packed(u32 wanted, Index first, Index last) const {
+    int found = 0, step = bits < 8 ? 8 : 7;
+    for (first += step * team_member(); first < last; first += step * TEAM) {
+      u64 word = packed.from(first * bits / 8).word() >> first * bits % 8;
+      for (int q = 0, own = min(Index(step), last - first); q < own; q++, word >>= bits)
+        found += (word & ((1 << bits) - 1)) == wanted;
     }
+    return found;
+  }
+
+  __device__ void next_run() {
     u64 head = input.varint();
     if (head >> 32) return input.fail();
     Index count = head >> 1;

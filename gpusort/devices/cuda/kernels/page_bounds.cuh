@@ -31,7 +31,8 @@ struct Bounds {
     has_nan |= type.order == FLOAT && type.is_nan(value.word());
     u64 ordinal = leading_ordinal(type, value);
     bool is_first = least.size < 0;
-    if (is_first || ordinal < least_ordinal || (ordinal == least_ordinal && rest_is_less(value, least)))
+    if (is_first || ordinal < least_ordinal ||
+        (ordinal == least_ordinal && rest_is_less(value, least)))
       least = value, least_ordinal = ordinal;
     if (is_first || ordinal > greatest_ordinal ||
         (ordinal == greatest_ordinal && rest_is_less(greatest, value)))

@@ -86,11 +86,13 @@ extern "C" __global__ void cut_slices(Page* pages, Index count, const Leaf* leav
     };
     slice.rows.total += entries_with(slice.repetitions, type.max_repetition, 0);
     if (last == page.entries) break;
-    slice.present.total += entries_with(slice.definitions, type.max_definition, type.max_definition);
+    slice.present.total +=
+        entries_with(slice.definitions, type.max_definition, type.max_definition);
     slice.values.skip_to(slice.present.total);
     slice.first = last;
   }
-  if (member == 0) pages[number].rows = slice.rows.total, pages[number].continues_row = continues_row;
+  if (member == 0)
+    pages[number].rows = slice.rows.total, pages[number].continues_row = continues_row;
 }
 
 // A slot without a value is filled with zeros, so that all nulls tie.
@@ -100,7 +102,8 @@ __device__ void fill_slot(u8* slots, Index entry, Index width, Bytes value) {
   else for (Index q = 0; q < width; q++) slots[entry * width + q] = value.size ? value.at[q] : 0;
 }
 
-extern "C" __global__ void decode_slices(const Slice* slices, Index count, Page* pages, Leaf* leaves) {
+extern "C" __global__ void decode_slices(const Slice* slices, Index count, Page* pages,
+                                         Leaf* leaves) {
   if (team_number() >= count) return;
   Slice slice = slices[team_number()];
   auto& [number, start, rows, present, repetitions, definitions, values] = slice;

@@ -91,7 +91,9 @@ struct Task {
   }
 
   __device__ u32 slot(Index entry) const { return table.slots[entry - origin]; }
-  __device__ bool is_new(Index entry) const { return table.holders[slot(entry)] == entry - origin + 1; }
+  __device__ bool is_new(Index entry) const {
+    return table.holders[slot(entry)] == entry - origin + 1;
+  }
 
   // These three return the size of what they write, and only measure it without an `output`.
 
@@ -128,7 +130,8 @@ extern "C" __global__ void measure_chunks(Chunk* chunks, Index count, const Leaf
   if (thread_id() >= count) return;
   Chunk& chunk = chunks[thread_id()];
   const Leaf& leaf = leaves[chunk.leaf];
-  Index start = leaf.first_entry(chunk.first_row), stop = leaf.first_entry(chunk.first_row + chunk.rows);
+  Index start = leaf.first_entry(chunk.first_row),
+        stop = leaf.first_entry(chunk.first_row + chunk.rows);
   chunk.first_entry = start, chunk.entries = stop - start;
   chunk.plain_size = leaf.plain_offset(stop) - leaf.plain_offset(start);
 }
@@ -167,7 +170,8 @@ extern "C" __global__ void fill_tables(Chunk* chunks, Index count, const Leaf* l
         atomicAdd(&chunk.table.size, u64(leaf.plain_size(value)));
       }
       bool is_known = holder && are_equal(value, leaf.values[origin + holder - 1]);
-      if (!is_known && (shared.distinct > table.most_distinct || shared.size > table.most_size)) return;
+      if (!is_known && (shared.distinct > table.most_distinct || shared.size > table.most_size))
+        return;
       if (is_known || !holder) {
         if (holder > place + 1) atomicMin(table.holders + slot, u32(place + 1));
         table.slots[place] = slot;
@@ -179,7 +183,8 @@ extern "C" __global__ void fill_tables(Chunk* chunks, Index count, const Leaf* l
 }
 
 // A chunk's pages are about equally large, and begin with rows. After a long row, some are empty.
-extern "C" __global__ void cut_pages(Page* pages, Index count, const Chunk* chunks, const Leaf* leaves) {
+extern "C" __global__ void cut_pages(Page* pages, Index count, const Chunk* chunks,
+                                     const Leaf* leaves) {
   if (thread_id() >= count) return;
   Page& page = pages[thread_id()];
   const Chunk& chunk = chunks[page.chunk];
@@ -191,11 +196,14 @@ extern "C" __global__ void cut_pages(Page* pages, Index count, const Chunk* chun
   Index end = chunk.first_row + chunk.rows, origin = size_before(chunk.first_row);
   auto first_row = [&](Index number) {
     Index size = (size_before(end) - origin) * number / chunk.pages;
-    return partition_point(chunk.first_row, end, [&](Index row) { return size_before(row) - origin < size; });
+    return partition_point(chunk.first_row, end,
+                           [&](Index row) { return size_before(row) - origin < size; });
   };
-  Index number = thread_id() - chunk.first_page, start = first_row(number), stop = first_row(number + 1);
+  Index number = thread_id() - chunk.first_page, start = first_row(number),
+        stop = first_row(number + 1);
   page.first_row = start, page.rows = stop - start;
-  page.first_entry = leaf.first_entry(start), page.entries = leaf.first_entry(stop) - page.first_entry;
+  page.first_entry = leaf.first_entry(start),
+  page.entries = leaf.first_entry(stop) - page.first_entry;
 }
 
 extern "C" __global__ void measure_segments(const Page* pages, Index count, const Chunk* chunks,
@@ -232,7 +240,8 @@ extern "C" __global__ void add_up_pages(Page* pages, Index count, const Chunk* c
   page.sizes = total.sizes, page.bounds = total.bounds;
 }
 
-extern "C" __global__ void bound_chunks(const Page* pages, Chunk* chunks, Index count, const Leaf* leaves) {
+extern "C" __global__ void bound_chunks(const Page* pages, Chunk* chunks, Index count,
+                                        const Leaf* leaves) {
   if (thread_id() >= count) return;
   Chunk& chunk = chunks[thread_id()];
   Bounds bounds;
@@ -291,7 +300,8 @@ extern "C" __global__ void write_segments(const Page* pages, Index count, const 
   } else if (task.leaf.type.is_boolean) {
     Index skew = u64(page.values) % 4, bit = 8 * skew + before.present;
     task.each_present([&](Index entry) {
-      if (*task.leaf.values[entry].at) atomicOr((u32*)(page.values - skew) + bit / 32, 1u << bit % 32);
+      if (*task.leaf.values[entry].at)
+        atomicOr((u32*)(page.values - skew) + bit / 32, 1u << bit % 32);
       bit++;
     });
   } else {

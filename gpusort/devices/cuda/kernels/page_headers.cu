@@ -20,8 +20,10 @@ __device__ void read_details(Thrift& input, Header& page, bool is_v2) {
     bool is_integer = field.kind == Thrift::I32;
     if (field.number == 1) page.entries = input.count(field);
     else if (field.number == (is_v2 ? 4 : 2)) page.encoding = input.count(field);
-    else if (!is_v2 && field.number == 3 && is_integer) page.definition_encoding = input.count(field);
-    else if (!is_v2 && field.number == 4 && is_integer) page.repetition_encoding = input.count(field);
+    else if (!is_v2 && field.number == 3 && is_integer)
+      page.definition_encoding = input.count(field);
+    else if (!is_v2 && field.number == 4 && is_integer)
+      page.repetition_encoding = input.count(field);
     else if (is_v2 && field.number == 5) page.definition_size = input.count(field);
     else if (is_v2 && field.number == 6) page.repetition_size = input.count(field);
     else if (is_v2 && field.number == 7 && field.kind == Thrift::FALSE) page.is_compressed = false;

@@ -6,24 +6,22 @@
 constexpr int TEAM = WARP;
 __device__ inline u32 team_votes(bool vote) { return __ballot_sync(ALL_LANES, vote); }
 __device__ inline Index team_sum(Index own) { return team_reduce(own, Plus{}); }
-__device__ inline u32 team_share(u32 own, int member) { return __shfl_sync(ALL_LANES, own, member); }
+__device__ inline u32 team_running_sum(u32 own) { return warp_running_sum(own); }
+__device__ inline u32 team_share(u32 own, int member) {
+  return __shfl_sync(ALL_LANES, own, member);
+}
 __device__ inline void team_sync() { __syncwarp(); }
 #else
 constexpr int TEAM = 1;
 inline u32 team_votes(bool vote) { return vote; }
 inline Index team_sum(Index own) { return own; }
+inline u32 team_running_sum(u32 own) { return own; }
 inline u32 team_share(u32 own, int) { return own; }
 inline void team_sync() {}
 #endif
 
 __device__ inline Index team_number() { return thread_id() / TEAM; }
 __device__ inline int team_member() { return threadIdx.x % TEAM; }
-
-// A copy that is longer than its `period` repeats those bytes, so it reads none that it writes.
-__device__ inline void team_copy(u8* __restrict__ to, const u8* from, u32 size, u32 period) {
-#pragma unroll 4
-  for (u32 q = team_member(); q < size; q += TEAM) to[q] = from[q < period ? q : q % period];
-}
 
 // Numbers the entries that have some property. The whole team calls `next` together.
 struct Tally {
@@ -47,7 +45,8 @@ struct ReadAhead {
     if (rest.at < end) return;
     constexpr int SECTOR = 32, DEPTH = 4;
     for (int q = 0; q < DEPTH; q++)
-      if (Index place = SECTOR * (q * TEAM + team_member()); place < rest.size) sum += rest.at[place];
+      if (Index place = SECTOR * (q * TEAM + team_member()); place < rest.size)
+        sum += rest.at[place];
     end = rest.at + min(rest.size, Index(SECTOR * DEPTH * TEAM));
   }
 

@@ -1,28 +1,15 @@
 // Decompressing zstd, a team to a page. See pages/decompressing.py.
-#include "page_teams.cuh"
+#include "page_copies.cuh"
 #include "xxh64.cuh"
 #include "zstd_blocks.cuh"
 
-constexpr int TEAMS = 2;       // in a block of threads, as in cuda/programs.py
-constexpr u32 SHORT_COPY = 32;  // bytes, that one member copies alone
+constexpr int TEAMS = 2;  // in a block of threads, as in cuda/programs.py
 
 struct Stream {
   Bytes source, target;
   u8* literals;  // room for those of one block, or for as many as the target has bytes
   Index has_failed;
 };
-
-// Some literals, and then a match with the bytes that lie `offset` before it.
-struct Sequence {
-  u32 start, first_literal, literals, match, offset;
-};
-
-__device__ void copy_alone(u8* to, const u8* from, u32 size) {
-  for (u32 done = 0; done < size; done += 8) {
-    u64 word = Bytes{from + done, size - done}.word();
-    for (u32 q = done; q < min(done + 8, size); q++, word >>= 8) to[q] = word;
-  }
-}
 
 // Every member has the same state. The methods return false for anything that is not sound.
 class Frame {
@@ -71,7 +58,8 @@ class Frame {
     team_sync();
     if (team_member() == 0) head.read(data);
     team_sync();
-    if (!head.is_sound || u32(head.literals) > min(room - written, u32(MOST_BLOCK_BYTES))) return false;
+    if (!head.is_sound || u32(head.literals) > min(room - written, u32(MOST_BLOCK_BYTES)))
+      return false;
     return decode_literals() && decode_sequences();
   }
 
@@ -84,7 +72,8 @@ class Frame {
       int share = (head.literals + head.streams - 1) / head.streams;
       for (int q = team_member(); q < head.streams; q += TEAM) {
         int count = min(share, head.literals - q * share);
-        has_failed |= !head.huffman.decode(head.literal_streams[q], literal_room + q * share, count);
+        has_failed |=
+            !head.huffman.decode(head.literal_streams[q], literal_room + q * share, count);
       }
     }
     team_sync();
@@ -98,7 +87,8 @@ class Frame {
     BackwardBits bits(head.sequence_stream);
     u32 states[NUMBERS] = {};
     bits.need(57);
-    for (int number = 0; number < NUMBERS && count; number++) states[number] = bits.read(head.tables[number].log);
+    for (int number = 0; number < NUMBERS && count; number++)
+      states[number] = bits.read(head.tables[number].log);
 
     for (int first = 0; first < count; first += TEAM) {
       Sequence own{};
@@ -107,10 +97,11 @@ class Frame {
         Sequence next = next_sequence(bits, states, first + q + 1 == count);
         next.start = written, next.first_literal = used;
         used += next.literals, written += next.literals + next.match;
-        if (used > all_literals || written > room || next.offset - 1 >= written - next.match) return false;
+        if (used > all_literals || written > room || next.offset - 1 >= written - next.match)
+          return false;
         if (q == team_member()) own = next;
       }
-      carry_out(own, settled);
+      carry_out(own, target, literals, settled);
     }
     u32 rest = all_literals - used;
     if ((count && bits.left) || rest > room - written) return false;
@@ -143,29 +134,6 @@ class Frame {
     if (recent > 1) third_latest = second_latest;
     if (recent > 0) second_latest = latest, latest = own.offset;
     return own;
-  }
-
-  // All before the place `settled` is written. Short copies from there go at once. The others go
-  // one by one, since a match may repeat what an earlier one has just written.
-  __device__ void carry_out(Sequence own, u32 settled) {
-    u32 match_start = own.start + own.literals;
-    bool are_short = own.literals <= SHORT_COPY;
-    bool is_easy = own.match <= SHORT_COPY && match_start - own.offset + own.match <= settled;
-    team_sync();
-    if (are_short) copy_alone(target + own.start, literals + own.first_literal, own.literals);
-    if (is_easy) copy_alone(target + match_start, target + match_start - own.offset, own.match);
-    for (u32 left = team_votes(!are_short); left; left &= left - 1) {
-      int member = __ffs(left) - 1;
-      u32 size = team_share(own.literals, member);
-      team_copy(target + team_share(own.start, member), literals + team_share(own.first_literal, member), size, size);
-    }
-    for (u32 left = team_votes(!is_easy); left; left &= left - 1) {
-      int member = __ffs(left) - 1;
-      u8* to = target + team_share(match_start, member);
-      u32 offset = team_share(own.offset, member);
-      team_sync();
-      team_copy(to, to - offset, team_share(own.match, member), offset);
-    }
   }
 };
 

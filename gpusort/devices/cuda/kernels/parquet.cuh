@@ -19,7 +19,7 @@ struct LeafType {
   }
 };
 
-constexpr int LENGTH_BYTES = 4;  // before a plain string, and before the levels of a first-version page
+constexpr int LENGTH_BYTES = 4;  // before a plain string, or a first-version page's levels
 
 __device__ inline int bit_width(u32 greatest) { return 32 - __clz(greatest); }
 

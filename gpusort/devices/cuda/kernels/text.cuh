@@ -27,7 +27,8 @@ struct Cursor {
   const u8 *at, *end;
 
   __device__ Cursor(const u8* begin, Index size) : at(begin), end(begin + size) {}
-  __device__ Cursor(Spans spans, Index i) : Cursor(spans.data + spans.starts[i], spans.lengths[i]) {}
+  __device__ Cursor(Spans spans, Index i)
+      : Cursor(spans.data + spans.starts[i], spans.lengths[i]) {}
 
   __device__ bool is_done() const { return at == end; }
   __device__ u8 peek() const { return at < end ? *at : 0; }

@@ -41,7 +41,8 @@ struct BlockHead {
     if (sequences) {
       int modes = input.byte();
       if (modes & 3) input.fail();
-      for (int number = 0; number < NUMBERS; number++) read_table(input, number, modes >> (6 - 2 * number) & 3);
+      for (int number = 0; number < NUMBERS; number++)
+        read_table(input, number, modes >> (6 - 2 * number) & 3);
     }
     sequence_stream = input.rest;
     is_sound = !input.has_failed && (sequences || !input.rest.size);
@@ -98,10 +99,11 @@ struct BlockHead {
 
   // Each digit is a symbol's count, and a minus stands for -1.
   __device__ void predefine(int number) {
-    const char* counts = number == LITERALS ? "43222222222221112222222223211111----"
-                         : number == OFFSET ? "111111222111111111111111-----"
-                                            : "1432222221111111111111111111111111111111111111-------";
+    const char* counts = "43222222222221112222222223211111----";
+    if (number == OFFSET) counts = "111111222111111111111111-----";
+    if (number == MATCH) counts = "1432222221111111111111111111111111111111111111-------";
     distribution.log = number == OFFSET ? 5 : 6, distribution.symbols = 0;
-    for (; *counts; counts++) distribution.counts[distribution.symbols++] = *counts == '-' ? -1 : *counts - '0';
+    for (; *counts; counts++)
+      distribution.counts[distribution.symbols++] = *counts == '-' ? -1 : *counts - '0';
   }
 };

@@ -1,4 +1,4 @@
-// The bit streams and the decoding tables of zstd, as RFC 8878 defines them. One thread builds a table.
+// zstd's bit streams and decoding tables, as RFC 8878 defines them. One thread builds a table.
 #pragma once
 #include "parquet.cuh"
 
@@ -16,7 +16,8 @@ class BackwardBits {
   __device__ void need(int bits) {
     if (held_bits >= bits) return;
     int size = left > 0 ? (left + 7) / 8 : 0, taken = min(size, 8);
-    held = size ? Bytes{data + size - taken, taken}.word() << (64 - 8 * taken + 8 * size - left) : 0;
+    held =
+        size ? Bytes{data + size - taken, taken}.word() << (64 - 8 * taken + 8 * size - left) : 0;
     held_bits = 57;
   }
 
@@ -111,7 +112,8 @@ class HuffmanTable {
     int head = input.byte(), count = head - 127;
     if (count > 0) {
       Bytes packed = input.take((count + 1) / 2);
-      for (int q = 0; q < count && packed.size; q++) weights[q] = packed.at[q / 2] >> (q % 2 ? 0 : 4) & 15;
+      for (int q = 0; q < count && packed.size; q++)
+        weights[q] = packed.at[q / 2] >> (q % 2 ? 0 : 4) & 15;
     } else {
       count = read_weights(Input{input.take(head)}, spare);
     }
