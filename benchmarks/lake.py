@@ -157,12 +157,11 @@ class Suites:
             ]
             for folder in folders:
                 prepare(Path(folder.name, result_name))
-            self._last[name] = folders[0]
 
             def run() -> object:
-                folder = folders.pop()
-                write(Path(folder.name, result_name))
-                return folder
+                earlier, self._last[name] = self._last.get(name), folders.pop()
+                write(Path(self._last[name].name, result_name))
+                return earlier
 
             return run
 

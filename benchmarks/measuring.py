@@ -11,16 +11,21 @@ from functools import cache
 from typing import Any
 
 TMPFS = os.environ.get("BENCHMARK_DIR", "/dev/shm")
+# A peer that takes longer than this is timed only once, which saves most of a benchmark's time.
+SLOW_SECONDS = float(os.environ.get("BENCHMARK_SLOW_SECONDS", "inf"))
 
 
 def medians(*contenders: Callable[[], object], repeats: int = 7, warm_ups: int = 2) -> list[float]:
     """Each contender's median seconds. They take turns, so that they meet the same machine.
 
-    A contender returns once its work is done. Freeing what it returns is not timed.
+    The first is ours. A contender returns once its work is done. Freeing what it returns is not timed.
     """
     times: list[list[float]] = [[] for _ in contenders]
     for _ in range(warm_ups + repeats):
         for seconds, contender in zip(times, contenders, strict=True):
+            if seconds is not times[0] and seconds and seconds[0] > SLOW_SECONDS:
+                seconds.append(seconds[0])
+                continue
             began = time.perf_counter()
             result = contender()
             seconds.append(time.perf_counter() - began)
@@ -60,17 +65,13 @@ def row(work: str, ours: float, peer: float | None = None, note: str = "") -> No
     print(f"{work:44} {ours * 1e3:11.2f} {comparison}  {note}", flush=True)
 
 
-def suite_arguments(
-    suites: list[str], scale: float = 1, *, skips: bool = False
-) -> argparse.Namespace:
+def suite_arguments(suites: list[str], scale: float = 1) -> argparse.Namespace:
     """The command line of a benchmark that works on files of some scale."""
     parser = argparse.ArgumentParser()
     parser.add_argument("suites", nargs="*", default=suites)
     parser.add_argument("--scale", type=float, default=scale)
     parser.add_argument("--devices", default="auto")
     parser.add_argument("--repeats", type=int, default=3)
-    if skips:
-        parser.add_argument("--without", action="append", default=[], help="a peer to skip")
     return parser.parse_args()
 
 

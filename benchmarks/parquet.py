@@ -1,6 +1,6 @@
 """Seven kinds of Parquet table, file to file, beside cuDF and DuckDB; also in little memory.
 
-python benchmarks/parquet.py [--scale 1] [--devices auto] [--repeats 3] [--without DuckDB] [...]
+python benchmarks/parquet.py [--scale 1] [--devices auto] [--repeats 3] [lineitem wide ...]
 
 Needs `pip install duckdb tpchgen-cli pylibcudf-cu13`; without the last, cuDF is left out. Files go
 to $BENCHMARK_DIR, or /dev/shm, and spill files to $TMPDIR. Every result has its input's codec.
@@ -100,7 +100,7 @@ def digest(path: Path) -> tuple[int, int]:
 
 
 def compare(work: str, folder: Path, arguments: argparse.Namespace) -> None:
-    """The first results are checked: ours has the input's rows, and the keys of each peer's."""
+    """The last results are checked: ours has the input's rows, and the keys of each peer's."""
     table, (options, settings) = TABLES.get(work, TABLES["lineitem"]), LIMITED.get(work, ({}, {}))
     source, options = table.make(folder, arguments.scale), {"devices": arguments.devices} | options
     writers = {
@@ -109,27 +109,30 @@ def compare(work: str, folder: Path, arguments: argparse.Namespace) -> None:
     }
     if work in TABLES and find_spec("pylibcudf"):
         writers["cuDF"] = cudf_sort(source, table)
-    writers = {name: own for name, own in writers.items() if name not in arguments.without}
-    contenders = {name: to_new_file(write) for name, write in writers.items()}
+    results = {}
 
-    first = {name: contender() for name, contender in contenders.items()}
-    paths = {name: Path(result.name) for name, result in first.items()}
+    def contender(name: str) -> Callable[[], object]:
+        def run() -> object:
+            earlier, results[name] = results.get(name), to_new_file(writers[name])()
+            return earlier
+
+        return run
+
+    times = medians(*map(contender, writers), repeats=arguments.repeats, warm_ups=1)
+    paths = {name: Path(result.name) for name, result in results.items()}
     assert digest(paths["gpusort"]) == digest(source), work
     ours, *theirs = (pq.read_table(path, columns=table.by).columns for path in paths.values())
     assert all(a.equals(b.cast(a.type)) for own in theirs for a, b in zip(ours, own, strict=True))
     sizes = {name: path.stat().st_size / 1e6 for name, path in paths.items()}
-    del first, ours, theirs
-
-    times = medians(*contenders.values(), repeats=arguments.repeats, warm_ups=0)
     notes = (
         f"{name} {own:.2f} s, {sizes[name]:.0f} MB"
         for name, own in zip(writers, times, strict=True)
     )
-    row(work, times[0], min(times[1:], default=None), "; ".join(notes))
+    row(work, times[0], min(times[1:]), "; ".join(notes))
 
 
 if __name__ == "__main__":
-    arguments = suite_arguments([*TABLES, *LIMITED], skips=True)
+    arguments = suite_arguments([*TABLES, *LIMITED])
     gpusort.argsort(np.random.default_rng(0).integers(2**63, size=2**22), devices=arguments.devices)
     heading(f"{arguments.devices}, {usable_cores()} cores")
     with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:

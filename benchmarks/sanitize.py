@@ -68,7 +68,12 @@ with tempfile.TemporaryDirectory() as scratch, open_devices("cuda:0/3") as group
         spec = parse_spec({"device_count": count, **options})
         sort_files([folder / name], folder / "out", spec, group)
 
-    pq.write_table(table, folder / "in.parquet", row_group_size=2_000)
+    lists = pa.array([[row["few"], None][: number % 3] for number, row in enumerate(rows)])
+    table_with_lists = table.append_column("list", lists)
+    layout = {"write_page_index": True, "write_page_checksum": True, "row_group_size": 2_000}
+    layout["bloom_filter_options"] = {"text": {"ndv": 2_000}}
+    pq.write_table(table_with_lists, folder / "in.parquet", **layout)
+    pq.write_table(table_with_lists, folder / "zstd.parquet", compression="zstd")
     pa.csv.write_csv(table, folder / "in.csv")
     (folder / "in.json").write_text(json.dumps(rows))
     (folder / "in.jsonl").write_text("\n\n".join(map(json.dumps, rows)))
@@ -78,6 +83,8 @@ with tempfile.TemporaryDirectory() as scratch, open_devices("cuda:0/3") as group
             sort(name, count, by="few,text:desc,number,day")
         sort("in.dat", count, format="records")
         sort("in.csv", count, format="lines", unique=True)
+    sort("zstd.parquet", cluster="number,day")
+    sort("in.csv", by="day", output_format="parquet", compression="none")
     for unique in (False, True):
         sort("in.csv", by="few,text:desc", limit=3, unique=unique)
     text = np.fromfile(folder / "in.csv", np.uint8)

@@ -81,8 +81,6 @@ def duckdb_sort(**config: str) -> Callable[[], Any]:
         ):
             database.sql(f"COPY (FROM '{source()}' ORDER BY {order}) TO '{out}' (FORMAT csv)")
 
-    with to_new_file(sort)() as first:  # DuckDB's sort is not stable, so only the keys compare
-        assert keys_of(first.name).equals(keys_of(expected()))
     return to_new_file(sort)
 
 
@@ -124,7 +122,10 @@ def _beside_duckdb(work: str, limits: Limits, peer: Callable[[], Any]) -> None:
     with open_devices("cuda:0") as group:
         group.limits = limits
         ours = Sorter(group)
-        times = medians(ours, peer, repeats=REPEATS, warm_ups=0)
+        results: list[Any] = []
+        times = medians(ours, lambda: results.append(peer()), repeats=REPEATS, warm_ups=0)
+    # DuckDB's sort is not stable, so only the keys compare.
+    assert keys_of(results[0].name).equals(keys_of(expected()))
     row(work, *times, f"DuckDB; {ours.phases()}")
 
 
