@@ -18,7 +18,7 @@ SLOW_SECONDS = float(os.environ.get("BENCHMARK_SLOW_SECONDS", "inf"))
 def medians(*contenders: Callable[[], object], repeats: int = 7, warm_ups: int = 2) -> list[float]:
     """Each contender's median seconds. They take turns, so that they meet the same machine.
 
-    The first is ours. A contender returns once its work is done. Freeing what it returns is not timed.
+    The first is ours. Each returns once its work is done, and freeing what it returns is not timed.
     """
     times: list[list[float]] = [[] for _ in contenders]
     for _ in range(warm_ups + repeats):

@@ -1,3 +1,4 @@
+import gc
 from contextlib import ExitStack
 from functools import cache
 
@@ -22,6 +23,11 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(items):
     """The faults mostly wait, so they come first, while other tests can keep the cores busy."""
     items.sort(key=lambda item: item.path.name != "test_faults.py")
+
+
+def pytest_collection_finish():
+    """Or every full collection of garbage would walk through all the tests that are to come."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)
