@@ -9,8 +9,8 @@ from gpusort.text.date_patterns import ANY_MONTH, NTH, SURE_MONTH, DateSpelling
 
 _YEAR = r"(?:19|20)\d\d"
 MONTH_DOT_YEAR = rf"(?:0[1-9]|1[0-2])\.{_YEAR}"
-_PART, _FISCAL_YEAR = "(?:q[1-4]|h[12])", rf"fy ?(?:{_YEAR}|\d\d)"  # a quarter or a half
-_WEEK = "w|wk|week|cw|kw"
+_FISCAL_YEAR = rf"fy ?(?:{_YEAR}|\d\d)"
+_WEEK_AND_YEAR = rf" ?\d\d?(?:[-/ ]|, ){_YEAR}"
 
 _SURE = "|".join(
     [
@@ -19,9 +19,10 @@ _SURE = "|".join(
         rf"{SURE_MONTH}\.?(?:[-/ ]|, | de )?{_YEAR}",  # Jan/2024
         rf"{_YEAR}[-/ ]{SURE_MONTH}(?: \d\d?)?",  # 2024-Jan
         rf"\d\d?[-/]{_YEAR}",  # 03/2024
-        rf"{_PART}(?:[-/ ]{_YEAR}|(?:-| ?')\d\d|[- ]?{_FISCAL_YEAR})",  # Q1 2024, H1 FY24
+        rf"q[1-4](?:[-/ ]{_YEAR}|-\d\d)",  # Q1 2024
+        rf"(?:q[1-4]|h[12])(?: ?'\d\d|[- ]?{_FISCAL_YEAR})",  # Q1 '24, H1 FY24
         rf"(?:[1-4]q|[12]h)[- ]?(?:{_YEAR}|{_FISCAL_YEAR})",  # 1H 2024
-        rf"(?:{_WEEK}) ?\d\d?(?:[-/ ]|, ){_YEAR}",  # Week 9 2024
+        rf"(?:wk|week|kw){_WEEK_AND_YEAR}",  # Week 9 2024
         rf"{_YEAR}[- ]?w\d\d?",  # 2024-W9
         rf"{_YEAR}{any_of('年년')} ?\d\d?{any_of('月월')}(?: ?\d\d?{any_of('日일')})?",
         rf"{_YEAR}\. \d\d?\. \d\d?\.?",
@@ -32,7 +33,9 @@ _DOUBTFUL = "|".join(
     [
         rf"{SURE_MONTH}\d\d|\d\d{SURE_MONTH}",  # JAN24, but SEPT10 is a gene
         rf"{_YEAR}[-/]\d\d?",  # 2024-03, but 2012-13 is a season
-        rf"(?:s[12]|t[1-4])[-/ ]{_YEAR}|(?:[1-4]q|[12]h)\d\d",  # T1 2024, but 1H24 is a time
+        rf"(?:[hs][12]|t[1-4])[-/ ]{_YEAR}",  # H1 2024, but H7-2001 is a product
+        rf"c?w{_WEEK_AND_YEAR}",  # W9 2024, but W70-2022 is one too
+        r"[1-4](?-i:Q)\d\d",  # 1Q24, but 1q21 is a band of a chromosome
         r"\d\d/\d\d",  # 03/24, but 10/10 is a score
         r"\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d",  # 99/12/31, but 40-47-84 is a code
         r"\d\d?[-/.]\d\d?[-/.]\d{4}",  # 12.31.2024

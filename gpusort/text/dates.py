@@ -174,13 +174,16 @@ def have_unknown_months(cells: Cells) -> bool:
     """Whether most are plainly dates such as 15 ožujka 2024, whatever the language."""
 
     def distinct_words(chunk: pa.Array) -> list[bytes]:
-        words = pc.unique(pc.ascii_lower(groups_of(chunk, DAY_WORD_YEAR)["word"]))
-        return list(filter(None, words[: 2 * _MONTHS_IN_YEAR].view(chunk.type).to_pylist()))
+        words = pc.unique(groups_of(chunk, DAY_WORD_YEAR)["word"].view(chunk.type))
+        return list(filter(None, words[: 2 * _MONTHS_IN_YEAR].to_pylist()))
 
     if 2 * cells.matches(DAY_WORD_YEAR).rows <= cells.count_present():
         return False
-    # One word alone is rather a model, as in 3 Series 2019.
-    return 1 < len(set().union(*cells.each(distinct_words))) <= _MONTHS_IN_YEAR
+    words: set[bytes] = set().union(*cells.each(distinct_words))
+    # A few words are rather names or codes, as in 3 Main 2020, unless they are plainly neither.
+    letters = b"".join(words).decode(errors="replace")
+    are_foreign_words = letters.islower() and not letters.isascii()
+    return len(words) == _MONTHS_IN_YEAR or (are_foreign_words and 1 < len(words) < _MONTHS_IN_YEAR)
 
 
 def _are_dates_not_versions(cells: Cells) -> bool:

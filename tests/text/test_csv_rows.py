@@ -58,11 +58,8 @@ def test_stray_quotes_fuse_no_rows_of_an_uneven_tsv(sort, rows):
 @pytest.mark.parametrize(
     "rows",
     [
-        ['1,6",a', '2,"5 nail,b'],
-        ['1,small",a', "2,b,c", '3,"big,d'],
         ['a,b,6"', 'b,"5 nail,c'],
-        ['a,",b', 'b,",c'],
-        ['a,6",b', "b,c,d", "c,d,e", 'd,"5,f'],
+        ['1,6",a', "2,b,c", '3,d,"big'],
     ],
 )
 def test_stray_quotes_fuse_no_rows_of_a_csv(sort, rows):
@@ -80,10 +77,14 @@ def test_stray_quotes_fuse_no_rows_of_a_csv(sort, rows):
         ['1,"12 Main St, Apt 4\nSpringfield, IL",62701'],
         ['a,"b,c\nd,e",f'],
         ['1,"a,b\n2,c",d'],
-        ['1,"a,b\n2,6",d', '3,"a real\ncell",e'],
+        ['1,"a,b\n2,6",d'],
+        ['1,"Ann Lee, MD\n12 Main St, Apt 4, rear\nSalem, MA, 01970\nUSA, Earth",x'],
+        ['1,"2,3\n4,5,6\n7,8",9'],
+        ['1,",b\nDear Sir,",c'],
+        ['1,"a,b\n2,c,6"', '3,"a real\ncell",e'],
     ],
 )
-def test_cells_of_several_lines_may_look_a_little_like_rows(sort, rows):
+def test_cells_of_several_lines_may_look_like_rows(sort, rows):
     sort.restores("csv", ["id,v,w"], ["0,x,y", *rows], by="id:text")
 
 

@@ -34,6 +34,8 @@ def sort(lone, tmp_path):
         ["H2 2023", "H1 2024", "H2 2024"],
         ["2H 2023", "1H 2024"],
         ["Q4 FY23", "Q1 FY24"],
+        ["4Q23", "1Q24"],
+        ["W52 2023", "W9 2024"],
         ["T4 2023", "T1 2024"],
         ["Week 53 2020", "Week 1 2021", "Week 9 2021", "Week 10 2021"],
         ["2024-W9", "2024-W10"],
@@ -73,6 +75,13 @@ def test_dates(sort, cells):
         (["1.10.12", "1.2.10", "2.4.11"], "text"),
         (["18.12.1", "18.2.10", "20.11.10"], "text"),
         (["SET 10", "SET 9"], "text"),
+        (["12 Oak 1999", "3 Main 2020", "7 Élysée 2001"], "text"),
+        (["07-crm-2020", "12-civ-2019"], "text"),
+        (["H1-02", "H2-01"], "text"),
+        (["H1 2024", "H2 2023", "H3 2022"], "text"),
+        (["W12-2023", "W4-2021", "W70-2022"], "text"),
+        (["1h30", "2h15"], "text"),
+        (["1q32", "2q21"], "text"),
         (["10/10", "8/10", "9/10"], "text"),
         (["20-00-00", "40-47-84"], "text"),
         (["09:00-17:00", "10:00-11:00"], "text"),
@@ -119,6 +128,9 @@ def test_dates_in_an_unknown_language_are_refused(sort):
     cells = ["15 ožujka 2024", "9 siječnja 2024"]
     assert "write the months in English" in sort.refusal("csv", one_key(cells), by="k")
     assert_ascending(sort, cells, "text", "k:text")
+    months = "Ion Chwef Maw Ebr Mai Meh Gorff Awst Medi Hyd Tach Rhag"
+    welsh = one_key([f"1 {month} 2024" for month in months.split()])
+    assert "write the months in English" in sort.refusal("csv", welsh, by="k")
     assert_ascending(sort, ["3 Series 2021", "5 Series 2019"], "text")
 
 
