@@ -49,7 +49,7 @@ def chunks(device, codec, folder):
             buffer, table = stored.upload(slice(None), device)
             with device.working(None):
                 data = device.to_host(buffer)
-            yield PageDecoder(dataset.paged.types, ()), data, table
+            yield PageDecoder(dataset.paged.types, dataset.paged.shared_levels, ()), data, table
 
 
 def mutated(data, rng):

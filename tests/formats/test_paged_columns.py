@@ -276,3 +276,17 @@ def test_damage_is_named_by_its_file_and_column(sort, source, damage):
         put_footer(source, footer)
     with pytest.raises(InputError, match=r"in\.parquet' .* damaged in the column 'many'"):
         sort()
+
+
+def test_leaves_that_disagree_on_their_list_are_damage(sort, source):
+    """Each leaf alone is sound, but no reader could open a result that was made of them."""
+
+    def written(lists):
+        pq.write_table(pa.table({"k": [2, 1], "pairs": lists}), source, compression="none")
+        return source.read_bytes(), chunks_of(source)["pairs.list.element.b"].data_page_offset
+
+    pair = {"a": 1, "b": 2}
+    (data, start), (other, _) = written([[None], [pair, None]]), written([[], [pair, None]])
+    source.write_bytes(data[:start] + other[start:])
+    with pytest.raises(InputError, match="damaged in the column 'pairs'"):
+        sort()

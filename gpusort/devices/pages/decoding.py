@@ -29,9 +29,11 @@ from gpusort.devices.pages.unpacking import Unpacked, unpack
 from gpusort.keys import Array, unsigned
 
 # As in page_decode.cu.
+_OUTLINE = struct_of("max_repetition", "max_definition", "hash")
 _LEAF = struct_of(
     *(("type", LEAF_TYPE), "rows", "entries", "levels", "nulls", "slots"),
     *("level_offsets", "slot_offsets", "addresses", "lengths", "has_nulls", "has_nan"),
+    *(("with_previous", _OUTLINE), ("with_next", _OUTLINE)),
 )
 _DICTIONARY = struct_of(("data", SPAN), "entries", "starts", "has_failed")
 _PAGE = struct_of(
@@ -66,8 +68,14 @@ def locating_sizes(types: Array, entries: Array) -> Array:
 class PageDecoder:
     """Any thread may use it."""
 
-    def __init__(self, types: Sequence[LeafType], keys: Collection[int]) -> None:
-        """`keys` are numbers of leaves."""
+    def __init__(
+        self, types: Sequence[LeafType], shared: Sequence[tuple[int, int]], keys: Collection[int]
+    ) -> None:
+        """Each leaf has the levels of the lowest group that it has `shared` with the next, or
+        zeros. `keys` are numbers of leaves."""
+        self.outlines = [
+            (*levels, 0) for levels in [(0, 0), *shared]
+        ]  # before each, and at the end
         self.types, self.type_table = types, np.array(list(map(tuple, types)), LEAF_TYPE)
         self.with_null_flags = {key for key in keys if types[key].has_many_absences}
 
@@ -100,6 +108,8 @@ class PageDecoder:
             if any(pages.read(own)["has_failed"].any() for own in (posted, posted_dictionaries)):
                 raise UnusualPagesError
             found = pages.read(posted_leaves)
+            if (found["with_next"]["hash"][:-1] != found["with_previous"]["hash"][1:]).any():
+                raise UnusualPagesError
             lanes = leaves.finished(found["has_nulls"].tolist(), room)
         return Decoded(lanes, np.flatnonzero(found["has_nan"]).tolist())
 
@@ -209,6 +219,7 @@ class _Leaves:
         self, pages: PagePrimitives, decoder: PageDecoder, entries: list[int], rows: int
     ) -> None:
         self._pages, self._rows, self._types = pages, rows, decoder.types
+        self._outlines = decoder.outlines
         strings = [number for number, own in enumerate(self._types) if not own.width]
         # They lie apart, since only a flat leaf keeps the offsets of its entries.
         flat = {own: entries[own] for own in strings if not self._types[own].max_repetition}
@@ -261,7 +272,8 @@ class _Leaves:
             strings = self._strings[leaf.max_repetition > 0]
             first = strings.first_entries[number]
             buffers += strings.addresses[first:], strings.lengths[first:]
-        return tuple(leaf), self._rows, entries, *map(self._pages.address, buffers), False, False
+        addresses, outlines = map(self._pages.address, buffers), self._outlines[number : number + 2]
+        return tuple(leaf), self._rows, entries, *addresses, False, False, *outlines
 
     def _by_row(self, number: int, by_entry: Lane[Buffer]) -> Lane[Buffer]:
         levels, size = self._lanes[number].levels, self._rows + 1

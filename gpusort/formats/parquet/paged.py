@@ -41,6 +41,7 @@ class PagedColumns:
         self.leaves = [leaf for own in leaves.values() for leaf in own]
         kinds = [kind for column in leaves for kind in nesting.leaf_types(schema[column].type)]
         self.types = list(map(_leaf_type, kinds, self.leaves))
+        self.shared_levels = [pair for own in leaves.values() for pair in _shared_levels(own)]
         borders = pairwise(accumulate(map(len, leaves.values()), initial=0))
         self.leaves_of = {column: range(*own) for column, own in zip(leaves, borders, strict=True)}
         self.lane_count = LANES_IN_LEAF * len(self.leaves)
@@ -151,9 +152,21 @@ def _leaf_type(kind: pa.DataType, leaf: ResultLeaf) -> LeafType:
     is_boolean = node.physical == Physical.BOOLEAN
     width = 0 if node.physical == Physical.BYTE_ARRAY else -(-stored.bit_width // 8)
     order = _order_of(kind, node) if annotations.can_have_statistics(node) else SortOrder.UNORDERED
-    repetitions = [own.repetition for own in leaf.path]
-    levels = repetitions.count(REPEATED), len(repetitions) - repetitions.count(REQUIRED)
-    return LeafType(width, is_boolean, order, *levels)
+    return LeafType(width, is_boolean, order, *_max_levels(leaf.path))
+
+
+def _max_levels(path: Sequence[Node]) -> tuple[int, int]:
+    """Of repetition and of definition, at its end."""
+    repetitions = [own.repetition for own in path]
+    return repetitions.count(REPEATED), len(repetitions) - repetitions.count(REQUIRED)
+
+
+def _shared_levels(leaves: Sequence[ResultLeaf]) -> Iterator[tuple[int, int]]:
+    """For each leaf of a column, those of the lowest group that also holds the next leaf."""
+    for leaf, following in pairwise(leaves):
+        pairs = zip(leaf.path, following.path, strict=False)
+        yield _max_levels([node for node, other in pairs if node is other])
+    yield 0, 0
 
 
 def _order_of(kind: pa.DataType, node: Node) -> SortOrder:

@@ -49,7 +49,7 @@ class PagedReader(ParquetReader):
         self._chunks = chunks = StoredChunks(paged, dataset.schema, dataset.files)
         keys = [own for own in dataset.keys if own.column in paged.leaves_of]
         self._key_columns = {paged.leaf_of(own): own.column for own in keys}
-        self._decoder = PageDecoder(paged.types, self._key_columns)
+        self._decoder = PageDecoder(paged.types, paged.shared_levels, self._key_columns)
 
         types, entries = self._decoder.type_table[:, None], chunks.table["entries"]
         rows = np.array([rows for _, _, rows in dataset.groups])

@@ -6,6 +6,18 @@
 // share is how many entries before its own have a value, and how many begin a row.
 constexpr int SLICE_ENTRIES = 8192;  // as in pages/decoding.py
 
+// A hash of what a leaf's levels say of a group above it: where that is null, and how long its
+// lists are. All the leaves of the group must say the same.
+struct Outline {
+  Index max_repetition, max_definition;  // the group's
+  u64 hash;                              // found here
+
+  __device__ void add(Index row, u32 repetition, u32 definition) {
+    if (!max_definition || repetition > max_repetition) return;
+    hash += scramble(row << 16 | repetition << 8 | min(definition, u32(max_definition)));
+  }
+};
+
 struct Leaf {
   LeafType type;
   Index rows, entries;
@@ -14,6 +26,7 @@ struct Leaf {
   Index *level_offsets, *slot_offsets;
   Index *addresses, *lengths;  // of each entry's string, which is gathered later
   Index has_nulls, has_nan;    // found here
+  Outline with_previous, with_next;  // of the lowest groups that it shares with those leaves
 
   __device__ void begin_row(Index row, Index entry) const {
     level_offsets[row] = 2 * entry;
@@ -112,6 +125,8 @@ extern "C" __global__ void decode_slices(const Slice* slices, Index count, Page*
   LeafType type = leaf.type;
 
   bool has_failed = false, has_nan = false;
+  Outline with_previous = leaf.with_previous, with_next = leaf.with_next;
+  with_previous.hash = with_next.hash = 0;
   Index stop = min(start + SLICE_ENTRIES, page.entries);
   for (Index first = start; first < stop; first += TEAM) {
     Index place = first + team_member(), entry = page.first_entry + place;
@@ -124,6 +139,7 @@ extern "C" __global__ void decode_slices(const Slice* slices, Index count, Page*
     if (!exists) continue;
     has_failed |= repetition > type.max_repetition || definition > type.max_definition;
     has_failed |= definition < repetition;  // an item of a list that has none
+    with_previous.add(row, repetition, definition), with_next.add(row, repetition, definition);
 
     u8 absence = type.max_definition - definition;
     if (type.max_repetition) {
@@ -152,6 +168,8 @@ extern "C" __global__ void decode_slices(const Slice* slices, Index count, Page*
   has_failed |= repetitions.input.has_failed || definitions.input.has_failed || values.has_failed();
   if (has_failed) pages[number].has_failed = true;
   if (has_nan) leaves[page.leaf].has_nan = true;
+  if (with_previous.hash) atomicAdd(&leaves[page.leaf].with_previous.hash, with_previous.hash);
+  if (with_next.hash) atomicAdd(&leaves[page.leaf].with_next.hash, with_next.hash);
   if (present.total < stop) leaves[page.leaf].has_nulls = true;
 }
 
