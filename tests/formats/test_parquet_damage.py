@@ -64,6 +64,14 @@ def test_a_damaged_page_is_named_by_its_column(sort, source, memory, leaf, place
         sort(memory)
 
 
+@pytest.mark.parametrize("name", [b"outer", b"inner"])
+def test_a_name_that_is_not_utf_8(sort, source, name):
+    pq.write_table(pa.table({"k": [1], "outer": [{"inner": 2}]}), source, store_schema=False)
+    source.write_bytes(source.read_bytes().replace(name, b"\xff" + name[1:]))
+    with pytest.raises(InputError, match=r"in\.parquet' .* damaged"):
+        sort()
+
+
 def test_a_footer_that_has_lost_a_row_group(sort, source):
     pq.write_table(table_of(4), source, row_group_size=2)
     footer = footer_of(source)

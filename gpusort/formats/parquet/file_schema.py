@@ -21,6 +21,8 @@ class FileSchema:
         """The `metadata` is that of any of the files, as pyarrow is shown it."""
         self.root, self.leaves, self.shown = root, root.leaves(), metadata.schema
         self._metadata = metadata
+        for node in (node for path in root.paths() for node in path[1:]):
+            node.name.decode()  # pyarrow would raise only later, where no file can be blamed
         self.key_values: Metadata = metadata.metadata or {}
         self._plain = self._decoded_as(())
         self.stored_arrow = self._stored_arrow()
