@@ -222,6 +222,16 @@ def test_page_indexes_bound_their_pages(sort, source, version):
     )
 
 
+def test_wide_fixed_values_stay_out_of_the_page_index(sort, source):
+    """Two for each page would outgrow the pages, and wait on the host for the file's end."""
+    rng = random.Random(0)
+    values = pa.array([rng.randbytes(40_000) for _ in range(9)], pa.binary(40_000))
+    pq.write_table(pa.table({"k": range(9), "wide": values}), source, write_page_index=True)
+    result = sort(device_count=1)
+    assert result.stat().st_size < 1.1 * values.nbytes
+    assert check_offset_index(result, 1) > 1
+
+
 def test_bloom_filters_hold_values_of_any_length(sort, source):
     words = ["w" * length for length in range(0, 140, 2)]
     table = pa.table({"k": range(70), "plain": words, "coded": words[::-1]})

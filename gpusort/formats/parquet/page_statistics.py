@@ -36,7 +36,8 @@ class Statistics:
 
         self._pages = plain.pages[is_indexed[plain.pages["chunk"]]]
         of_pages = types[self._pages["chunk"]]
-        self._limits = np.where(of_pages["width"], of_pages["width"], _LONGEST_PAGE_BOUND)
+        # A value of a fixed width cannot be cut, so a leaf of longer ones gets no column index.
+        self._limits = _LONGEST_PAGE_BOUND * (of_pages["width"] <= _LONGEST_PAGE_BOUND)
         self._of_pages = _fetched(pages, of_pages, self._pages["bounds"], self._limits)
 
     def of_chunks(self, nulls: Array) -> pa.Array:
