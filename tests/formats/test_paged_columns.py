@@ -20,7 +20,7 @@ from parquet_files import (
     sql,
 )
 
-from gpusort import InputError
+from gpusort import CapacityError, InputError
 from gpusort.formats.input import Input
 from gpusort.formats.parquet import thrift
 from gpusort.formats.parquet.dataset import Dataset
@@ -200,6 +200,16 @@ def test_beyond_the_devices_memory(sort, source, tmp_path, group_rows):
     assert result.cast(plain).equals(table.cast(plain).sort_by("k"))
 
 
+@pytest.mark.gpu
+def test_a_row_that_the_host_could_not_compress(opened, source, tmp_path):
+    """A simulated GPU cannot have more memory than its host."""
+    pq.write_table(pa.table({"k": [1], "long": [bytes(40 * MIB)]}), source, compression="none")
+    group, spec = opened("cuda:0"), parse_spec({"by": "k", "compression": "snappy"})
+    refused = pytest.raises(CapacityError, match=r"A row needs 80\.0 MiB .* the memory limit")
+    with group.within(Limits(64 * MIB, 2048 * MIB, tmp_path)), refused:
+        sort_files([source], tmp_path / "out.parquet", spec, group)
+
+
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 def test_page_indexes_bound_their_pages(sort, source, version):
     words = [None if 300 <= row < 700 else f"{row:04}" + "é" * (row % 300) for row in range(1_000)]
@@ -226,7 +236,8 @@ def test_wide_fixed_values_stay_out_of_the_page_index(sort, source):
     """Two for each page would outgrow the pages, and wait on the host for the file's end."""
     rng = random.Random(0)
     values = pa.array([rng.randbytes(40_000) for _ in range(9)], pa.binary(40_000))
-    pq.write_table(pa.table({"k": range(9), "wide": values}), source, write_page_index=True)
+    table = pa.table({"k": range(9), "wide": values})
+    pq.write_table(table, source, write_page_index=True, use_dictionary=False)
     result = sort(device_count=1)
     assert result.stat().st_size < 1.1 * values.nbytes
     assert check_offset_index(result, 1) > 1

@@ -20,7 +20,7 @@ from gpusort.keys import Array
 from gpusort.parallel import Task, within
 
 _BUNDLE_BYTES = 2**23  # of small pages, that go through the host together
-_HOST_COPIES = 2  # of a page: as it comes and as it goes
+PAGE_COPIES_ON_HOST = 2  # as it comes and as it goes
 
 
 class Means(NamedTuple):
@@ -59,7 +59,7 @@ def decompressed(
     with device.working("parse"):
         room = partial(decompressing.scratch_bytes, codec)
         by_device, for_host = _on_device(sources, sizes, efforts, means, room, on_device)
-    if _HOST_COPIES * sizes[for_host].max(initial=0) > means.host_bytes:
+    if PAGE_COPIES_ON_HOST * sizes[for_host].max(initial=0) > means.host_bytes:
         raise UnusualPagesError
     return _with_host(pages, by_device, for_host, sizes, means, on_host)
 
@@ -132,10 +132,12 @@ def _with_host(
         return buffer
 
     def tasks() -> Iterator[Task[Buffer]]:
-        step = min(_BUNDLE_BYTES, means.host_bytes // (2 * _HOST_COPIES))
+        step = min(_BUNDLE_BYTES, means.host_bytes // (2 * PAGE_COPIES_ON_HOST))
         bundles = offsets_of(sizes[numbers])[:-1] // step
         for bundle in np.split(numbers, np.flatnonzero(np.diff(bundles)) + 1):
-            yield Task(_HOST_COPIES * int(sizes[bundle].sum()), partial(pass_through, bundle))
+            yield Task(
+                PAGE_COPIES_ON_HOST * int(sizes[bundle].sum()), partial(pass_through, bundle)
+            )
 
     if not numbers.size:
         return placed

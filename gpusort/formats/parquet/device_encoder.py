@@ -1,18 +1,20 @@
 """Some leaves' chunks by a device, within the memory that it has asked for."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from gpusort.devices import Device
 from gpusort.devices.pages.base import DEVICE_CODECS
-from gpusort.devices.pages.codecs import Means
+from gpusort.devices.pages.codecs import PAGE_COPIES_ON_HOST, Means
 from gpusort.devices.pages.encoding import CHUNK_BYTES
 from gpusort.devices.pages.leaves import LeafLanes, LeafType
 from gpusort.formats.base import Job
 from gpusort.formats.parquet.chunks import Chunk, ResultLeaf
 from gpusort.formats.parquet.framing import ChunkMaker
+from gpusort.limits import LEAST_HOST_BYTES
+from gpusort.memory.store import Store
 from gpusort.parallel import spans
 
 _CODEC_COPIES = 3  # of a batch, for the codec's scratch memory and its results
@@ -27,7 +29,7 @@ class DeviceEncoder:
     """Any thread may use it."""
 
     def __init__(self, leaves: Sequence[ResultLeaf], types: Sequence[LeafType], job: Job) -> None:
-        self._maker = ChunkMaker(leaves, types)
+        self._maker = ChunkMaker(leaves, types, partial(_check_page, job.store))
         self._job, self._table_bytes = job, CHUNK_BYTES * len(leaves)
         self._codecs = {leaf.layout.codec for leaf in leaves} - {"none"}
 
@@ -74,3 +76,9 @@ class DeviceEncoder:
             needs = [device.pages.compression_room(codec, wave) for codec in self._codecs]
         fixed = max(0, max(needs, default=0) - _CODEC_COPIES * int(wave.sum()))
         return fixed if fixed <= _MOST_SCRATCH * self._job.store.pools[device].for_tasks else None
+
+
+def _check_page(store: Store, size: int) -> None:
+    """A long row makes a large page, which the host compresses."""
+    if PAGE_COPIES_ON_HOST * size > max(store.host.limit, LEAST_HOST_BYTES):
+        raise store.refusal("A row", PAGE_COPIES_ON_HOST * size)

@@ -4,7 +4,7 @@ Everything is done for all the pages of many row groups at once. Their bytes sta
 the order in which the file will have them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import log
 from typing import NamedTuple
 
@@ -69,7 +69,14 @@ class _Placed(NamedTuple):
 class ChunkMaker:
     """Any thread may use it."""
 
-    def __init__(self, leaves: Sequence[ResultLeaf], types: Sequence[LeafType]) -> None:
+    def __init__(
+        self,
+        leaves: Sequence[ResultLeaf],
+        types: Sequence[LeafType],
+        check_page: Callable[[int], None],
+    ) -> None:
+        """`check_page` may refuse the size of the largest page, before that is compressed."""
+        self._check_page = check_page
         layouts = [leaf.layout for leaf in leaves]
         self._encoder = PageEncoder(types, np.array(list(map(_style, leaves)), STYLE))
         self._types = self._encoder.type_table
@@ -99,6 +106,7 @@ class ChunkMaker:
         _held: list[Buffer] = []  # in which the compressed pages lie
         for codec in sorted(set(self._codecs.tolist()) - {"none"}):
             own = (self._codecs == codec)[leaves]
+            self._check_page(int(plain_sizes[own].max()))
             table["data"][own], buffers = compressed(pages, codec, table["data"][own], means)
             _held += buffers
         headers = self._headers(pages, table, leaves, plain_sizes)
