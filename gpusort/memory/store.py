@@ -41,7 +41,9 @@ class Store(ExitStack):
         self._group, self._timeline = group, timeline
         self.host = host_pool(group)
         self.pools: dict[Device, Pool] = {}
-        self.is_tight = False  # then memory that was freed must go back to the system at once
+        # Then memory that was freed must go back to the system at once. A job is tight until
+        # `share_out` knows better, so one that fails before that also gives its memory back.
+        self.is_tight = True
         self._input_room = self.host.capacity // _INPUT_SHARE
         self._lock = threading.Lock()
         self._movable: dict[Stored, None] = {}
@@ -50,6 +52,9 @@ class Store(ExitStack):
         self._file: SpillFile | None = None  # for the next batch that goes to disk
         self._users: Counter[SpillFile] = Counter()
         self.callback(self._empty)
+        # The inputs are opened before `share_out`, and under the same limit.
+        idle_bytes = max(self.host.limit, LEAST_HOST_BYTES) // (16 * self.host_threads)
+        self.enter_context(keeping_at_most(idle_bytes))
 
     @property
     def spilled_bytes(self) -> int:
@@ -109,8 +114,6 @@ class Store(ExitStack):
             host_peak = min(peak, ENOUGH_FOR_TASKS + waiting)
         self.is_tight = host_peak > self.host.capacity // 2
         if self.is_tight:
-            idle_bytes = max(self.host.limit, LEAST_HOST_BYTES) // (16 * self.host_threads)
-            self.enter_context(keeping_at_most(idle_bytes))
             self.tidy()
         else:
             keep_freed_memory()
