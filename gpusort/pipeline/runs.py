@@ -91,19 +91,32 @@ class RunMaker:
                 batch = batch.without_payload()
             if self._derived:
                 batch = self._derived.added_to(batch, share)
-            weight = self._reader.weight(batch.rows, batch.nbytes)
             advance("read", batch.rows)
-            if held and held_weight + weight > heaviest:
-                yield held, False
-                held, held_weight = [], 0
             held.append(batch)
-            held_weight += weight
+            held_weight += self._weight(batch)
             del batch
-            if held_weight > heaviest:  # a long row, which must not stay while the next is read
-                yield held, False
-                held, held_weight = [], 0
+            while held_weight > heaviest:
+                count = self._next_run_length(held, heaviest)
+                run, held = held[:count], held[count:]
+                held_weight = sum(map(self._weight, held))
+                yield run, False
         if held:
             yield held, True
+
+    def _next_run_length(self, held: list[Batch[Buffer]], heaviest: int) -> int:
+        """How many of the first batches can be sorted while the others stay in memory. A long row
+        goes by itself, and before the next is read."""
+        if self._plan.shares_host:  # the last batch waits in the memory that is for reading
+            return max(1, len(held) - 1)
+        need = sum(batch.nbytes for batch in held)
+        for count, batch in enumerate(held):
+            need += self._weight(batch) - batch.nbytes
+            if need > heaviest:
+                return max(1, count)
+        return len(held)
+
+    def _weight(self, batch: Batch[Buffer]) -> int:
+        return self._reader.weight(batch.rows, batch.nbytes)
 
     def _sort(self, device: Device, batches: list[Batch[Buffer]], *, is_only: bool) -> Run | None:
         """Empties `batches`, to free their memory."""

@@ -2,6 +2,7 @@
 
 import random
 from decimal import Decimal
+from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from parquet_files import (
     put_footer,
     sql,
 )
+from simulated_gpu import SimulatedGpu
 
 from gpusort import CapacityError, InputError
 from gpusort.formats.input import Input
@@ -60,6 +62,21 @@ def without_pyarrow(monkeypatch):
     """So that a fault of the device's decoder cannot hide behind the host's."""
     monkeypatch.delattr(Decoder, "read")
     monkeypatch.delattr(Decoder, "batches")
+
+
+@pytest.fixture
+def most_held(monkeypatch):
+    """Tells the peak of the simulated GPUs' memory. A real one fails the job at its limit."""
+    held, totals, adopt = WeakValueDictionary(), [0], SimulatedGpu.adopt
+
+    def counted(device, array):
+        whole = array.base if isinstance(array.base, np.ndarray) else array
+        held[id(whole)] = whole
+        totals.append(sum(getattr(own(), "nbytes", 0) for own in held.valuerefs()))
+        return adopt(device, array)
+
+    monkeypatch.setattr(SimulatedGpu, "adopt", counted)
+    return lambda: max(totals)
 
 
 def mixed_table(rows, seed=0):
@@ -198,6 +215,17 @@ def test_beyond_the_devices_memory(sort, source, tmp_path, group_rows):
     assert "spill" in [phase["name"] for phase in sort.report["metrics"]["phases"]]
     plain = table.schema.set(table.num_columns - 1, pa.field("category", pa.string()))
     assert result.cast(plain).equals(table.cast(plain).sort_by("k"))
+
+
+def test_strings_that_outgrow_the_plan_stay_within_the_limit(sort, source, tmp_path, most_held):
+    """The footer does not show what dictionary codes stand for, so runs end before their shares."""
+    rng, rows = np.random.default_rng(0), 9_000
+    words = pa.DictionaryArray.from_arrays(rng.integers(2, size=rows), ["a" * 3_000, "b" * 3_000])
+    table = pa.table({"k": rng.permutation(rows), "words": words})
+    pq.write_table(table, source, row_group_size=600, store_schema=False)
+    result = sort(limits=Limits(256 * MIB, 16 * MIB, tmp_path), device_count=1)
+    assert pq.read_table(result, columns=["k"])["k"].to_pylist() == list(range(rows))
+    assert most_held() <= 16 * MIB
 
 
 @pytest.mark.gpu
