@@ -13,6 +13,8 @@ from gpusort.formats.parquet.reader import ParquetReader
 from gpusort.formats.text.reader import TextReader
 from gpusort.spec import TEXT_FORMATS, FormatName
 
+_PARQUET_CODE_BYTES = 3 * 2**20  # the pages of pyarrow that it touches, beyond those of any job
+
 
 def open_reader(format_name: FormatName, inputs: Sequence[Input], job: Job) -> Reader:
     """Only text may still be compressed."""
@@ -26,6 +28,7 @@ def open_reader(format_name: FormatName, inputs: Sequence[Input], job: Job) -> R
 
 
 def _parquet_reader(inputs: Sequence[Input], job: Job) -> Reader:
+    job.store.hold_input(_PARQUET_CODE_BYTES)
     group = job.group
     room = group.room_each(len(group.devices)) if group.devices[0].pages else 0
     dataset = Dataset(inputs, job.spec, job.store.host_threads, room)
