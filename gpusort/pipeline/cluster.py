@@ -24,7 +24,7 @@ from gpusort.pipeline.sorting import order_of
 _RANK_BITS = 12  # two such columns tell 16 million cells apart, and a result has far fewer groups
 _SAMPLE_ROWS = 2**_RANK_BITS
 _SAMPLE_SHARE = 16  # one part in so many of any memory may hold the sample
-_RANKING_BYTES = 64  # for each row that is being ranked, if the device works in host memory
+_RANKING_BYTES = 64  # for each row that is being ranked
 _LEAST_AT_ONCE, _MOST_AT_ONCE = 2**10, 2**23  # rows that are ranked together
 
 
@@ -93,8 +93,11 @@ class ClusterKey(DerivedKey):
         return _Axis(values, np.append(0, middles).astype(np.uint16))
 
     def _words(self, batch: Batch[Buffer], share: Share) -> Buffer:
-        device, host_bytes = share.device, share.allowance.host_bytes
-        at_once = min(max(_LEAST_AT_ONCE, host_bytes // _RANKING_BYTES), _MOST_AT_ONCE)
+        device, room = (
+            share.device,
+            min(share.allowance.host_bytes, share.allowance.batch_weight // 4),
+        )
+        at_once = min(max(_LEAST_AT_ONCE, room // _RANKING_BYTES), _MOST_AT_ONCE)
         pieces = []
         with device.working("encode"):
             for span in spans(batch.rows, at_once):

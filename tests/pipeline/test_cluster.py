@@ -8,6 +8,7 @@ import pytest
 from samples import limits_for, sort
 
 from gpusort import CapacityError
+from gpusort.limits import LEAST_DEVICE_BYTES
 
 ROWS, GROUP_ROWS = 16_384, 256  # 64 row groups, which make a grid of 8 by 8
 
@@ -67,6 +68,8 @@ def test_the_order_is_the_same_in_any_format_on_any_devices(group, opened, tmp_p
     options = {"cluster": "a,b,c", "output": "indices"}
     sort(opened("cpu:1"), [tmp_path / "in.parquet"], tmp_path / "expected", **options)
     limits = limits_for("disk", group, [tmp_path / "in.csv"])
+    if group.kind != "cpu":  # the sample needs some of the least limit that users can give
+        limits["device"] = max(limits["device"], LEAST_DEVICE_BYTES)
     report = sort(group, [tmp_path / "in.csv"], tmp_path / "found", **limits, **options)
     assert "clustering" not in report["metrics"]
     assert (tmp_path / "found").read_bytes() == (tmp_path / "expected").read_bytes()

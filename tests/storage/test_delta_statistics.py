@@ -40,6 +40,10 @@ def rewritten(table, group, **options):
     return [json.loads(add["stats"], parse_float=Decimal) for add in table.actions("add")]
 
 
+@pytest.mark.xfail(
+    pa.__version__.startswith("25."),
+    reason="there deltalake passes over any file that has no bounds for a column",
+)
 def test_readers_find_every_value(on_disk, lone):
     rows = pa.table({"id": range(8), **AWKWARD})
     table = Table(on_disk).append(rows)

@@ -19,13 +19,13 @@ class Memory:
         self._stream = stream
         self._shared, self._capped = cupy.get_default_memory_pool(), cupy.cuda.MemoryPool()
         self._pool = self._shared
-        self._is_claimed = False
+        self._claims = 0
 
     def allocate(self, size: int) -> Any:
         try:
             return self._from_pool(size)
         except MemoryError:
-            if not self._is_claimed or self._pool.free_bytes() < size:
+            if not self._claims or self._pool.free_bytes() < size:
                 raise
         # A plan counts bytes, and cannot foresee that they will be free only in scattered gaps.
         return _HostBlock(size, self._stream).pointer()
@@ -34,10 +34,10 @@ class Memory:
         """The pool keeps a block that is freed, cuts later buffers from it, and joins the gaps."""
         with suppress(MemoryError):  # without it, buffers get blocks of their own
             self._from_pool(size)
-        self._is_claimed = True
+        self._claims += 1
 
     def end_claim(self) -> None:
-        self._is_claimed = False
+        self._claims -= 1
 
     def limit(self, size: int | None) -> None:
         self._shared.free_all_blocks(self._stream)

@@ -117,7 +117,8 @@ def _flat_text(values: pa.Array) -> pa.Array:
     if kind in BYTES_TYPES or types.is_fixed_size_binary(kind):
         return as_strings(values.cast(pa.large_binary()), _TO_TABLES).view(pa.large_binary())
     if types.is_union(kind):
-        if (row := pc.index(values.is_valid(), True).as_py()) >= 0:
+        # One by one, since pyarrow 25 takes a whole union for valid.
+        if (row := next((row for row, own in enumerate(values) if own.is_valid), None)) is not None:
             complaint = f"is a {kind}, which has no text. Convert to arrow, {LEAVE_OUT}"
             raise UnfitError(row, "the value", complaint)
         return pa.nulls(len(values), pa.large_binary())

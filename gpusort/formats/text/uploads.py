@@ -32,7 +32,7 @@ _KEPT_SHARE = 8
 
 class Uploads:
     def __init__(self, job: Job, text_bytes: int) -> None:
-        self._job, self._device = job, job.group.devices[0]
+        self._job, self._device, self._text_bytes = job, job.group.devices[0], text_bytes
         capacity = self._capacity()
         self._upload_bytes = min(_LARGEST_UPLOAD, capacity // (_UPLOADS_AT_ONCE + 1))
         self._may_keep = _KEPT_SHARE * text_bytes <= capacity
@@ -50,7 +50,10 @@ class Uploads:
         self._kept.clear()
         kept: list[Buffer] | None = [] if self._may_keep else None
         tasks = (Task(1, partial(self._count, own, wanted)) for own in self._grouped(spans))
-        with closing(within(_UPLOADS_AT_ONCE, tasks, _THREADS)) as uploads:
+        with (
+            self._device.claiming(min(self._text_bytes, _UPLOADS_AT_ONCE * self._upload_bytes)),
+            closing(within(_UPLOADS_AT_ONCE, tasks, _THREADS)) as uploads,
+        ):
             for group, text, counts in uploads:
                 if text is None:
                     kept = None
