@@ -7,17 +7,17 @@ to $BENCHMARK_DIR, or /dev/shm, and spill files to $TMPDIR. Every result has its
 """
 
 import argparse
+import multiprocessing
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import datasets
 import duckdb
-import numpy as np
-import pyarrow.parquet as pq
 from measuring import TMPFS, cudf, heading, medians, row, suite_arguments, to_new_file
 
 import gpusort
@@ -92,49 +92,87 @@ def cudf_sort(source: Path, table: Table) -> Callable[[str], None]:
     return sort
 
 
-@cache
 def digest(path: Path) -> tuple[int, int]:
     """The same for the same rows, in any order."""
     query = f"SELECT count(*), sum(hash(own)) FROM read_parquet({files_of(path)}) AS own"
     return duckdb.sql(query).fetchall()[0]
 
 
-def compare(work: str, folder: Path, arguments: argparse.Namespace) -> None:
-    """The last results are checked: ours has the input's rows, and the keys of each peer's."""
-    table, (options, settings) = TABLES.get(work, TABLES["lineitem"]), LIMITED.get(work, ({}, {}))
-    source, options = table.make(folder, arguments.scale), {"devices": arguments.devices} | options
+class Outcome(NamedTuple):
+    seconds: float
+    megabytes: float
+    keys: int  # a hash of them, in their order
+
+
+def measure(
+    writers: dict[str, Any], table: Table, repeats: int, source: Path | None = None
+) -> dict[str, Outcome]:
+    """With a `source`, the first one's result is held against its rows."""
+    results: dict[str, Any] = {}
+
+    def run(name: str) -> object:
+        earlier, results[name] = results.get(name), to_new_file(writers[name])()
+        return earlier
+
+    times = medians(*(partial(run, name) for name in writers), repeats=repeats, warm_ups=1)
+    paths = [Path(result.name) for result in results.values()]
+    assert source is None or digest(paths[0]) == digest(source)
+    return {
+        name: Outcome(seconds, path.stat().st_size / 1e6, hash_of_keys(path, table))
+        for name, seconds, path in zip(writers, times, paths, strict=True)
+    }
+
+
+def hash_of_keys(path: Path, table: Table) -> int:
+    """Writers differ in the types that they give times, so those are hashed as numbers."""
+    keys = [f"epoch_us({name})" if name == "time" else name for name in table.by]
+    rows = f"read_parquet('{path}', file_row_number = true)"
+    query = f"SELECT sum(hash(file_row_number, {', '.join(keys)})) FROM {rows}"
+    return duckdb.sql(query).fetchall()[0][0]
+
+
+def by_cudf(work: str, source: Path, repeats: int) -> Outcome:
+    table = TABLES[work]
+    return measure({"cuDF": cudf_sort(source, table)}, table, repeats)["cuDF"]
+
+
+def compare(
+    work: str, source: Path, of_cudf: Outcome | None, arguments: argparse.Namespace
+) -> None:
+    """Our result must have the input's rows, and the keys of each peer's."""
+    table, (options, settings) = table_of(work), LIMITED.get(work, ({}, {}))
+    options = {"devices": arguments.devices} | options
     writers = {
         "gpusort": lambda out: gpusort.sort_file(source, out, by=table.by, **options),
         "DuckDB": duckdb_sort(source, table, settings),
     }
-    if work in TABLES and find_spec("pylibcudf"):
-        writers["cuDF"] = cudf_sort(source, table)
-    results = {}
-
-    def contender(name: str) -> Callable[[], object]:
-        def run() -> object:
-            earlier, results[name] = results.get(name), to_new_file(writers[name])()
-            return earlier
-
-        return run
-
-    times = medians(*map(contender, writers), repeats=arguments.repeats, warm_ups=1)
-    paths = {name: Path(result.name) for name, result in results.items()}
-    assert digest(paths["gpusort"]) == digest(source), work
-    ours, *theirs = (pq.read_table(path, columns=table.by).columns for path in paths.values())
-    assert all(a.equals(b.cast(a.type)) for own in theirs for a, b in zip(ours, own, strict=True))
-    sizes = {name: path.stat().st_size / 1e6 for name, path in paths.items()}
-    notes = (
-        f"{name} {own:.2f} s, {sizes[name]:.0f} MB"
-        for name, own in zip(writers, times, strict=True)
+    found = measure(writers, table, arguments.repeats, source) | (
+        {"cuDF": of_cudf} if of_cudf else {}
     )
-    row(work, times[0], min(times[1:]), "; ".join(notes))
+    assert len({own.keys for own in found.values()}) == 1, work
+    ours, *others = (own.seconds for own in found.values())
+    notes = (f"{name} {own.seconds:.2f} s, {own.megabytes:.0f} MB" for name, own in found.items())
+    row(work, ours, min(others), "; ".join(notes))
+
+
+def table_of(work: str) -> Table:
+    return TABLES.get(work, TABLES["lineitem"])
+
+
+def main(folder: Path, arguments: argparse.Namespace) -> None:
+    sources = {work: table_of(work).make(folder, arguments.scale) for work in arguments.suites}
+    # cuDF goes first, in a process of its own, since each of us wants most of the GPU's memory.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        of_cudf = {
+            work: process.submit(by_cudf, work, source, arguments.repeats).result()
+            for work, source in sources.items()
+            if work in TABLES and find_spec("pylibcudf")
+        }
+    heading(f"{arguments.devices}, {usable_cores()} cores")
+    for work, source in sources.items():
+        compare(work, source, of_cudf.get(work), arguments)
 
 
 if __name__ == "__main__":
-    arguments = suite_arguments([*TABLES, *LIMITED])
-    gpusort.argsort(np.random.default_rng(0).integers(2**63, size=2**22), devices=arguments.devices)
-    heading(f"{arguments.devices}, {usable_cores()} cores")
     with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
-        for suite in arguments.suites:
-            compare(suite, Path(scratch), arguments)
+        main(Path(scratch), suite_arguments([*TABLES, *LIMITED]))

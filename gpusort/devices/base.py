@@ -29,6 +29,10 @@ MAX_DEVICES = 16  # in one sort: the most pieces that one pass merges
 Reader: TypeAlias = Callable[[int, Array], None]
 Writer: TypeAlias = Callable[[int, Array], None]
 
+Parts: TypeAlias = Sequence[tuple[int, Reader]]  # of one array, each with its number of rows
+
+_ALIGNMENT = 16
+
 
 def reader_of(array: Array) -> Reader:
     def read(start: int, chunk: Array) -> None:
@@ -37,8 +41,8 @@ def reader_of(array: Array) -> Reader:
     return read
 
 
-def joined_reader(parts: Sequence[tuple[int, Reader]]) -> Reader:
-    """Reads the parts as their concatenation. Each comes with its number of rows."""
+def joined_reader(parts: Parts) -> Reader:
+    """Reads the parts as their concatenation."""
     borders = list(accumulate((rows for rows, _ in parts), initial=0))
 
     def read(start: int, chunk: Array) -> None:
@@ -222,6 +226,18 @@ class Device(ABC):
         buffer = self.allocate(size, dtype)
         self.fill(buffer, read)
         return buffer
+
+    def upload_together(self, arrays: Sequence[Parts], dtype: DType) -> list[Buffer]:
+        """In one block, since each transfer costs the host more than a small array does."""
+        parts, spans, start = list[tuple[int, Reader]](), [], 0
+        for own in arrays:
+            size = sum(rows for rows, _ in own)
+            padding = -size % (_ALIGNMENT // dtype.itemsize)
+            parts += *own, (padding, lambda start, chunk: None)
+            spans.append(slice(start, start + size))
+            start += size + padding
+        block = self.upload(start, dtype, joined_reader(parts))
+        return [block[span] for span in spans]
 
     def from_host(self, array: Array) -> Buffer:
         return self.upload(array.size, array.dtype, reader_of(array))

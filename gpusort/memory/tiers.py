@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.devices import Buffer, Device, Reader
-from gpusort.devices.base import joined_reader, reader_of
+from gpusort.devices.base import Parts, reader_of
 from gpusort.figures.timeline import Timeline
 from gpusort.keys import Array
 from gpusort.memory.pools import Pool
@@ -72,43 +73,61 @@ def to_device(
 
 
 def joined_on(batches: Sequence[Batch[Any]], device: Device) -> Batch[Buffer]:
-    """Batches in the host's memory or on disk, end to end on a device that is `working`. Each lane
-    goes up in one transfer, straight from wherever its pieces lie."""
+    """Batches in the host's memory or on disk, end to end on a device that is `working`. All their
+    data goes up in one transfer and all their offsets in another, straight from where they lie."""
     sizes = [batch.rows for batch in batches]
-    columns = zip(*(batch.lanes for batch in batches), strict=True)
-    lanes = [_uploaded_lane(column, sizes, device) for column in columns]
-    return batches[0].with_lanes(sum(sizes), lanes)
+    columns = list(zip(*(batch.lanes for batch in batches), strict=True))
+    stored = [[lane for lane in column if lane is not None] for column in columns]
+    data = [
+        _data_parts(column, own[0].width, sizes)
+        for column, own in zip(columns, stored, strict=True)
+        if own
+    ]
+    offsets = [_offset_parts(own) for own in stored if own and own[0].offsets is not None]
+    next_data = iter(device.upload_together(data, BYTE))
+    next_offsets = iter(device.upload_together(offsets, INDEX))
+
+    def joined(first: Lane[Any]) -> Lane[Buffer]:
+        if first.offsets is None:
+            return Lane(next(next_data), first.width)
+        return Lane(next(next_data), 0, next(next_offsets))
+
+    return batches[0].with_lanes(sum(sizes), [joined(own[0]) if own else None for own in stored])
 
 
-def _uploaded_lane(
-    lanes: Sequence[Lane[Any] | None], sizes: Sequence[int], device: Device
-) -> Lane[Buffer] | None:
-    stored = [lane for lane in lanes if lane is not None]
-    if not stored:
-        return None
-    width = stored[0].width
-    parts: list[tuple[int, Reader]] = [
+def _data_parts(lanes: Sequence[Lane[Any] | None], width: int, sizes: Sequence[int]) -> Parts:
+    return [
         (rows * width, _read_zeros) if lane is None else (lane.data.size, _reader(lane.data))
         for lane, rows in zip(lanes, sizes, strict=True)
     ]
-    data = device.upload(sum(size for size, _ in parts), BYTE, joined_reader(parts))
-    if stored[0].offsets is None:
-        return Lane(data, width)
-    return Lane(data, 0, device.from_host(_joined_offsets(stored, sum(sizes))))
 
 
-def _joined_offsets(lanes: Sequence[Lane[Any]], rows: int) -> Array:
-    """They are checked here, since a device that follows a wrong one could crash."""
-    offsets, row, size = np.empty(rows + 1, INDEX), 0, 0
+def _offset_parts(lanes: Sequence[Lane[Any]]) -> Parts:
+    """Each lane's last offset is left out, since it is the next one's first."""
+    parts: list[tuple[int, Reader]] = []
+    size = 0
     for lane in lanes:
         assert lane.offsets is not None
-        own = offsets[row : row + lane.offsets.size]
-        _reader(lane.offsets)(0, own)
-        own += size - lane.base
-        if (own[0], own[-1]) != (size, size + lane.data.size) or (own[1:] < own[:-1]).any():
-            raise failure("a run changed while it waited")
-        row, size = row + own.size - 1, size + lane.data.size
-    return offsets
+        parts.append((lane.offsets.size - 1, partial(_read_offsets, lane, size)))
+        size += lane.data.size
+    return [*parts, (1, reader_of(np.array([size])))]
+
+
+def _read_offsets(lane: Lane[Any], place: int, start: int, chunk: Array) -> None:
+    """For a lane whose data goes to this `place`. They are checked here, since a device that
+    follows a wrong one could crash."""
+    assert lane.offsets is not None
+    read, following = _reader(lane.offsets), np.empty(1, INDEX)
+    read(start, chunk)
+    read(start + chunk.size, following)
+    is_first, is_last = start == 0, start + chunk.size == lane.offsets.size - 1
+    first, last = int(chunk[0]) - lane.base, int(following[0]) - lane.base
+    is_within = (first == 0 if is_first else first >= 0) and (
+        last == lane.data.size if is_last else last <= lane.data.size
+    )
+    if not is_within or following[0] < chunk[-1] or (chunk[1:] < chunk[:-1]).any():
+        raise failure("a run changed while it waited")
+    chunk += place - lane.base
 
 
 def _reader(array: Array | Extent) -> Reader:

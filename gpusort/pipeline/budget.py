@@ -11,7 +11,6 @@ from gpusort.words.plan import equal_shares
 
 _LARGEST_PARTITION = 2**30  # Arrow's and Parquet's offsets have 31 bits
 _LARGEST_BUNDLE = 2**32  # of row groups that never become Arrow arrays
-_OFFSET_BYTES = 8  # for each row, which the host joins when runs come up from it
 _BUNDLED_ROWS = 2**20  # small row groups share a partition, since each has a fixed cost
 _FILL = 0.6  # by the mean row, which leaves room for the open blocks, and for uneven rows
 
@@ -39,7 +38,7 @@ class PartitionBudget:
             host_bytes += groups.HOST_BYTES * rows
         if self._plan.shares_host:
             return max(sorting, size + host_bytes), 0
-        return max(sorting, encoding), host_bytes + _OFFSET_BYTES * rows
+        return max(sorting, encoding), host_bytes
 
     def fullness(self, rows: int, size: int, written_size: int) -> float:
         """The share of one task's memory that they take."""
@@ -86,7 +85,8 @@ class PartitionBudget:
         fitting = _FILL / self.fullness(rows, size, size)
         group_rows, bundled_rows = self._writer.group_rows or rows, _BUNDLED_ROWS
         if bundle_bytes := self._writer.bundle_bytes:
-            # Two bundles must fit, so that one is encoded while the other is written.
-            bundled_rows = ceil(rows * min(bundle_bytes / size, fitting / 2))
+            # One bundle is encoded while another is written, so a lone device must hold two.
+            at_once = 2 if len(self._plan.devices) == 1 else 1
+            bundled_rows = ceil(rows * min(bundle_bytes / size, fitting / at_once))
         most = ceil(rows * min(fitting, self.usual_size(rows, size) / size))
         return max(1, min(most, max(group_rows, bundled_rows)))

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gpusort.batches import Batch, Lane
 from gpusort.batches.lane import BYTE, INDEX, offsets_of
-from gpusort.devices.base import Reader, joined_reader, reader_of, writer_into
+from gpusort.devices.base import reader_of, writer_into
 from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda import arrays
 from gpusort.devices.cuda.context import CudaContext, struct
@@ -21,7 +21,6 @@ from gpusort.keys import Array, unsigned
 from gpusort.keys.fields import NumberField
 
 _WORD, _ALL_ONES = unsigned(8), 2**64 - 1
-_ALIGNMENT = 16
 _WARP, _BYTES_PER_THREAD = 32, 32  # of a row that a team of threads hashes
 _USUAL_SHARE = 16  # a pivot lets at most one row in so many through, or the rows are read again
 
@@ -33,17 +32,9 @@ class CudaRows(RowPrimitives):
         return arrays.sequence(self.device, size, first, step)
 
     def _from_host(self, arrays: list[Array]) -> list[Buffer]:
-        """All in one block, since each transfer costs the host more than a small lane does."""
-        parts: list[tuple[int, Reader]] = []
-        for array in arrays:
-            parts.append((array.nbytes, reader_of(array.view(BYTE))))
-            parts.append((-array.nbytes % _ALIGNMENT, lambda start, padding: None))
-        starts = list(accumulate((size for size, _ in parts), initial=0))
-        block = self.device.upload(starts[-1], BYTE, joined_reader(parts))
-        return [
-            block[start : start + array.nbytes].viewed_as(array.dtype)
-            for start, array in zip(starts[::2], arrays, strict=False)
-        ]
+        parts = [[(array.nbytes, reader_of(array.view(BYTE)))] for array in arrays]
+        buffers = self.device.upload_together(parts, BYTE)
+        return [own.viewed_as(array.dtype) for own, array in zip(buffers, arrays, strict=True)]
 
     def _to_host(self, buffers: list[Buffer]) -> list[Array]:
         """Arrow's allocator reuses its pages, where NumPy's would fault new ones in each time."""

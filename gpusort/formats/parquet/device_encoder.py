@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from math import ceil
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from gpusort.limits import LEAST_HOST_BYTES
 from gpusort.memory.store import Store
 from gpusort.parallel import spans
 
-_CODEC_COPIES = 3  # of a batch, for the codec's scratch memory and its results
-_PAGE_COPIES = 3  # for the hash tables, the plain pages, and the chunks that are made of them
+_CODEC_COPIES = 2.5  # of a batch, for the codec's scratch memory and its results
+_PAGE_COPIES = 1.5  # for the plain pages. Their hash tables are gone before the codec starts.
 _SPARE_BYTES = 2**20  # for the codec and the tables, however small the batch is
 _MOST_SCRATCH = 0.35  # of a device's memory for tasks, that the codec may take whatever the batch
 _PAGES_IN_A_WAVE = 2**10  # that keep all of a GPU busy
@@ -36,7 +37,7 @@ class DeviceEncoder:
     def device_bytes(self, size: int) -> int:
         """Beside lanes of this size."""
         fixed = (self._scratch_bytes or 0) + _SPARE_BYTES + self._table_bytes
-        return (_PAGE_COPIES + _CODEC_COPIES) * size + fixed
+        return ceil((_PAGE_COPIES + _CODEC_COPIES) * size) + fixed
 
     def encode(
         self,
@@ -53,7 +54,7 @@ class DeviceEncoder:
         page_bytes, largest_page = tuning.page_bytes, tuning.largest_compressed_page
         if self._scratch_bytes is None:
             page_bytes, largest_page = _HOST_PAGE_BYTES, 0
-        room = _CODEC_COPIES * size + (self._scratch_bytes or 0)
+        room = ceil(_CODEC_COPIES * size) + (self._scratch_bytes or 0)
         means = Means(room, self._job.store.host.for_tasks // 2, threads, largest_page)
         made = []
         for groups in spans(len(cuts) - 1, max(1, size // self._table_bytes)):
@@ -67,14 +68,12 @@ class DeviceEncoder:
         zstd. None if the host must compress instead. Known once the job's memory is shared out."""
         if not self._codecs.issubset(DEVICE_CODECS):
             return None
-        device, wave = (
-            self._job.group.devices[0],
-            np.full(_PAGES_IN_A_WAVE, self._job.group.tuning.page_bytes),
-        )
+        device = self._job.group.devices[0]
+        wave = np.full(_PAGES_IN_A_WAVE, self._job.group.tuning.page_bytes)
         assert device.pages is not None
         with device.working(None):
             needs = [device.pages.compression_room(codec, wave) for codec in self._codecs]
-        fixed = max(0, max(needs, default=0) - _CODEC_COPIES * int(wave.sum()))
+        fixed = max(0, max(needs, default=0) - int(_CODEC_COPIES * wave.sum()))
         return fixed if fixed <= _MOST_SCRATCH * self._job.store.pools[device].for_tasks else None
 
 

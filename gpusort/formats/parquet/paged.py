@@ -22,7 +22,13 @@ from gpusort.formats.parquet.encoder import ParquetEncoder
 from gpusort.formats.parquet.framing import DEVICE_ENCODINGS
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.physical import plain_type
-from gpusort.formats.parquet.result_schema import column_in, describe, distinct_files, shape_of
+from gpusort.formats.parquet.result_schema import (
+    column_in,
+    describe,
+    distinct_files,
+    shape_of,
+    values_type,
+)
 from gpusort.formats.parquet.schema import REPEATED, REQUIRED, Node, Physical
 from gpusort.formats.table_keys import TableKey
 from gpusort.keys import DType
@@ -99,7 +105,7 @@ def _common_node(schema: pa.Schema, column: int, files: Sequence[ParquetInput]) 
         index = column_in(file, schema, column)
         if index is None or index >= len(file.schema.arrow):
             return None
-        if file.schema.arrow[index].type != schema[column].type:
+        if values_type(file.schema.arrow[index].type) != values_type(schema[column].type):
             return None
         nodes.append(file.schema.root.children[index])
     return nodes[0] if all(_are_alike(own, nodes[0]) for own in nodes) else None

@@ -115,7 +115,7 @@ def _describe(field: pa.Field, usual: Node, given: list[_Given], path: str) -> _
     if not pa.types.is_null(field.type):
         given = [own for own in given if _family(own.field.type) == _family(field.type)]
     _check_types_agree(given, path)
-    alike = [own for own in given if _values_type(own.field.type) == _values_type(field.type)]
+    alike = [own for own in given if values_type(own.field.type) == values_type(field.type)]
     is_leaf = not usual.children
     if alike and (is_leaf or all(shape_of(own.node) == shape_of(alike[0].node) for own in given)):
         node = alike[0].node.with_fields({NAME: usual.element[NAME]})
@@ -190,7 +190,7 @@ def shape_of(node: Node) -> Node:
     return node.without_fields(NAME, REPETITION, FIELD_ID)
 
 
-def _values_type(kind: pa.DataType) -> pa.DataType:
+def values_type(kind: pa.DataType) -> pa.DataType:
     """Without the differences that Parquet does not see."""
 
     def plain(leaf: pa.DataType) -> pa.DataType:
