@@ -19,7 +19,6 @@ import pyarrow.parquet as pq
 from gpusort import words
 from gpusort.api import sort_array
 from gpusort.devices import open_devices
-from gpusort.devices.base import reader_of
 from gpusort.devices.cuda.memory import Memory
 from gpusort.keys import KeyType
 from gpusort.limits import Limits
@@ -87,8 +86,6 @@ with tempfile.TemporaryDirectory() as scratch, open_devices("cuda:0/3") as group
     sort("in.csv", by="day", output_format="parquet", compression="none")
     for unique in (False, True):
         sort("in.csv", by="few,text:desc", limit=3, unique=unique)
-    text = np.fromfile(folder / "in.csv", np.uint8)
-    group.devices[0].text.count_bytes(text.size, reader_of(text), b",")
     with group.within(Limits(device=2**21)):  # so that runs wait on the host
         sort("in.csv", by="text,day")
 print("Every sort was verified.")
