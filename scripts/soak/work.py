@@ -4,6 +4,7 @@ import io
 import json
 import random
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ class Case(NamedTuple):
 
 
 def make_case(rng: random.Random) -> Case:
-    maker = rng.choices([_array, _csv, _lines, _json_lines, _parquet, _bad], [6, 3, 3, 2, 3, 2])[0]
+    weights = {_array: 6, _csv: 3, _lines: 3, _json_lines: 2, _parquet: 3, _latest: 2, _bad: 2}
+    maker = rng.choices(list(weights), list(weights.values()))[0]
     case = maker(rng, rng.choice([0, 10, 1_000, 5_000]))
     if (is_dataset := rng.random() < 0.25) and rng.random() < 0.1:
         case = _array(rng, 25_000)  # which takes two parts
@@ -62,11 +64,21 @@ def _lines(rng: random.Random, count: int) -> Case:
 def _parquet(rng: random.Random, count: int) -> Case:
     (before, after), file = _rows(rng, count), io.BytesIO()
     pq.write_table(pa.Table.from_pylist(before), file)
+    return Case("a.parquet", file.getvalue(), {"by": "k:desc"}, partial(_is_parquet_of, after))
 
-    def is_right(result: bytes) -> bool:
-        return bool(pq.read_table(pa.BufferReader(result)).to_pylist() == after)
 
-    return Case("a.parquet", file.getvalue(), {"by": "k:desc"}, is_right)
+def _latest(rng: random.Random, count: int) -> Case:
+    """The last row of each key, from CSV into Parquet."""
+    rows, _ = _rows(rng, count)
+    text = "".join(["k,row\n", *(f"{row['k']},{row['row']}\n" for row in rows)])
+    last = {row["k"]: row for row in rows}
+    expected = [last[key] for key in sorted(last)]
+    options = {"per": "k", "by": "row:desc", "limit": "1", "output_format": "parquet"}
+    return Case("a.csv", text.encode(), options, partial(_is_parquet_of, expected))
+
+
+def _is_parquet_of(rows: list[dict[str, int]], result: bytes) -> bool:
+    return bool(pq.read_table(pa.BufferReader(result)).to_pylist() == rows)
 
 
 def _bad(rng: random.Random, count: int) -> Case:
