@@ -35,7 +35,7 @@ REPEATABLE = (*COLUMN_LISTS, "source", "dataset")
 
 _Name = Annotated[str, Field(min_length=1, max_length=4096)]
 _DatasetId = Annotated[str, Field(min_length=1, max_length=100)]
-_DATE_CODES = "YyqmbBdeaAHIMSfpzZFT"
+_DATE_CODES = "YyqVmbBdeaAHIMSfpzZFT"
 _LEAST_PART_BYTES = 2**14  # a smaller Parquet file is mostly its footer
 
 

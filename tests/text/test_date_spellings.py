@@ -136,3 +136,8 @@ def test_dates_in_an_unknown_language_are_refused(sort):
 
 def test_a_format_reads_foreign_months(sort):
     assert_ascending(sort, ["9 Ocak/2024", "1 Şubat/2024"], "date", date_format="%d %B/%Y")
+
+
+def test_a_date_format_may_have_weeks(sort_on_one):
+    weeks = ["52 of 2023", "9 of 2024", "10 of 2024"]
+    sort_on_one.restores("csv", ["week"], weeks, by="week", date_format="%V of %Y")
