@@ -23,14 +23,14 @@ import httpx
 import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from measuring import TMPFS, heading, medians, row, suite_arguments, to_new_file
+from measuring import medians, row, run_in_folders, suite_arguments, to_new_file
 from serving import peaks, service
 
 import gpusort
 from gpusort.api import sort_array
 from gpusort.devices import DeviceGroup, open_devices
 from gpusort.limits import Limits
-from gpusort.parallel import in_parallel, spans, usable_cores
+from gpusort.parallel import in_parallel, spans
 from gpusort.pipeline.files import sort_files
 from gpusort.spec import SortSpec
 from gpusort.words import Request
@@ -212,7 +212,4 @@ class Suites:
 
 if __name__ == "__main__":
     arguments = suite_arguments(SUITES)
-    heading(f"{arguments.devices}, {usable_cores()} cores")
-    for suite in arguments.suites:
-        with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
-            getattr(Suites(Path(scratch), arguments), suite)()
+    run_in_folders(Suites, arguments)

@@ -6,6 +6,7 @@ import subprocess
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,11 +35,7 @@ def records(folder: Path, rows: int) -> Path:
 def lineitem(folder: Path, kind: str, scale: float) -> Path:
     """TPC-H's table, as csv or parquet."""
 
-    def generate(path: Path) -> None:
-        flags = ["-s", f"{scale:g}", "--tables", "lineitem", "--output-dir", path.parent]
-        subprocess.run(["tpchgen-cli", kind, *flags], check=True, capture_output=True)
-
-    return _once(folder, f"{scale:g}/lineitem.{kind}", generate)
+    return _once(folder, f"{scale:g}/lineitem.{kind}", partial(_generate_lineitem, scale, [kind]))
 
 
 def lines(folder: Path, scale: float) -> Path:
@@ -77,12 +74,7 @@ def events(folder: Path, rows: int, users: int) -> Path:
 
 
 def lineitem_in_zstd(folder: Path, scale: float) -> Path:
-    def generate(path: Path) -> None:
-        flags = ["-s", f"{scale:g}", "--tables", "lineitem", "--output-dir", path.parent]
-        subprocess.run(
-            ["tpchgen-cli", "parquet", "-c", "ZSTD(3)", *flags], check=True, capture_output=True
-        )
-
+    generate = partial(_generate_lineitem, scale, ["parquet", "-c", "ZSTD(3)"])
     return _once(folder, f"{scale:g}/zstd/lineitem.parquet", generate)
 
 
@@ -218,6 +210,11 @@ def small_csv_files(folder: Path, scale: float, count: int) -> Path:
                 (path / f"{number:05}.csv").write_bytes(header + rows)
 
     return _once(folder, f"{count}/small-csv-files", split)
+
+
+def _generate_lineitem(scale: float, form: list[str], path: Path) -> None:
+    flags = ["-s", f"{scale:g}", "--tables", "lineitem", "--output-dir", path.parent]
+    subprocess.run(["tpchgen-cli", *form, *flags], check=True, capture_output=True)
 
 
 def _by_duckdb(

@@ -21,10 +21,9 @@ import deltalake
 import duckdb
 import numpy as np
 import pyarrow.parquet as pq
-from measuring import TMPFS, heading, medians, row, suite_arguments
+from measuring import medians, row, run_in_folders, suite_arguments
 
 import gpusort
-from gpusort.parallel import usable_cores
 
 Writer = Callable[[Path], object]
 
@@ -176,7 +175,4 @@ class Suites:
 if __name__ == "__main__":
     arguments = suite_arguments(SUITES)
     gpusort.argsort(np.random.default_rng(0).integers(2**63, size=2**22), devices=arguments.devices)
-    heading(f"{arguments.devices}, {usable_cores()} cores")
-    for suite in arguments.suites:
-        with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
-            getattr(Suites(Path(scratch), arguments), suite)()
+    run_in_folders(Suites, arguments)

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 TMPFS = os.environ.get("BENCHMARK_DIR", "/dev/shm")
@@ -73,6 +74,18 @@ def suite_arguments(suites: list[str], scale: float = 1) -> argparse.Namespace:
     parser.add_argument("--devices", default="auto")
     parser.add_argument("--repeats", type=int, default=3)
     return parser.parse_args()
+
+
+def run_in_folders(
+    suites_in: Callable[[Path, argparse.Namespace], object], arguments: argparse.Namespace
+) -> None:
+    """Each chosen suite is a method, and gets an empty folder that is removed after it."""
+    from gpusort.parallel import usable_cores  # not before regression.py has chosen its checkout
+
+    heading(f"{arguments.devices}, {usable_cores()} cores")
+    for suite in arguments.suites:
+        with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
+            getattr(suites_in(Path(scratch), arguments), suite)()
 
 
 def run_suites(*suites: Callable[[], None]) -> None:

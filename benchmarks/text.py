@@ -18,10 +18,9 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from measuring import TMPFS, cudf, heading, medians, row, suite_arguments
+from measuring import cudf, medians, row, run_in_folders, suite_arguments
 
 import gpusort
-from gpusort.parallel import usable_cores
 
 Writer = Callable[[Path], object]
 
@@ -128,7 +127,4 @@ def _gigabytes(path: Path) -> str:
 if __name__ == "__main__":
     arguments = suite_arguments(SUITES)
     gpusort.argsort(np.random.default_rng(0).integers(2**63, size=2**22), devices=arguments.devices)
-    heading(f"{arguments.devices}, {usable_cores()} cores")
-    for suite in arguments.suites:
-        with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:
-            getattr(Suites(Path(scratch), arguments), suite)()
+    run_in_folders(Suites, arguments)
