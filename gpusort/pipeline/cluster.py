@@ -93,15 +93,13 @@ class ClusterKey(DerivedKey):
         return _Axis(values, np.append(0, middles).astype(np.uint16))
 
     def _words(self, batch: Batch[Buffer], share: Share) -> Buffer:
-        device, room = (
-            share.device,
-            min(share.allowance.host_bytes, share.allowance.batch_weight // 4),
-        )
+        device, keys = share.device, batch.only_keys(self._keys)
+        room = min(share.allowance.host_bytes, share.allowance.batch_weight // 4)
         at_once = min(max(_LEAST_AT_ONCE, room // _RANKING_BYTES), _MOST_AT_ONCE)
         pieces = []
         with device.working("encode"):
             for span in spans(batch.rows, at_once):
-                rows = device.rows.slice(batch.only_keys(self._keys), span.start, span.stop)
+                rows = device.rows.slice(keys, span.start, span.stop)
                 points = [
                     _coordinates(axis, rows.only_keys([key]), device)
                     for key, axis in enumerate(self._axes)

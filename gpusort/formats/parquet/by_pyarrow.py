@@ -113,10 +113,9 @@ def encode_columns(columns: pa.Table, leaves: Sequence[Sequence[ResultLeaf]]) ->
     )
     table = pa.Table.from_arrays(arrays, schema=schema)
     all_leaves = [leaf for own in leaves for leaf in own]
-    file, pairs = (
-        MemoryFile(table, **_options(table, all_leaves)),
-        zip(all_leaves, _leaf_values(table), strict=True),
-    )
+    leaf_values = _leaf_values(table)
+    file = MemoryFile(table, **_options(table, all_leaves, leaf_values))
+    pairs = zip(all_leaves, leaf_values, strict=True)
     # Bounds pass over a NaN, while DuckDB takes it for the greatest number, and would skip its
     # rows. DuckDB and Polars write none there either.
     return [
@@ -157,10 +156,12 @@ def _has_nan(values: pa.Array) -> bool:
     return pa.types.is_floating(values.type) and bool(pc.any(pc.is_nan(values)).as_py())
 
 
-def _options(table: pa.Table, leaves: Sequence[ResultLeaf]) -> dict[str, Any]:
+def _options(
+    table: pa.Table, leaves: Sequence[ResultLeaf], leaf_values: Sequence[tuple[pa.Array, ...]]
+) -> dict[str, Any]:
     paths = [path for field in table.schema for path in _paths(field.name, field.type)]
     codecs, encodings, coded, measured, filters = {}, {}, [], [], {}
-    for path, leaf, values in zip(paths, leaves, _leaf_values(table), strict=True):
+    for path, leaf, values in zip(paths, leaves, leaf_values, strict=True):
         layout = leaf.layout
         # A dictionary and statistics would each copy a long value twice, and be of no use.
         is_long = len(table) == 1 and sum(own.nbytes for own in values) > _LONG_VALUE

@@ -67,15 +67,6 @@ def string_lengths(data: memoryview, count: int, encoding: int) -> PageValues:
     return PageValues(_file(_BYTE_ARRAY, data, count, encoding), step)
 
 
-def plain_values(data: memoryview, count: int, width: int) -> pa.ChunkedArray:
-    """As bytes. They have a `width`, or else each follows its length."""
-    if width:
-        values = pa.Array.from_buffers(pa.binary(width), count, [None, pa.py_buffer(data)])
-        return pa.chunked_array([values])
-    file = pq.ParquetFile(pa.BufferReader(_file(_BYTE_ARRAY, data, count, kinds.PLAIN)))
-    return file.read(use_threads=False)[0]
-
-
 def _longest_prefix(data: memoryview, most: int) -> int:
     try:
         _, _, count = thrift.decode_varints(bytes(data[:30]), 3)

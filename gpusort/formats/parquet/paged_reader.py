@@ -177,10 +177,8 @@ class PagedReader(ParquetReader):
 
     def _check_host_room(self, group: Group, share: Share) -> None:
         """For one that was not planned to be read by the host."""
-        least, store = (
-            self._divisible(group, share.allowance._replace(host_bytes=0)),
-            self._job.store,
-        )
+        store = self._job.store
+        least = self._divisible(group, share.allowance._replace(host_bytes=0))
         if least.host_bytes > store.host.limit:
             raise store.refusal(least.what, least.host_bytes)
 

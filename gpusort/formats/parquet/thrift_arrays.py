@@ -77,11 +77,6 @@ def structs(fields: dict[int, Values], after: int = 0) -> Values:
     return Values(thrift.STRUCT, joined(*_fields(fields, after), _scalar(b"\0")))
 
 
-def open_structs(fields: dict[int, Values], after: int = 0) -> pa.Array:
-    """The same, for structs that will get more fields."""
-    return joined(*_fields(fields, after))
-
-
 def joined(*parts: pa.Array | pa.Scalar) -> pa.Array:
     return pc.binary_join_element_wise(*parts, _NOTHING)
 
