@@ -29,9 +29,9 @@ def open_reader(format_name: FormatName, inputs: Sequence[Input], job: Job) -> R
 
 def _parquet_reader(inputs: Sequence[Input], job: Job) -> Reader:
     job.store.hold_input(_PARQUET_CODE_BYTES)
-    group = job.group
-    room = group.room_each(len(group.devices)) if group.devices[0].pages else 0
-    dataset = Dataset(inputs, job.spec, job.store.host_threads, room)
+    group, pages = job.group, job.group.devices[0].pages
+    room = group.room_each(len(group.devices)) if pages else 0
+    dataset = Dataset(inputs, job.spec, job.store.host_threads, pages, room)
     return (
         PagedReader(dataset, dataset.paged, job) if dataset.paged else ParquetReader(dataset, job)
     )

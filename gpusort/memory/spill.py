@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from gpusort.keys import Array, DType
 from gpusort.limits import readable
 from gpusort.parallel import spans
 
-_MOST_AT_ONCE = 2**30  # Linux reads just under 2 GiB in a call
 _COPIED_AT_ONCE = 2**20
+_STRIPE_BYTES = 2**21
 
 
 class SpillFile:
@@ -33,12 +34,10 @@ class SpillFile:
     def path(self) -> Path:
         return Path(f"/proc/self/fd/{self._descriptor}")
 
-    def allot(self, size: int, dtype: DType) -> "Extent":
-        """Room at the end for so many elements."""
+    def append(self, data: Any) -> None:
         with self._lock:
-            extent = Extent(self, self.size, dtype, size)
-            self.size += extent.nbytes
-        return extent
+            position, self.size = self.size, self.size + memoryview(data).nbytes
+        self.write(position, data)
 
     def write(self, position: int, data: Any) -> None:
         rest = np.frombuffer(data, np.uint8)
@@ -54,19 +53,9 @@ class SpillFile:
                 "Free some space, spill to a larger disk, or raise the memory limit."
             ) from None
 
-    def read_into(self, position: int, array: Array) -> None:
-        data = array.view(np.uint8)
-        for span in spans(data.size, _MOST_AT_ONCE):
-            os.preadv(self._descriptor, [data[span].data], position + span.start)
-
-    def read_stretches(self, positions: Array, sizes: Array) -> Array:
-        """End to end. There can be millions of short ones, so each costs only its system call."""
-        data = np.empty(int(sizes.sum()), np.uint8)
-        rest = data.data
-        for position, size in zip(positions.tolist(), sizes.tolist(), strict=True):
-            os.preadv(self._descriptor, [rest[:size]], position)
-            rest = rest[size:]
-        return data
+    def read_into(self, position: int, data: memoryview) -> None:
+        while data and (size := os.preadv(self._descriptor, [data], position)):
+            position, data = position + size, data[size:]
 
     def truncate(self, size: int) -> None:
         os.ftruncate(self._descriptor, size)
@@ -92,11 +81,58 @@ class SpillFile:
             return os.dup(file.fileno())
 
 
+class RunFile:
+    """Room for the arrays of runs. Writes to one file take turns in the kernel, so it is striped
+    over several, each with holes where the others have its bytes."""
+
+    def __init__(self, folder: Path | None, stripes: int) -> None:
+        self._files = [SpillFile(folder) for _ in range(stripes)]
+        self._lock, self.size = threading.Lock(), 0
+
+    def allot(self, size: int, dtype: DType) -> "Extent":
+        """Room at the end for so many elements."""
+        with self._lock:
+            extent = Extent(self, self.size, dtype, size)
+            self.size += extent.nbytes
+        return extent
+
+    def write(self, position: int, array: Array) -> None:
+        for file, start, data in self._stripes(position, array.view(np.uint8).data):
+            file.write(start, data)
+
+    def read_into(self, position: int, array: Array) -> None:
+        for file, start, data in self._stripes(position, array.view(np.uint8).data):
+            file.read_into(start, data)
+
+    def read_stretches(self, positions: Array, sizes: Array) -> Array:
+        """End to end. There can be millions of short ones, which NumPy would be slow to cut."""
+        joined = np.empty(int(sizes.sum()), np.uint8)
+        rest = joined.data
+        for position, size in zip(positions.tolist(), sizes.tolist(), strict=True):
+            for file, start, data in self._stripes(position, rest[:size]):
+                file.read_into(start, data)
+            rest = rest[size:]
+        return joined
+
+    def close(self) -> None:
+        for file in self._files:
+            file.close()
+
+    def _stripes(
+        self, position: int, data: memoryview
+    ) -> Iterator[tuple[SpillFile, int, memoryview]]:
+        while data:
+            number, skipped = divmod(position, _STRIPE_BYTES)
+            size = _STRIPE_BYTES - skipped
+            yield self._files[number % len(self._files)], position, data[:size]
+            position, data = position + size, data[size:]
+
+
 @dataclass(frozen=True, slots=True)
 class Extent:
-    """An array that lies in a spill file."""
+    """An array that lies in a file of runs."""
 
-    file: SpillFile
+    file: RunFile
     position: int
     dtype: DType
     size: int

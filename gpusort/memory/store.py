@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gpusort.batches import Batch
-from gpusort.batches.lane import BYTE
 from gpusort.devices import Buffer, Device, DeviceGroup
 from gpusort.errors import CapacityError
 from gpusort.figures.timeline import Timeline
@@ -16,7 +15,7 @@ from gpusort.keys import Array
 from gpusort.limits import LEAST_HOST_BYTES, readable
 from gpusort.memory.heap import discard, give_back_memory, keep_freed_memory, keeping_at_most
 from gpusort.memory.pools import ENOUGH_FOR_TASKS, Pool, device_pool, host_pool
-from gpusort.memory.spill import Extent, SpillFile
+from gpusort.memory.spill import Extent, RunFile, SpillFile
 from gpusort.memory.tiers import Stored
 from gpusort.parallel import in_parallel, usable_cores
 
@@ -48,9 +47,10 @@ class Store(ExitStack):
         self._lock = threading.Lock()
         self._movable: dict[Stored, None] = {}
         self._cached: set[Stored] = set()
-        self._files: list[SpillFile] = []
-        self._file: SpillFile | None = None  # for the next batch that goes to disk
-        self._users: Counter[SpillFile] = Counter()
+        self._unpacked: list[SpillFile] = []
+        self._files: list[RunFile] = []
+        self._file: RunFile | None = None  # for the next batch that goes to disk
+        self._users: Counter[RunFile] = Counter()
         self.callback(self._empty)
         # The inputs are opened before `share_out`, and under the same limit.
         idle_bytes = max(self.host.limit, LEAST_HOST_BYTES) // (16 * self.host_threads)
@@ -58,7 +58,8 @@ class Store(ExitStack):
 
     @property
     def spilled_bytes(self) -> int:
-        return sum(file.size for file in self._files if not file.is_in_memory)
+        unpacked = sum(file.size for file in self._unpacked if not file.is_in_memory)
+        return unpacked + sum(file.size for file in self._files)
 
     @property
     def host_threads(self) -> int:
@@ -77,14 +78,17 @@ class Store(ExitStack):
 
     def unpack(self, blocks: Iterable[Any], file: SpillFile | None = None) -> SpillFile:
         """Append to a file that lies in memory while that is little, and then on disk."""
-        file = file or self._new_file(in_memory=True)
+        if file is None:
+            file = SpillFile(self._group.limits.spill_dir, in_memory=True)
+            self._unpacked.append(file)
+            self.callback(file.close)
         for block in blocks:
             size = memoryview(block).nbytes
             if file.is_in_memory and not self.hold_input(size):
                 file.move_to_disk()
                 self._input_room += file.size
                 self.host.capacity += file.size
-            file.write(file.allot(size, BYTE).position, block)
+            file.append(block)
         return file
 
     @property
@@ -227,7 +231,7 @@ class Store(ExitStack):
 
     def _to_disk(self, arrays: list[Any], device: Device | None) -> list[Extent]:
         with self._lock:
-            file = self._file = self._file or self._new_file(in_memory=False)
+            file = self._file = self._file or self._new_file()
             self._users[file] += 1
         extents = [file.allot(array.size, array.dtype) for array in arrays]
         for array, extent in zip(arrays, extents, strict=True):
@@ -238,8 +242,9 @@ class Store(ExitStack):
                     device.download(array, extent.write)
         return extents
 
-    def _new_file(self, *, in_memory: bool) -> SpillFile:
-        self._files.append(file := SpillFile(self._group.limits.spill_dir, in_memory=in_memory))
+    def _new_file(self) -> RunFile:
+        stripes = 1 if self._group.kind == "cpu" else self._group.tuning.staging_lanes
+        self._files.append(file := RunFile(self._group.limits.spill_dir, stripes))
         self.callback(file.close)
         return file
 

@@ -34,7 +34,8 @@ Cells = Sequence[str | None]
 def preview_parquet(file: Peek, spec: SortSpec) -> Preview:
     source = Input(Path(), file.name)
     with _opened(file, "a Parquet") as data:
-        _, schema, metadata = FooterReader().read(data, source)
+        footer = FooterReader().read(data, source)
+        schema, metadata = footer.schema(), footer.metadata
         reader = open_reader(pa.PythonFile(data, "r"), metadata, (), _BUFFER_BYTES)
         tops = []
         for name, leaves in zip(schema.arrow.names, schema.leaves_of, strict=True):

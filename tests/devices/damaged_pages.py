@@ -1,4 +1,4 @@
-"""Decodes seeded mutations of some chunks, for a sanitizer to watch. Prints what became of them.
+"""Decodes seeded mutations of chunks and footers, for a sanitizer to watch. Prints the outcomes.
 
 python damaged_pages.py simulated|cuda:0 ROUNDS [CODEC]
 """
@@ -16,8 +16,10 @@ from gpusort.devices import open_devices
 from gpusort.devices.pages.base import UnusualPagesError
 from gpusort.devices.pages.codecs import Means
 from gpusort.devices.pages.decoding import PageDecoder
+from gpusort.devices.pages.footers import read_footers
 from gpusort.formats.input import Input
 from gpusort.formats.parquet.dataset import Dataset
+from gpusort.formats.parquet.footer import FooterReader
 from gpusort.formats.parquet.stored_chunks import StoredChunks
 from gpusort.spec import parse_spec
 
@@ -44,7 +46,9 @@ def chunks(device, codec, folder):
             options = {"data_page_version": version, "use_dictionary": has_dictionary}
             path = Path(folder, "in.parquet")
             pq.write_table(pa.table({"v": column}), path, compression=codec, **options)
-            dataset = Dataset([Input(path, "in")], parse_spec({"shuffle": 0}), 1, 2**30)
+            dataset = Dataset(
+                [Input(path, "in")], parse_spec({"shuffle": 0}), 1, device.pages, 2**30
+            )
             stored = StoredChunks(dataset.paged, dataset.schema, dataset.files)
             buffer, table = stored.upload(slice(None), device)
             with device.working(None):
@@ -72,6 +76,20 @@ def outcome(device, decoder, data, table):
     return "decoded"
 
 
+def footer_outcomes(device, path, rounds, rng):
+    """The footer of the file that was written last."""
+    footer = FooterReader().of(Input(path, "in"))
+    sound = np.frombuffer(footer.after_schema, np.uint8)
+    for data in [sound, *(mutated(sound, rng) for _ in range(rounds))]:
+        try:
+            read_footers(device.pages, [data.tobytes()], [footer.start.leaves])
+        except UnusualPagesError:
+            assert data is not sound
+            yield "refused"
+        else:
+            yield "decoded"
+
+
 def main(name, rounds, codec="none"):
     if name == "simulated":
         from simulated_gpu import SANITIZED, SimulatedGpu, open_simulated
@@ -85,6 +103,7 @@ def main(name, rounds, codec="none"):
             assert outcome(device, decoder, data, table) == "decoded"
             for _ in range(int(rounds)):
                 outcomes[outcome(device, decoder, mutated(data, rng), table)] += 1
+            outcomes.update(footer_outcomes(device, Path(folder, "in.parquet"), int(rounds), rng))
     print(outcomes["decoded"], outcomes["refused"])
 
 

@@ -1,4 +1,4 @@
-"""However a page or its header is damaged, the decoders stay within their buffers, and end."""
+"""However a page or a footer is damaged, the decoders stay within their buffers, and end."""
 
 import os
 import subprocess
@@ -25,12 +25,8 @@ def library(name):
 
 @pytest.mark.parametrize("codec", ["none", "snappy", "zstd"])
 def test_under_the_address_sanitizer(codec):
-    for name in (
-        "headers",
-        "snappy",
-        "zstd",
-        "decode",
-    ):  # here, since the compiler must not run under it
+    # Here, since the compiler must not run under it.
+    for name in ("footers", "headers", "snappy", "zstd", "decode"):
         compiled(name, SANITIZED)
     preloaded = f"{library('libasan.so')} {library('libstdc++.so')}"
     found = outcomes("simulated", "100", codec, LD_PRELOAD=preloaded, ASAN_OPTIONS="detect_leaks=0")

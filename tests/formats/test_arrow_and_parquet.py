@@ -14,6 +14,7 @@ import pytest
 import gpusort
 from gpusort.formats import table as tables
 from gpusort.formats.input import Input
+from gpusort.formats.parquet.footer import FooterReader
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.limits import Limits
 from gpusort.pipeline.files import sort_files
@@ -295,7 +296,8 @@ def test_few_valued_strings_travel_as_codes(sort, paths, monkeypatch, kind, by):
     strings = ["mail", None, "air"] * 100 + ["ship", "air", "rail"] * 100
     table = pa.table({"k": range(600, 0, -1), "s": pa.array(strings, kind)})
     pq.write_table(table, paths[0], row_group_size=300)
-    assert ParquetInput(Input(paths[0], "in")).few_valued_columns({"k", "s"}) == {"s"}
+    file = ParquetInput(FooterReader().of(Input(paths[0], "in")))
+    assert file.few_valued_columns({"k", "s"}) == {"s"}
     sort(paths, by=by)
     by_string = sorted(range(600), key=lambda row: strings[row] or "", reverse=True)
     result = pq.ParquetFile(paths[1])

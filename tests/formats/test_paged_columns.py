@@ -20,7 +20,7 @@ from parquet_files import (
     put_footer,
     sql,
 )
-from simulated_gpu import SimulatedGpu
+from simulated_gpu import SimulatedGpu, open_simulated
 
 from gpusort import CapacityError, InputError
 from gpusort.formats.input import Input
@@ -193,7 +193,8 @@ def test_which_columns_are_paged(source, write, options, expected):
     prices, words = pa.array([1, 2] * 50, pa.int16()).cast(pa.decimal128(15, 2)), ["a", "b"] * 50
     columns = {"k": range(100), "s": words, "d": prices, "l": [[1]] * 100}
     write(pa.table({**columns, "c": pa.array(words).dictionary_encode()}), source)
-    dataset = Dataset([Input(source, "in")], parse_spec({"by": "k", **options}), 1, 2**30)
+    spec, pages = parse_spec({"by": "k", **options}), open_simulated(1).devices[0].pages
+    dataset = Dataset([Input(source, "in")], spec, 1, pages, 2**30)
     paged = dataset.paged.columns if dataset.paged else []
     assert "".join(dataset.schema.names[column] for column in paged) == expected
 

@@ -52,7 +52,7 @@ def compiled(name, flags=()):
 
 @cache
 def kernel_named(name, flags):
-    for file in ("headers", "snappy", "zstd", "decode", "encode"):
+    for file in ("footers", "headers", "snappy", "zstd", "decode", "encode"):
         library = ctypes.CDLL(compiled(file, flags))
         if hasattr(library, name):
             return library, getattr(library, name)

@@ -48,9 +48,9 @@ ARRAYS, LANES, COMPARE, RANKING, AUTOMATON, CELLS, CSV, JSON = _ROW_PROGRAMS = [
         *("automaton", "cells", "csv", "json"),
     )
 ]
-PAGE_HEADERS, PAGE_SNAPPY, PAGE_ZSTD, PAGE_DECODE, PAGE_ENCODE = _PAGE_PROGRAMS = [
+PAGE_FOOTERS, PAGE_HEADERS, PAGE_SNAPPY, PAGE_ZSTD, PAGE_DECODE, PAGE_ENCODE = _PAGE_PROGRAMS = [
     Program(f"page_{name}.cu", threads=64)  # a launch may have only a few thousand warps
-    for name in ("headers", "snappy", "zstd", "decode", "encode")
+    for name in ("footers", "headers", "snappy", "zstd", "decode", "encode")
 ]
 
 

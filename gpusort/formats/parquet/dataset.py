@@ -5,13 +5,14 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from gpusort.devices.pages.base import PagePrimitives
 from gpusort.formats import pandas_metadata
 from gpusort.formats.column_mapping import physical_name
 from gpusort.formats.input import Input
 from gpusort.formats.joining import joined_schema
 from gpusort.formats.parquet import nesting
 from gpusort.formats.parquet.decoder import Decoder
-from gpusort.formats.parquet.footer import FooterReader
+from gpusort.formats.parquet.footer import FooterReader, read_contents
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.int96 import Misfits
 from gpusort.formats.parquet.paged import PagedColumns, find_paged
@@ -36,12 +37,20 @@ class Dataset:
     that are neither keys nor written as nulls. The types `on_host` have the paged ones so too."""
 
     def __init__(
-        self, inputs: Sequence[Input], spec: SortSpec, threads: int, device_room: float = 0
+        self,
+        inputs: Sequence[Input],
+        spec: SortSpec,
+        threads: int,
+        pages: PagePrimitives | None = None,
+        device_room: float = 0,
     ) -> None:
-        """The `device_room` is that of each device, if they can decode pages."""
-        footers, name = FooterReader(), inputs[0].name
-        few = min(threads, _FOOTER_THREADS)
-        self.files = in_batches(lambda source: ParquetInput(source, footers), inputs, few)
+        """Where the devices can decode `pages`, each has the `device_room`."""
+        name, few = inputs[0].name, min(threads, _FOOTER_THREADS)
+        footers = in_batches(FooterReader().of, inputs, few)
+        least_room = _LEAST_ROOM + _LEAF_ROOM * max(own.start.leaves for own in footers)
+        if pages and device_room >= least_room and spec.output_format in (None, "parquet"):
+            read_contents(footers, pages, device_room / 2)
+        self.files = list(map(ParquetInput, footers))
         self._file_schemas = {file.schema for file in self.files}
         self._labels = pandas_metadata.row_labels(
             [file.schema.arrow for file in self.files], [file.rows for file in self.files]
@@ -49,19 +58,23 @@ class Dataset:
         self.schema = self._joined_schema()
         needed = needed_columns(self.schema, spec, name)
         wanted = needed_names(self.schema, needed)
-        in_batches(lambda file: file.check_chunks(wanted), self.files, few)
+        for file in self.files:
+            file.wanted = wanted
         if any(own.int96_paths for own in self._file_schemas):
             self._settle_int96(wanted, threads)
             self.schema = self._joined_schema()
 
         self.groups = [  # each with the number of its file, its own there, and its rows
-            (number, place, group.num_rows)
+            (number, place, rows)
             for number, file in enumerate(self.files)
-            for place, group in enumerate(file.groups)
-            if group.num_rows
+            for place, rows in enumerate(file.group_rows)
+            if rows
         ]
         self.keys = find_table_keys(self.schema, spec, name)
-        self.paged = self._find_paged(spec, needed, device_room)
+        self.paged: PagedColumns | None = None
+        if self.groups and footers[0].contents:
+            folder_keys = len(spec.partition_by or ())
+            self.paged = find_paged(self.schema, needed, self.files, self.keys, folder_keys)
         self.host_columns = needed - set(self.paged.columns if self.paged else ())
 
         # A key is compared by its values, so its codes would only be decoded again.
@@ -79,13 +92,6 @@ class Dataset:
             as_codes = self.decoders[0].schema.field(column).type
             self.stored = self.stored.set(index, self.schema[index].with_type(as_codes))
         self.on_host = without_values(self.stored, self.host_columns)
-
-    def _find_paged(self, spec: SortSpec, needed: set[int], room: float) -> PagedColumns | None:
-        leaves = max(len(own.leaves) for own in self._file_schemas)
-        is_converted = spec.output_format not in (None, "parquet")
-        if is_converted or not self.groups or room < _LEAST_ROOM + _LEAF_ROOM * leaves:
-            return None
-        return find_paged(self.schema, needed, self.files, self.keys, len(spec.partition_by or ()))
 
     def _decoders(self, wanted: set[str], coded: set[str]) -> list[Decoder]:
         with_strings = needed_names(self.schema, _columns_with_strings(self.schema)) - coded

@@ -28,18 +28,15 @@ class Decoder:
     ) -> None:
         self.file, self._projection, self.schema = file, projection, projection.schema
         self._columns, self._leaves = projection.columns, projection.leaves
-        self._bounds = Bounds(file.source, file.footer)
+        self._bounds = Bounds(file.source, file.footer.data)
         self._labels = labels
         if labels:
             self.schema = self.schema.append(labels.field)
-        self._first_rows = list(accumulate((own.num_rows for own in file.groups), initial=0))
+        self._first_rows = list(accumulate(file.group_rows, initial=0))
 
     def stored_bytes(self, group: int) -> int:
         """Of a row group's wanted pages, once they are decompressed."""
-        metadata = self.file.groups[group]
-        if len(self._leaves) == len(self.file.schema.leaves):
-            return int(metadata.total_byte_size)
-        return sum(metadata.column(own.column).total_uncompressed_size for own in self._leaves)
+        return self.file.unpacked_size(group, [own.column for own in self._leaves])
 
     def decoded_bytes(self, group: int) -> int:
         """The most that a row group takes as Arrow arrays with 64-bit offsets."""
@@ -47,7 +44,7 @@ class Decoder:
         def measure(leaves: list[Leaf]) -> int:
             return self._bounds.decoded_bytes(self.file.groups[group], leaves)
 
-        labels = _LABEL_BYTES * self.file.groups[group].num_rows if self._labels else 0
+        labels = _LABEL_BYTES * self.file.group_rows[group] if self._labels else 0
         with self._blaming([group], measure):
             return measure(self._leaves) + labels
 
@@ -57,7 +54,7 @@ class Decoder:
         # Some versions of pyarrow cannot read a nested dictionary across row groups.
         if groups and self._projection.is_nested:
             together = [[group] for group in groups]
-        rows = sum(self.file.groups[group].num_rows for group in groups)
+        rows = sum(self.file.group_rows[group] for group in groups)
 
         def decode(leaves: list[Leaf]) -> list[pa.ChunkedArray]:
             numbers = [leaf.column for leaf in leaves]
@@ -105,7 +102,7 @@ class Decoder:
         for leaf in (own for own in self._leaves if own.column in paths):
             misfits = int96.Misfits.NONE
             with errors.reading(self.file.source, self._name_of(leaf)):
-                for group in range(len(self.file.groups)):
+                for group in range(len(self.file.group_rows)):
                     for batch in self._plain_batches(group, [leaf], _SURVEY_BYTES, threads=False):
                         misfits |= int96.survey(*nesting.leaf_arrays(batch[0]))
             found[paths[leaf.column]] = misfits | found.get(paths[leaf.column], misfits)

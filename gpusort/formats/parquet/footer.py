@@ -2,12 +2,15 @@
 
 import os
 from collections import deque
+from collections.abc import Sequence
 from io import BytesIO, RawIOBase
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpusort.devices.pages.base import PagePrimitives, UnusualPagesError
+from gpusort.devices.pages.footers import FOOTER_COPIES, Contents, read_footers
 from gpusort.formats.input import Input
 from gpusort.formats.parquet import annotations, errors, thrift
 from gpusort.formats.parquet.file_parts import MAGIC, SCHEMA, framed
@@ -19,19 +22,51 @@ _SIGNATURE_BYTES = 28  # that follow the plain footer of an encrypted file
 _END_BYTES = 8  # the footer's length, and the magic
 
 
-class Footer(NamedTuple):
-    data: bytes
-    schema: FileSchema
-    metadata: pq.FileMetaData  # in which the types that pyarrow would change are plain bytes
-
-
 class _Start(NamedTuple):
     """The start of a footer, up to the end of its schema."""
 
     data: bytes
     root: Node
+    leaves: int
     for_pyarrow: bytes
-    schemas: dict[object, FileSchema]  # by the key-value metadata that follows
+    schemas: dict[object, FileSchema]  # by the key-value metadata, and by the bytes that hold it
+
+
+class Footer:
+    """pyarrow decodes it only when that is needed. Any thread may use it."""
+
+    def __init__(self, source: Input, data: bytes, start: _Start) -> None:
+        self.source, self.data, self.start = source, data, start
+        self.contents: Contents | None = None  # if a device has read them
+        self._metadata: pq.FileMetaData | None = None
+
+    @property
+    def metadata(self) -> pq.FileMetaData:
+        """In which the types that pyarrow would change are plain bytes."""
+        if self._metadata is None:
+            shown = self.start.for_pyarrow + self.after_schema
+            metadata = open_reader(pa.BufferReader(MAGIC + framed(shown)), None, ()).metadata
+            if len(shown) - metadata.serialized_size == _SIGNATURE_BYTES:
+                raise errors.encrypted(self.source)
+            self._metadata = metadata
+        return self._metadata
+
+    @property
+    def after_schema(self) -> bytes:
+        return self.data[len(self.start.data) :]
+
+    def schema(self) -> FileSchema:
+        """Footers that differ only in their row groups share one."""
+        known = self.start.schemas
+        tail = self.data[len(self.start.data) + self.contents.end :] if self.contents else None
+        if tail in known:
+            return known[tail]
+        key_values = tuple((self.metadata.metadata or {}).items())
+        if key_values not in known:
+            known[key_values] = FileSchema(self.start.root, self.metadata)
+        if tail is not None:
+            known[tail] = known[key_values]
+        return known[key_values]
 
 
 class FooterReader:
@@ -40,20 +75,41 @@ class FooterReader:
     def __init__(self) -> None:
         self._recent: deque[_Start] = deque(maxlen=16)
 
+    def of(self, source: Input) -> Footer:
+        with errors.reading(source), source.open() as file:
+            return self.read(file, source)
+
     def read(self, file: RawIOBase | BytesIO, source: Input) -> Footer:
         """Messages name the `source`."""
         data = _read_footer(file, source)
         start = next((own for own in self._recent.copy() if data.startswith(own.data)), None)
         if start is None:
             self._recent.appendleft(start := _decode_start(data))
-        shown = start.for_pyarrow + data[len(start.data) :]
-        metadata = open_reader(pa.BufferReader(MAGIC + framed(shown)), None, ()).metadata
-        if len(shown) - metadata.serialized_size == _SIGNATURE_BYTES:
-            raise errors.encrypted(source)
-        key_values = tuple((metadata.metadata or {}).items())
-        if key_values not in start.schemas:
-            start.schemas[key_values] = FileSchema(start.root, metadata)
-        return Footer(data, start.schemas[key_values], metadata)
+        return Footer(source, data, start)
+
+
+def read_contents(footers: Sequence[Footer], pages: PagePrimitives, room: float) -> None:
+    """Of them all, by a device with so much memory. If one is unusual or too large, of none."""
+    batches: list[list[Footer]] = [[]]
+    size = 0
+    for footer in footers:
+        need = FOOTER_COPIES * len(footer.data)
+        if need > room:
+            return
+        if size + need > room:
+            batches.append([])
+            size = 0
+        batches[-1].append(footer)
+        size += need
+    found = []
+    try:
+        for batch in batches:
+            leaves = [own.start.leaves for own in batch]
+            found += read_footers(pages, [own.after_schema for own in batch], leaves)
+    except UnusualPagesError:
+        return
+    for footer, contents in zip(footers, found, strict=True):
+        footer.contents = contents
 
 
 def _read_footer(file: RawIOBase | BytesIO, source: Input) -> bytes:
@@ -76,4 +132,5 @@ def _decode_start(data: bytes) -> _Start:
         shown = thrift.list_of(annotations.for_pyarrow(root).elements())
     except (thrift.ThriftError, RecursionError) as error:
         raise pa.ArrowInvalid(f"its footer cannot be read: {error}") from None
-    return _Start(data[: span.stop], root, data[: span.start] + thrift.encode_value(shown), {})
+    for_pyarrow = data[: span.start] + thrift.encode_value(shown)
+    return _Start(data[: span.stop], root, len(root.leaves()), for_pyarrow, {})

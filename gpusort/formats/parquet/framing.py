@@ -29,7 +29,7 @@ from gpusort.errors import InputError
 from gpusort.formats.parquet import chunks, thrift
 from gpusort.formats.parquet import thrift_arrays as arrays
 from gpusort.formats.parquet.chunks import Chunk, ChunkFacts, ResultLeaf
-from gpusort.formats.parquet.layout import BLOOM_BITS, DICTIONARY
+from gpusort.formats.parquet.layout import BLOOM_BITS, CODEC_NUMBERS, DICTIONARY
 from gpusort.formats.parquet.page_input import (
     CHECKSUM,
     DATA_HEADER,
@@ -44,7 +44,6 @@ from gpusort.keys.columns import string_parts
 
 DEVICE_ENCODINGS = {"PLAIN": kinds.PLAIN, "RLE": kinds.RLE, DICTIONARY: kinds.RLE_DICTIONARY}
 
-_CODECS = {"none": 0, "snappy": 1, "gzip": 2, "brotli": 4, "zstd": 6, "lz4": 7}  # parquet.thrift's
 _ONLY_CHOICE = thrift.struct(
     {1: thrift.struct({})}
 )  # of a bloom filter's algorithm, hash and codec
@@ -254,7 +253,7 @@ def _description(leaf: ResultLeaf, *, is_coded: bool) -> bytes:
     )
     fields = {
         chunks.ENCODINGS: thrift.list_of(list(map(thrift.i32, encodings))),
-        chunks.CODEC: thrift.i32(_CODECS[leaf.layout.codec]),
+        chunks.CODEC: thrift.i32(CODEC_NUMBERS[leaf.layout.codec]),
     }
     return thrift.encode_open(leaf.identity | fields)
 

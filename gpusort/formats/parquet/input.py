@@ -2,15 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from operator import attrgetter
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpusort.formats.input import Input
 from gpusort.formats.parquet.errors import knowing_codecs, reading
 from gpusort.formats.parquet.file_schema import open_reader
-from gpusort.formats.parquet.footer import FooterReader
+from gpusort.formats.parquet.footer import Footer
 from gpusort.formats.parquet.layout import Layout, layout_of
 from gpusort.keys.columns import BYTES_TYPES
 
@@ -20,55 +18,77 @@ _SMALL_DICTIONARY_BYTES = 2**11  # each row group of the result gets all of thei
 class ParquetInput:
     """Any thread may call any method."""
 
-    def __init__(self, source: Input, footers: FooterReader | None = None) -> None:
-        self.source, self.name = source, source.name
-        with reading(source):
-            with source.open() as file:
-                footer = (footers or FooterReader()).read(file, source)
-            self.footer, self.schema, self._metadata = footer
-            count = self._metadata.num_row_groups
-            self.groups = [self._metadata.row_group(number) for number in range(count)]
-            self.rows = sum(group.num_rows for group in self.groups)
-            if self.rows < self._metadata.num_rows:
-                raise pa.ArrowInvalid("its row groups lack some of its rows")
-            for group in self.groups:
-                if group.num_rows < 0 or group.num_columns != len(self.schema.leaves):
-                    raise pa.ArrowInvalid("a row group does not fit the schema")
+    def __init__(self, footer: Footer) -> None:
+        self.footer, self.source, self.name = footer, footer.source, footer.source.name
+        with reading(self.source):
+            self.schema = footer.schema()
+            self.group_rows = footer.contents.rows if footer.contents else self._count_rows()
+        self.rows = sum(self.group_rows)
+        self.wanted: Collection[str] = ()  # the columns whose chunks may be looked at
+        self._groups: list[pq.RowGroupMetaData] | None = None
         self._layouts: dict[int, list[Layout | None]] = {}
 
     @property
     def writer(self) -> str:
-        return str(self._metadata.created_by)
+        return str(self.footer.metadata.created_by)
+
+    @property
+    def groups(self) -> list[pq.RowGroupMetaData]:
+        if self._groups is None:
+            with reading(self.source):
+                self._check_chunks()
+                self._groups = self._unchecked_groups()
+        return self._groups
+
+    def unpacked_size(self, group: int, leaves: Sequence[int]) -> int:
+        """Of these chunks of a row group, once their pages are decompressed."""
+        if contents := self.footer.contents:
+            sizes: list[int] = contents.chunks["unpacked_size"][group].tolist()
+            return sum(sizes[leaf] for leaf in leaves)
+        metadata = self.groups[group]
+        if len(leaves) == len(self.schema.leaves):
+            return int(metadata.total_byte_size)
+        return sum(metadata.column(leaf).total_uncompressed_size for leaf in leaves)
 
     @contextmanager
     def open(self, coded: Sequence[int], buffer_size: int = 0) -> Iterator[pq.ParquetReader]:
         with pa.OSFile(self.source.descriptor()) as file:
-            yield open_reader(file, self._metadata, coded, buffer_size)
+            yield open_reader(file, self.footer.metadata, coded, buffer_size)
 
-    def check_chunks(self, wanted: Collection[str]) -> None:
-        """Call this before looking at a chunk of these columns.
+    def _unchecked_groups(self) -> list[pq.RowGroupMetaData]:
+        metadata = self.footer.metadata
+        return [metadata.row_group(number) for number in range(metadata.num_row_groups)]
 
-        Asked for a chunk's damaged metadata, or an unknown codec, pyarrow aborts the whole process.
+    def _count_rows(self) -> list[int]:
+        groups = self._unchecked_groups()
+        if sum(group.num_rows for group in groups) < self.footer.metadata.num_rows:
+            raise pa.ArrowInvalid("its row groups lack some of its rows")
+        for group in groups:
+            if group.num_rows < 0 or group.num_columns != len(self.schema.leaves):
+                raise pa.ArrowInvalid("a row group does not fit the schema")
+        return [group.num_rows for group in groups]
+
+    def _check_chunks(self) -> None:
+        """Asked for a chunk's damaged metadata, or an unknown codec, pyarrow aborts the process.
         As it prepares a read it only raises. So it gets to prepare some, of a file that is closed.
         """
         with self.open((), buffer_size=1) as reader:
             pass
 
         def prepare(leaves: Sequence[int]) -> None:
-            for group in range(len(self.groups)):
+            for group in range(len(self.group_rows)):
                 with suppress(pa.ArrowInvalid):  # for the closed file; other faults are OSErrors
                     reader.read_row_group(group, leaves, use_threads=False)
 
         columns = zip(self.schema.arrow.names, self.schema.leaves_of, strict=True)
-        checked = [(name, leaves) for name, leaves in columns if name in wanted]
-        with reading(self.source):
-            try:
-                prepare([leaf for _, leaves in checked for leaf in leaves])
-            except OSError:
-                for name, leaves in checked:
-                    with reading(self.source, name), knowing_codecs(self.source, name):
-                        prepare(leaves)
-                raise
+        checked = [(name, leaves) for name, leaves in columns if name in self.wanted]
+        try:
+            prepare([leaf for _, leaves in checked for leaf in leaves])
+        except OSError:
+            for name, leaves in checked:
+                with reading(self.source, name), knowing_codecs(self.source, name):
+                    prepare(leaves)
+            raise
 
     def few_valued_columns(self, among: Collection[str]) -> set[str]:
         """Strings that are stored as codes into small dictionaries, and are quickest kept so."""
@@ -98,12 +118,17 @@ class ParquetInput:
         return self._layouts[column]
 
     def _find_layouts(self, column: int) -> list[Layout | None]:
-        leaves, groups = self.schema.leaves_of[column], [own for own in self.groups if own.num_rows]
-        if not groups:
+        leaves = self.schema.leaves_of[column]
+        if not self.rows:
             return [None] * len(leaves)
-        chunks = [
-            max((own.column(leaf) for own in groups), key=attrgetter("total_compressed_size"))
-            for leaf in leaves
-        ]
+        chunks = list(map(self._largest_chunk, leaves))
         with reading(self.source, self.schema.arrow[column].name), self.source.open() as file:
             return [layout_of(file.fileno(), chunk) for chunk in chunks]
+
+    def _largest_chunk(self, leaf: int) -> pq.ColumnChunkMetaData:
+        if contents := self.footer.contents:
+            sizes = contents.chunks["size"][:, leaf].tolist()
+        else:
+            sizes = [group.column(leaf).total_compressed_size for group in self.groups]
+        with_rows = (number for number, rows in enumerate(self.group_rows) if rows)
+        return self.groups[max(with_rows, key=sizes.__getitem__)].column(leaf)

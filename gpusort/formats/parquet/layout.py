@@ -13,6 +13,8 @@ DICTIONARY = "RLE_DICTIONARY"
 # What `compression` calls the codecs of pyarrow's metadata, in which Hadoop's LZ4 is UNKNOWN.
 CODEC_NAMES = {name: name.lower() for name in ("SNAPPY", "GZIP", "BROTLI", "ZSTD", "LZ4")}
 CODEC_NAMES |= {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}
+# And their numbers in parquet.thrift.
+CODEC_NUMBERS = {"none": 0, "snappy": 1, "gzip": 2, "brotli": 4, "zstd": 6, "lz4": 7}
 BLOOM_BITS = 8  # that each value sets
 
 _RARER_ENCODINGS = (

@@ -46,7 +46,7 @@ class ParquetReader(TableReader):
         super().__init__(
             Table(files[0].name, dataset.schema, dataset.stored, job, dataset.paged), job
         )
-        self.first_groups = [group.num_rows for group in files[0].groups]
+        self.first_groups = files[0].group_rows
         if spec.output == "sorted" and spec.output_format in (None, "parquet"):
             self.writer = self._new_writer(files)
         self._on_host, self._has_host_columns = dataset.on_host, bool(dataset.host_columns)

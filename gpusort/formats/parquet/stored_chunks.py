@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from gpusort.batches.lane import BYTE, INDEX, offsets_of
+from gpusort.batches.lane import BYTE, offsets_of
 from gpusort.devices import Buffer, Device
 from gpusort.devices.base import joined_reader, reader_of
 from gpusort.devices.pages.base import DEVICE_CODECS
@@ -14,17 +14,12 @@ from gpusort.devices.pages.unpacking import STORED_CHUNK
 from gpusort.formats.input import Input
 from gpusort.formats.parquet.by_pyarrow import encode_columns
 from gpusort.formats.parquet.input import ParquetInput
-from gpusort.formats.parquet.layout import CODEC_NAMES, Layout
-from gpusort.formats.parquet.page_input import first_byte
+from gpusort.formats.parquet.layout import CODEC_NUMBERS, Layout
 from gpusort.formats.parquet.paged import PagedColumns
 from gpusort.formats.parquet.result_schema import column_in
 from gpusort.keys import Array
 
 _GAP_BYTES = 2**12  # between two chunks, that are read rather than skipped
-_MOST_BYTES = 2**40  # a footer that claims more for a chunk is damaged
-_CODEC_NUMBERS = {
-    name: DEVICE_CODECS.index(own) for name, own in CODEC_NAMES.items() if own in DEVICE_CODECS
-}
 _PLAINLY = Layout("none", "PLAIN")
 
 
@@ -35,21 +30,23 @@ class StoredChunks:
         self, paged: PagedColumns, schema: pa.Schema, files: Sequence[ParquetInput]
     ) -> None:
         self._sources = [file.source for file in files]
-        found = np.array(_described(paged, schema, files), INDEX).reshape(-1, len(paged.leaves), 6)
-        file_numbers, starts, sizes, self.unpacked_sizes, entries, codecs = found.T.clip(
-            -1, _MOST_BYTES
-        )
+        of_files = _paged_chunks(paged, schema, files)
+        file_numbers = np.repeat(np.arange(len(files)), list(map(len, of_files)))
+        has_rows = np.array([rows > 0 for file in files for rows in file.group_rows])
+        found, file_numbers = np.concatenate(of_files)[has_rows].T, file_numbers[has_rows]
+        self.unpacked_sizes, codecs = found["unpacked_size"], np.full(found.shape, -1)
+        for place, name in enumerate(DEVICE_CODECS):
+            codecs[found["codec"] == CODEC_NUMBERS[name]] = place
         file_sizes = np.array([source.size for source in self._sources])
-        is_sound = (starts >= 0) & (sizes > 0) & (starts + sizes <= file_sizes[file_numbers])
-        is_sound &= (entries > 0) & (entries < _MOST_BYTES) & (codecs >= 0)
-        is_sound &= (self.unpacked_sizes >= 0) & (self.unpacked_sizes < _MOST_BYTES)
+        is_sound = (found["size"] > 0) & (found["entries"] > 0) & (codecs >= 0)
+        is_sound &= found["start"] + found["size"] <= file_sizes[file_numbers]
         self.is_usual = is_sound.all(axis=0)  # of each row group; the host must read the others
 
         # Starts count through all the files, with so much between them that no read spans two.
         self._file_starts = offsets_of(file_sizes + 2 * _GAP_BYTES)
-        self.table = np.zeros(starts.shape, STORED_CHUNK)
-        self.table["start"] = self._file_starts[file_numbers] + starts
-        self.table["size"], self.table["entries"], self.table["codec"] = sizes, entries, codecs
+        self.table = table = np.zeros(found.shape, STORED_CHUNK)
+        table["start"] = self._file_starts[file_numbers] + found["start"]
+        table["size"], table["entries"], table["codec"] = found["size"], found["entries"], codecs
 
     def upload(self, groups: slice, device: Device) -> tuple[Buffer, Array]:
         """Their bytes, and their chunks' places in those."""
@@ -90,19 +87,16 @@ def _read(source: Input, position: int, start: int, chunk: Array) -> None:
     source.read_into(position + start, chunk)
 
 
-def _described(paged: PagedColumns, schema: pa.Schema, files: Sequence[ParquetInput]) -> list[int]:
-    """Six numbers for each chunk."""
-    numbers: list[int] = []
-    leaves_in: dict[object, list[int]] = {}
-    for file_number, file in enumerate(files):
+def _paged_chunks(
+    paged: PagedColumns, schema: pa.Schema, files: Sequence[ParquetInput]
+) -> list[Array]:
+    """Of each file, with a column for each paged leaf."""
+    found, leaves_in = [], dict[object, Array]()
+    for file in files:
         if file.schema not in leaves_in:
             columns = (column_in(file, schema, column) or 0 for column in paged.columns)
-            leaves_in[file.schema] = [
-                leaf for own in columns for leaf in file.schema.leaves_of[own]
-            ]
-        for group in (own for own in file.groups if own.num_rows):
-            for chunk in map(group.column, leaves_in[file.schema]):
-                numbers += file_number, first_byte(chunk), chunk.total_compressed_size
-                codec = _CODEC_NUMBERS.get(chunk.compression, -1)
-                numbers += chunk.total_uncompressed_size, chunk.num_values, codec
-    return numbers
+            leaves = [leaf for own in columns for leaf in file.schema.leaves_of[own]]
+            leaves_in[file.schema] = np.array(leaves)
+        assert file.footer.contents is not None
+        found.append(file.footer.contents.chunks.take(leaves_in[file.schema], axis=1))
+    return found

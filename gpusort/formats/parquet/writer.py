@@ -31,7 +31,7 @@ class ParquetWriter(Writer):
         self._files, self._table, self._job, spec = files, own, job, job.spec
         self._result = TableResult(own, spec)
         first = next((file for file in files if file.rows), files[0])
-        self.group_rows, self.group_bytes = group_limits(spec, (g.num_rows for g in first.groups))
+        self.group_rows, self.group_bytes = group_limits(spec, first.group_rows)
         root, layouts = describe(own.schema, self._result.columns, files, spec.compression)
         self._encoder = ParquetEncoder(root, layouts)
 
