@@ -22,7 +22,7 @@ class Tuning:
     cpu_partition_bytes: int = 2**25
 
     # A GPU decodes Parquet's row groups, and encodes them, in bundles that take so much memory.
-    decoded_bytes: int = 3 * 2**31
+    decoded_bytes: int = 3 * 2**32
     encoded_bytes: int = 2**30
     page_bytes: int = 2**16  # of a result, before they are compressed
     # A page gets only a few of a GPU's threads, so the host is done sooner with larger ones.

@@ -6,21 +6,21 @@ that the name still leads to the version that the job began with.
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from io import FileIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+
 from gpusort.errors import InputError
 from gpusort.keys import Array
-from gpusort.parallel import spans
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 HEAD_BYTES = 8  # which tell a format
-_MOST_AT_ONCE = 2**30  # Linux reads just under 2 GiB in a call
 _MOST_KEPT_OPEN = 64
 
 
@@ -90,13 +90,21 @@ class Input:
         with self.open() as file:
             yield Path(f"/proc/self/fd/{file.fileno()}")
 
+    def read(self, start: int, stop: int) -> bytes:
+        self.read_into(start, data := np.empty(stop - start, np.uint8))
+        return data.tobytes()
+
     def read_into(self, position: int, chunk: Array) -> None:
-        data = chunk.view("u1")
-        with nullcontext(self.kept) if self.kept else self.open() as file:
-            for span in spans(data.size, _MOST_AT_ONCE):
-                size = os.preadv(file.fileno(), [data[span].data], position + span.start)
-                if size < data[span].size:
+        rest = chunk.view("u1").data
+        descriptor = self.kept.fileno() if self.kept else self.descriptor()
+        try:
+            while rest:
+                if not (size := os.preadv(descriptor, [rest], position)):
                     raise SourceChangedError.of(self.name, "truncated")
+                position, rest = position + size, rest[size:]
+        finally:
+            if not self.kept:
+                os.close(descriptor)
 
     def check_unchanged(self) -> None:
         if self.version is None:

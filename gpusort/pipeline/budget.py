@@ -13,6 +13,7 @@ _LARGEST_PARTITION = 2**30  # Arrow's and Parquet's offsets have 31 bits
 _LARGEST_BUNDLE = 2**32  # of row groups that never become Arrow arrays
 _BUNDLED_ROWS = 2**20  # small row groups share a partition, since each has a fixed cost
 _FILL = 0.6  # by the mean row, which leaves room for the open blocks, and for uneven rows
+_FILL_OF_TWO = 0.45  # each; uneven ones still fit, one at a time
 
 
 class PartitionBudget:
@@ -86,7 +87,7 @@ class PartitionBudget:
         group_rows, bundled_rows = self._writer.group_rows or rows, _BUNDLED_ROWS
         if bundle_bytes := self._writer.bundle_bytes:
             # One bundle is encoded while another is written, so a lone device must hold two.
-            at_once = 2 if len(self._plan.devices) == 1 else 1
-            bundled_rows = ceil(rows * min(bundle_bytes / size, fitting / at_once))
+            fill = _FILL_OF_TWO if len(self._plan.devices) == 1 else _FILL
+            bundled_rows = ceil(rows * min(bundle_bytes / size, fitting * fill / _FILL))
         most = ceil(rows * min(fitting, self.usual_size(rows, size) / size))
         return max(1, min(most, max(group_rows, bundled_rows)))

@@ -34,7 +34,7 @@ Cells = Sequence[str | None]
 def preview_parquet(file: Peek, spec: SortSpec) -> Preview:
     source = Input(Path(), file.name)
     with _opened(file, "a Parquet") as data:
-        footer = FooterReader().read(data, source)
+        footer = FooterReader().read(file.read_at, file.size, source)
         schema, metadata = footer.schema(), footer.metadata
         reader = open_reader(pa.PythonFile(data, "r"), metadata, (), _BUFFER_BYTES)
         tops = []

@@ -16,10 +16,10 @@ from gpusort.devices import open_devices
 from gpusort.devices.pages.base import UnusualPagesError
 from gpusort.devices.pages.codecs import Means
 from gpusort.devices.pages.decoding import PageDecoder
-from gpusort.devices.pages.footers import read_footers
 from gpusort.formats.input import Input
+from gpusort.formats.parquet.contents import read_contents
 from gpusort.formats.parquet.dataset import Dataset
-from gpusort.formats.parquet.footer import FooterReader
+from gpusort.formats.parquet.footer import Footer, FooterReader
 from gpusort.formats.parquet.stored_chunks import StoredChunks
 from gpusort.spec import parse_spec
 
@@ -79,15 +79,12 @@ def outcome(device, decoder, data, table):
 def footer_outcomes(device, path, rounds, rng):
     """The footer of the file that was written last."""
     footer = FooterReader().of(Input(path, "in"))
-    sound = np.frombuffer(footer.after_schema, np.uint8)
+    sound = np.frombuffer(footer.data[len(footer.start.data) :], np.uint8)
     for data in [sound, *(mutated(sound, rng) for _ in range(rounds))]:
-        try:
-            read_footers(device.pages, [data.tobytes()], [footer.start.leaves])
-        except UnusualPagesError:
-            assert data is not sound
-            yield "refused"
-        else:
-            yield "decoded"
+        own = Footer(footer.source, footer.start.data + data.tobytes(), footer.start)
+        read_contents([own], device.pages, 2**26)
+        assert own.contents or data is not sound
+        yield "decoded" if own.contents else "refused"
 
 
 def main(name, rounds, codec="none"):

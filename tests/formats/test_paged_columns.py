@@ -27,6 +27,7 @@ from gpusort.formats.input import Input
 from gpusort.formats.parquet import thrift
 from gpusort.formats.parquet.dataset import Dataset
 from gpusort.formats.parquet.decoder import Decoder
+from gpusort.formats.parquet.footer import Footer
 from gpusort.limits import Limits
 from gpusort.pipeline.files import sort_files
 from gpusort.spec import parse_spec
@@ -77,6 +78,23 @@ def most_held(monkeypatch):
 
     monkeypatch.setattr(SimulatedGpu, "adopt", counted)
     return lambda: max(totals)
+
+
+def test_pyarrow_decodes_the_footers_of_only_one_file(sort, tmp_path, monkeypatch):
+    """Three leaves make each chunk's list of encodings begin like a row group."""
+    table = pa.table({"k": range(900, 0, -1), "a": ["x"] * 900, "b": [0.5] * 900})
+    paths = [tmp_path / f"{number}.parquet" for number in range(3)]
+    for number, path in enumerate(paths):
+        pq.write_table(table[300 * number :][:300], path, row_group_size=[300, 7, 100][number])
+    decoded, honest = set(), Footer.metadata.fget
+
+    def noted(footer):
+        decoded.add(footer.source.name)
+        return honest(footer)
+
+    monkeypatch.setattr(Footer, "metadata", property(noted))
+    assert pq.read_table(sort(*paths)).equals(table.sort_by("k"))
+    assert decoded == {str(paths[0])}
 
 
 def mixed_table(rows, seed=0):

@@ -18,7 +18,7 @@ from gpusort.devices.pages.base import PagePrimitives, Placed, aligned, spans_of
 from gpusort.keys import Array, DType, unsigned
 
 _PROGRAMS = {  # of the kernels that do not encode
-    "read_footers": PAGE_FOOTERS,
+    "read_groups": PAGE_FOOTERS,
     "find_pages": PAGE_HEADERS,
     "decompress_zstd": PAGE_ZSTD,
     **dict.fromkeys(("cut_blocks", "copy_blocks"), PAGE_SNAPPY),

@@ -11,8 +11,9 @@ from gpusort.formats.column_mapping import physical_name
 from gpusort.formats.input import Input
 from gpusort.formats.joining import joined_schema
 from gpusort.formats.parquet import nesting
+from gpusort.formats.parquet.contents import read_contents
 from gpusort.formats.parquet.decoder import Decoder
-from gpusort.formats.parquet.footer import FooterReader, read_contents
+from gpusort.formats.parquet.footer import FooterReader
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.int96 import Misfits
 from gpusort.formats.parquet.paged import PagedColumns, find_paged
@@ -27,7 +28,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _BATCHES_PER_THREAD = 4
-_FOOTER_THREADS = 4  # enough to hide a disk's delays; more would only fight for the GIL
+_FOOTER_THREADS = 2  # enough to hide a disk's delays; more would only fight for the GIL
 # With less memory, a device's tables of pages and chunks would crowd out the rows.
 _LEAST_ROOM, _LEAF_ROOM = 2**23, 2**16
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -26,6 +28,7 @@ class ParquetInput:
         self.rows = sum(self.group_rows)
         self.wanted: Collection[str] = ()  # the columns whose chunks may be looked at
         self._groups: list[pq.RowGroupMetaData] | None = None
+        self._excerpt: ParquetInput | None = None
         self._layouts: dict[int, list[Layout | None]] = {}
 
     @property
@@ -121,14 +124,21 @@ class ParquetInput:
         leaves = self.schema.leaves_of[column]
         if not self.rows:
             return [None] * len(leaves)
-        chunks = list(map(self._largest_chunk, leaves))
+        groups = self._telling_groups()
+        chunks = [
+            max((own.column(leaf) for own in groups), key=attrgetter("total_compressed_size"))
+            for leaf in leaves
+        ]
         with reading(self.source, self.schema.arrow[column].name), self.source.open() as file:
             return [layout_of(file.fileno(), chunk) for chunk in chunks]
 
-    def _largest_chunk(self, leaf: int) -> pq.ColumnChunkMetaData:
-        if contents := self.footer.contents:
-            sizes = contents.chunks["size"][:, leaf].tolist()
-        else:
-            sizes = [group.column(leaf).total_compressed_size for group in self.groups]
-        with_rows = (number for number, rows in enumerate(self.group_rows) if rows)
-        return self.groups[max(with_rows, key=sizes.__getitem__)].column(leaf)
+    def _telling_groups(self) -> list[pq.RowGroupMetaData]:
+        """Some with rows, among which is each leaf's largest chunk."""
+        if (contents := self.footer.contents) is None:
+            return [own for own in self.groups if own.num_rows]
+        if self._excerpt is None:
+            sizes = np.where(np.array(contents.rows)[:, None] > 0, contents.chunks["size"], -1)
+            excerpt = ParquetInput(self.footer.with_only(np.unique(sizes.argmax(axis=0)).tolist()))
+            excerpt.wanted = self.wanted
+            self._excerpt = excerpt
+        return self._excerpt.groups

@@ -77,7 +77,8 @@ class PagedReader(ParquetReader):
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         """While one batch is decoded, the next ones are read. A run's rows may fill half of the
-        device's memory, a batch takes a quarter and those that are read ahead an eighth."""
+        device's memory, a batch takes a quarter and those that are read ahead an eighth. A share
+        that is one batch has nearly all of it."""
         host_bytes, threads, batch_weight = share.allowance
 
         def load(ranges: list[Range]) -> tuple[list[Range], _Loaded | None]:
@@ -99,8 +100,11 @@ class PagedReader(ParquetReader):
         return PagedWriter(files, self.table, self._paged, self._job)
 
     def _joined(self, share: Share) -> Iterator[list[Range]]:
+        """Into few batches, since each takes as long as its slowest page, however few it has."""
         host_bytes, threads, batch_weight = share.allowance
-        room = min(batch_weight // 4, self._job.group.tuning.decoded_bytes)
+        whole_need = sum(self._needs[own.source.position] for own in share.ranges)
+        room = whole_need if whole_need <= batch_weight * 3 // 4 else batch_weight // 4
+        room = min(room, self._job.group.tuning.decoded_bytes)
         host_room = min(host_bytes // (2 * threads), HOST_COPIES * table.GROUP_BYTES)
         held: list[Range] = []
         need = on_host = 0
@@ -134,11 +138,13 @@ class PagedReader(ParquetReader):
         if loaded is None:
             yield from self._page_by_page(ranges[0].source, share)
             return
-        rows, room = np.array([own.rows for own in ranges]), share.allowance.batch_weight * 3 // 8
-        if (payload := self._payload(loaded.stored, loaded.chunks, rows, share, room)) is not None:
+        rows, batch_weight = np.array([own.rows for own in ranges]), share.allowance.batch_weight
+        room = batch_weight * (7 if len(ranges) == len(share.ranges) else 3) // 8
+        payload = self._payload(loaded.stored, loaded.chunks, rows, share, room)
+        if payload and self.weight(payload.rows, payload.nbytes) <= batch_weight:
             yield from self._completed(loaded.others, payload, share)
             return
-        del loaded
+        del loaded, payload
         if len(ranges) == 1:
             self._check_host_room(ranges[0].source, share)
             yield from self._page_by_page(ranges[0].source, share)

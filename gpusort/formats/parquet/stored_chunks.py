@@ -1,6 +1,8 @@
 """Where the chunks of a job's paged columns lie in its files, and bringing them to a device."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -10,6 +12,7 @@ from gpusort.batches.lane import BYTE, offsets_of
 from gpusort.devices import Buffer, Device
 from gpusort.devices.base import joined_reader, reader_of
 from gpusort.devices.pages.base import DEVICE_CODECS
+from gpusort.devices.pages.footers import CHUNK
 from gpusort.devices.pages.unpacking import STORED_CHUNK
 from gpusort.formats.input import Input
 from gpusort.formats.parquet.by_pyarrow import encode_columns
@@ -20,6 +23,8 @@ from gpusort.formats.parquet.result_schema import column_in
 from gpusort.keys import Array
 
 _GAP_BYTES = 2**12  # between two chunks, that are read rather than skipped
+# A small file takes several system calls, and more threads would only fight for the GIL.
+_SMALL_READ_BYTES, _small_reads = 2**20, threading.Semaphore(4)
 _PLAINLY = Layout("none", "PLAIN")
 
 
@@ -33,7 +38,10 @@ class StoredChunks:
         of_files = _paged_chunks(paged, schema, files)
         file_numbers = np.repeat(np.arange(len(files)), list(map(len, of_files)))
         has_rows = np.array([rows > 0 for file in files for rows in file.group_rows])
-        found, file_numbers = np.concatenate(of_files)[has_rows].T, file_numbers[has_rows]
+        found, file_numbers = (
+            np.concatenate(of_files, dtype=CHUNK)[has_rows].T,
+            file_numbers[has_rows],
+        )
         self.unpacked_sizes, codecs = found["unpacked_size"], np.full(found.shape, -1)
         for place, name in enumerate(DEVICE_CODECS):
             codecs[found["codec"] == CODEC_NUMBERS[name]] = place
@@ -84,7 +92,8 @@ def rewritten(paged: PagedColumns, rows: pa.RecordBatch, device: Device) -> tupl
 
 
 def _read(source: Input, position: int, start: int, chunk: Array) -> None:
-    source.read_into(position + start, chunk)
+    with _small_reads if chunk.size < _SMALL_READ_BYTES else nullcontext():
+        source.read_into(position + start, chunk)
 
 
 def _paged_chunks(

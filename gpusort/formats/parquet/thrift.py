@@ -77,6 +77,23 @@ def find_field(data: bytes, wanted: int) -> tuple[Value, range]:
     raise ThriftError(f"it lacks field {wanted}")
 
 
+def integer_and_list_head(data: bytes) -> tuple[int, int, int]:
+    """For two fields that follow each other and the one before: an int64, and a list of structs.
+    Returns the integer, the length of the list, and where its first item begins."""
+    with _reading(data, 0) as stream:
+        integer_head, number = _read_head(stream, 0), _read_signed(stream)
+        if (integer_head, _read_head(stream, 0)) != ((1, I64), (1, LIST)):
+            raise ThriftError("it has other fields")
+        size, item_kind = divmod(stream.read(1)[0], 16)
+        if size and item_kind != STRUCT:
+            raise ThriftError("it lists other things")
+        return number, _read_varint(stream) if size == 15 else size, stream.tell()
+
+
+def list_head(size: int, item_kind: int) -> bytes:
+    return bytes([min(size, 15) << 4 | item_kind]) + (varint(size) if size >= 15 else b"")
+
+
 def decode_varints(data: bytes, count: int) -> list[int]:
     with _reading(data, 0) as stream:
         return [_read_varint(stream) for _ in range(count)]
@@ -176,8 +193,7 @@ def encode_value(value: Value) -> bytes:
     if isinstance(value.content, dict):
         return encode(value.content)
     if value.kind in (LIST, _SET):
-        size = len(value.content)
-        head = bytes([min(size, 15) << 4 | value.item_kind]) + (varint(size) if size >= 15 else b"")
+        head = list_head(len(value.content), value.item_kind)
         return b"".join([head, *map(encode_value, value.content)])
     return bytes(value.content)
 

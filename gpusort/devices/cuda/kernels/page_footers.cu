@@ -1,13 +1,11 @@
-// Finding the row groups and column chunks in Parquet's footers, a thread to a file. See
-// pages/footers.py. The numbers are the fields of parquet.thrift's structs.
+// Reading the row groups in Parquet's footers, a thread to each. See pages/footers.py.
+// The numbers are the fields of parquet.thrift's structs.
 #include "thrift.cuh"
 
-constexpr Index LEAST_CHUNK_BYTES = 8;  // in a footer; so no table outgrows it by much
-
-struct Footer {
-  Bytes data;  // from the end of its schema
-  Index leaves, first_group, first_chunk;
-  Index groups, end;  // found here; the groups are -1 if it is not sound
+struct Group {
+  Bytes data;  // to the end of its footer
+  Index leaves, first_chunk;
+  Index rows, size;  // found here; the size is -1 if no sound row group begins there
 };
 
 struct Chunk {
@@ -56,24 +54,10 @@ __device__ Index read_group(Thrift& input, Index leaves, Chunk* chunks) {
   return rows;
 }
 
-// Without `rows`, the row groups are only counted.
-extern "C" __global__ void read_footers(Footer* footers, Index count, Index* rows, Chunk* chunks) {
+extern "C" __global__ void read_groups(Group* groups, Index count, Chunk* chunks) {
   if (thread_id() >= count) return;
-  const Footer footer = footers[thread_id()];
-  Thrift input{{footer.data}};
-  Thrift::Field field{2};
-  if (!input.next(field) || field.number != 3) input.fail();
-  Index missing_rows = input.large_count(field);
-  if (!input.next(field) || field.number != 4) input.fail();
-  Index groups = input.begin_structs(field);
-  if (groups > input.rest.size / (LEAST_CHUNK_BYTES * (footer.leaves + !footer.leaves)))
-    input.fail();
-
-  for (Index group = 0; rows && group < groups && !input.has_failed; group++) {
-    Chunk* own = chunks + footer.first_chunk + group * footer.leaves;
-    Index found = rows[footer.first_group + group] = read_group(input, footer.leaves, own);
-    missing_rows -= min(found, missing_rows);
-  }
-  footers[thread_id()].end = footer.data.size - input.rest.size;
-  footers[thread_id()].groups = input.has_failed || (rows && missing_rows) ? -1 : groups;
+  Group& group = groups[thread_id()];
+  Thrift input{{group.data}};
+  group.rows = read_group(input, group.leaves, chunks + group.first_chunk);
+  group.size = input.has_failed ? -1 : group.data.size - input.rest.size;
 }
