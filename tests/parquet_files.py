@@ -3,6 +3,7 @@
 import duckdb
 import pyarrow.parquet as pq
 
+from gpusort.formats.input import Input
 from gpusort.formats.parquet import thrift
 from gpusort.formats.parquet.file_parts import framed
 from gpusort.formats.parquet.page_input import ChunkPages
@@ -64,8 +65,7 @@ def chunks_of(path, group=0):
 
 
 def pages_of(path, chunk):
-    with path.open("rb") as file:
-        return ChunkPages(file.fileno(), chunk).headers()
+    return ChunkPages(Input(path, path.name), chunk).headers()
 
 
 def page_index(path, leaf, group=0):

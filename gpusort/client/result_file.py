@@ -12,10 +12,10 @@ from gpusort.formats import format_by_suffix
 from gpusort.formats.output import Output
 from gpusort.formats.result_names import ResultForm, names_a_stream, settle_result
 from gpusort.formats.sink import Sink
-from gpusort.limits import Limits
 from gpusort.spec import OWN_CODECS, TABLE_FORMATS, TEXT_FORMATS, SortSpec, parse_spec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import open_draft
+from gpusort.storage.drafts.base import Target
 from gpusort.storage.place import Place
 from gpusort.storage.sources import files_at
 
@@ -80,15 +80,15 @@ class ResultFile:
                 f"The result is {sent.format}, but the name {name!r} says {form.format}. End it in "
                 f"{sent.suffix}, or sort again with output_format={form.format}."
             )
-        with open_draft(self._destination, form, self._sources) as draft:
+        if sent.compression:  # the service has compressed it already
+            form = form._replace(compression=None)
+        with open_draft(Target(self._destination, form, self._sources)) as draft:
             with draft.next_file() as output:
                 if sent.format == "arrow" != input_format and names_a_stream(name):
                     _append_as_stream(output, chunks, settled.compression)
                 else:
                     for chunk in chunks:
                         output.append(chunk)
-            if sent.compression is None:
-                draft.compress(Limits())
             draft.publish()
 
     def _input_name(self, job: Mapping[str, Any]) -> str:

@@ -102,8 +102,7 @@ def compression_of(spec: SortSpec, head: bytes, name: str) -> str | None:
 def read_head(source: Input) -> bytes:
     if source.head is not None:
         return source.head
-    with source.open() as file:
-        return file.read(HEAD_BYTES)
+    return source.read(0, HEAD_BYTES)
 
 
 def format_of(spec: SortSpec, source: Input, media_type: str = "") -> FormatName:

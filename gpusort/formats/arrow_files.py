@@ -136,7 +136,7 @@ def _bytes_of(inputs: Sequence[Input], job: Job) -> list[_Bytes]:
     for source in inputs:
         if job.store.hold_input(source.size):
             found.append(_Bytes(_read_whole(source)))
-        elif source.version is None:
+        elif source.is_local and source.version is None:
             found.append(_Bytes(mapping := _mapped(source), mapping))
         else:
             ensure_disk(job.group.limits.spill_dir, source.size, f"A copy of {source.name!r}")
@@ -146,7 +146,8 @@ def _bytes_of(inputs: Sequence[Input], job: Job) -> list[_Bytes]:
 
 
 def _copy(source: Input, job: Job, append: Callable[[Any], None]) -> None:
-    block = np.empty(_COPIED_AT_ONCE, np.uint8)
+    size = _COPIED_AT_ONCE * min(source.reads_at_once, job.store.host_threads)
+    block = np.empty(size, np.uint8)
     for span in spans(source.size, block.size):
         job.meter.report("read", 0)  # which is also how a job is stopped
         source.read_into(span.start, part := block[: span.stop - span.start])

@@ -18,6 +18,7 @@ _MAGIC = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x
 SUFFIXES = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 _BLOCK_BYTES = 2**20
 _READ_AHEAD = 2**16  # Arrow's, of the packed bytes
+_BUFFERED_BLOCKS = 4  # worth of packed bytes that one request to S3 fetches
 _LEVELS = {"gzip": 6, "zstd": 3}  # the defaults of their own commands
 _FRAME_BYTES = 2**22
 
@@ -42,8 +43,7 @@ class Blocks:
 
         unpacked = 0
         with (
-            self._source.pinned() as path,
-            pa.OSFile(bytes(path)) as file,
+            self._source.arrow_file(max(_READ_AHEAD, _BUFFERED_BLOCKS * self._size)) as file,
             pa.input_stream(file, self._codec) as stream,
         ):
             try:
@@ -90,7 +90,7 @@ def _frame(data: Any, codec: str) -> bytes:
     return packed
 
 
-def compressed(path: Path, codec: str, memory_limit: int) -> Iterator[bytes]:
+def compressed(path: Path, codec: str, room: int) -> Iterator[bytes]:
     """Frames that are compressed apart, on all cores. Both formats let them follow each other."""
 
     def frame(start: int) -> bytes:
@@ -100,4 +100,4 @@ def compressed(path: Path, codec: str, memory_limit: int) -> Iterator[bytes]:
 
     starts = range(0, max(1, path.stat().st_size), _FRAME_BYTES)  # an empty file needs one too
     tasks = (Task(2 * _FRAME_BYTES, partial(frame, start)) for start in starts)
-    return within(memory_limit // 2, tasks, min(len(starts), usable_cores()))
+    return within(room, tasks, min(len(starts), usable_cores()))

@@ -71,6 +71,15 @@ class Input:
     def size(self) -> int:
         return self.version.size if self.version else self.path.stat().st_size
 
+    @property
+    def is_local(self) -> bool:
+        return True
+
+    @property
+    def reads_at_once(self) -> int:
+        """The threads that pay for small reads. More would only fight for the GIL."""
+        return 1
+
     def open(self) -> FileIO:
         return FileIO(self.descriptor())
 
@@ -90,8 +99,21 @@ class Input:
         with self.open() as file:
             yield Path(f"/proc/self/fd/{file.fileno()}")
 
+    @contextmanager
+    def kept_open(self) -> Iterator[Self]:
+        """The same input, for many reads."""
+        with self.open() as file:
+            yield replace(self, kept=file)
+
+    def arrow_file(self, buffer_bytes: int = 0) -> "pa.NativeFile":
+        """Where reads are costly, small ones are served from a buffer of this size."""
+        import pyarrow as pa  # not before it is needed: it would double the API's memory
+
+        return pa.OSFile(self.descriptor())
+
     def read(self, start: int, stop: int) -> bytes:
-        self.read_into(start, data := np.empty(stop - start, np.uint8))
+        """Or up to its end."""
+        self.read_into(start, data := np.empty(max(0, min(stop, self.size) - start), np.uint8))
         return data.tobytes()
 
     def read_into(self, position: int, chunk: Array) -> None:
@@ -134,4 +156,4 @@ def kept_open(inputs: Sequence[Input]) -> Iterator[list[Input]]:
     """The same inputs. The first few stay open, since each system call is a wait for the GIL."""
     first, rest = inputs[:_MOST_KEPT_OPEN], inputs[_MOST_KEPT_OPEN:]
     with ExitStack() as stack:
-        yield [*(replace(own, kept=stack.enter_context(own.open())) for own in first), *rest]
+        yield [*(stack.enter_context(own.kept_open()) for own in first), *rest]

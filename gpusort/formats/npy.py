@@ -22,8 +22,7 @@ _ROW_DIGITS = 21  # NumPy leaves room for the array to grow
 
 def read_layout(source: Input) -> Layout:
     name = source.name
-    with source.open() as file:
-        head = io.BytesIO(file.read(_HEADER_LIMIT))
+    head = io.BytesIO(source.read(0, _HEADER_LIMIT))
     shape, is_fortran, dtype = read_header(head, name)
     if dtype.hasobject or not dtype.itemsize:
         raise InputError(

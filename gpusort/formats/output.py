@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,18 +20,37 @@ _RESERVATION_BYTES = 32 * 2**20
 Filler: TypeAlias = Callable[[int, Array], None]
 
 
-class Output:
+class Output(ABC):
+    size = 0
+
+    def expect(self, size: int) -> None:  # noqa: B027 (only a disk gains from it)
+        """A guess at the file's size."""
+
+    @abstractmethod
+    def append(self, data: Any) -> None:
+        """Write any contiguous buffer."""
+
+    @abstractmethod
+    def replace_top(self, data: bytes) -> None:
+        """Write over as many bytes at the top of the file."""
+
+    @abstractmethod
+    def append_later(self, size: int, *, maps: bool = True) -> Filler:
+        """Pages that it `maps` count as resident memory, while each writer is at its chunk."""
+
+
+class _FileOutput(Output):
     """Writes to one file take turns in the kernel, but faults on its mapped pages do not. Space is
     reserved ahead of the writers, which makes those faults cheap and a full disk an ordinary error.
     """
 
     def __init__(self, descriptor: int, path: Path, reserver: ThreadPoolExecutor) -> None:
-        self.size, self._descriptor, self._path = 0, descriptor, path
+        self._descriptor, self._path = descriptor, path
         self._reserver, self._reserved = reserver, 0
         self._reservations: list[tuple[range, Future[None]]] = []
 
     def expect(self, size: int) -> None:
-        """A guess at the file's size, which must not be what fills the disk."""
+        """The guess must not be what fills the disk."""
         disk = os.fstatvfs(self._descriptor)
         if 2 * size < disk.f_bavail * disk.f_frsize:
             self._reserve(size)
@@ -44,15 +64,12 @@ class Output:
             self._reserved = room.stop
 
     def append(self, data: Any) -> None:
-        """Write any contiguous buffer."""
         self.size = self._write(self.size, data)
 
     def replace_top(self, data: bytes) -> None:
-        """Write over as many bytes at the top of the file."""
         self._write(0, data)
 
     def append_later(self, size: int, *, maps: bool = True) -> Filler:
-        """Pages that it `maps` count as resident memory, while each writer is at its chunk."""
         first = self.size
         self._reserve(first + size)
         self.size += size
@@ -100,7 +117,7 @@ def new_file(path: Path, blamed: Path) -> Iterator[Output]:
     with file:
         reserver = ThreadPoolExecutor(1, "reserve")
         try:
-            yield (output := Output(file.fileno(), blamed, reserver))
+            yield (output := _FileOutput(file.fileno(), blamed, reserver))
         finally:
             reserver.shutdown(cancel_futures=True)
         with blaming(blamed):
@@ -112,7 +129,7 @@ def discarding() -> Iterator[Output]:
     """An output that only counts the bytes that are appended."""
     path = Path(os.devnull)
     with path.open("wb", buffering=0) as file, ThreadPoolExecutor(1) as reserver:
-        yield Output(file.fileno(), path, reserver)
+        yield _FileOutput(file.fileno(), path, reserver)
 
 
 @contextmanager

@@ -26,7 +26,7 @@ from gpusort.jobs.connection import REDIS_AWAY
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.dataset import DatasetRecord, no_dataset
 from gpusort.jobs.dataset_store import DatasetStore
-from gpusort.storage import s3
+from gpusort.storage.uploads import Upload
 
 # Fills the start of a buffer without waiting long, and returns how many bytes that were.
 ReadInto: TypeAlias = Callable[[memoryview], int]
@@ -195,7 +195,7 @@ class _StagedPart(IncomingPart):
         dataset, number = self._dataset, self._number
         place = self._data_dir.part_place(dataset.id, number, self._token)
         with _SENDING_TO_S3:
-            s3.Upload(place.url, self._token).send_bytes(self._file.readall())
+            Upload(place.url, self._token).send_bytes(self._file.readall())
         try:
             replaced = self._store.store_part(dataset, number, self._token)
         except ServiceError:

@@ -1,7 +1,7 @@
 """One pass of some inputs through the devices. A job with a baseline takes two."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +18,17 @@ from gpusort.formats.base import Job
 from gpusort.formats.flat import may_map
 from gpusort.formats.input import Input, kept_open
 from gpusort.formats.output import Results
+from gpusort.formats.ranged_input import RangedInput
 from gpusort.formats.unpacking import unpack
 from gpusort.keys import KeyType
 from gpusort.keys.key_type import is_sortable
 from gpusort.memory.store import Store
+from gpusort.parallel import in_parallel
 from gpusort.report import KeyInfo
 from gpusort.spec import TEXT_FORMATS, FormatName, SortSpec
 from gpusort.words.progress import Tracker
+
+_SMALL_OBJECT_BYTES = 2**23
 
 
 class Outcome(NamedTuple):
@@ -45,6 +49,8 @@ def sort_once(
 ) -> Outcome:
     with Store(group, timeline) as store:
         job = Job(spec, group, store, timeline, meter.part(0, 0.05))
+        inputs = with_small_ones_held(inputs, job)
+        check_alike(format_name, spec, inputs[1:])
         if format_name not in TEXT_FORMATS:
             inputs = [_unpacked(source, job) for source in inputs]
         inputs = store.enter_context(kept_open(inputs))
@@ -57,13 +63,39 @@ def sort_once(
         return Outcome(rows, keys, costs, store.spilled_bytes)
 
 
+def with_small_ones_held(inputs: Sequence[Input], job: Job) -> list[Input]:
+    """A small object in S3 is fetched once, while there is room. Its reader would ask for several
+    bits of it, and each costs as much as the whole."""
+    held, chosen = list(inputs), []
+    for number, own in enumerate(inputs):
+        is_small = isinstance(own, RangedInput) and own.size <= _SMALL_OBJECT_BYTES
+        if is_small and job.store.hold_input(own.size):
+            chosen.append(number)
+
+    def fetch(number: int) -> None:
+        own = inputs[number]
+        assert isinstance(own, RangedInput)
+        with job.timeline.span("fetch", own.size):
+            held[number] = own.holding(0, own.size)
+
+    in_parallel(fetch, chosen, inputs[chosen[0]].reads_at_once if chosen else 1)
+    return held
+
+
+def check_alike(format_name: FormatName, spec: SortSpec, inputs: Sequence[Input]) -> None:
+    threads = max((own.reads_at_once for own in inputs), default=1)
+    in_parallel(partial(formats.check_belongs, format_name, spec), inputs, threads)
+
+
 def _unpacked(source: Input, job: Job) -> Input:
     compression = formats.compression_of(job.spec, formats.read_head(source), source.name)
     if compression is None:
         return source
     with job.timeline.span("read"):
         unpack(source, compression, job, unpacked := job.store.unpack([]))
-    return replace(source, path=unpacked.path, version=None, head=None)
+    return Input(
+        unpacked.path, source.name, constants=source.constants, table_schema=source.table_schema
+    )
 
 
 def _sort_as_words(

@@ -1,24 +1,20 @@
-"""Sort files on this host into a draft, and again for a baseline."""
+"""A sort into a draft, its baseline, and what the job reports of them."""
 
 import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from gpusort import formats
 from gpusort.devices import DeviceGroup
 from gpusort.errors import CapacityError
 from gpusort.figures.metrics import Baseline, summarise_job
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
 from gpusort.formats.input import Input
-from gpusort.pipeline.attempt import Outcome, sort_once
+from gpusort.pipeline.attempt import Outcome
 from gpusort.report import Clustering, FileReport, InputInfo, WorkerShare
 from gpusort.spec import FormatName, SortSpec
-from gpusort.storage.drafts.base import Draft
 
 DraftT = TypeVar("DraftT")
 
@@ -53,32 +49,6 @@ class Sorted(NamedTuple):
         )
 
 
-def sort_inputs(
-    format_name: FormatName,
-    inputs: Sequence[Input],
-    draft: Draft,
-    new_draft: Callable[[], AbstractContextManager[Draft]],
-    spec: SortSpec,
-    group: DeviceGroup,
-    timeline: Timeline,
-    meter: Meter,
-) -> Sorted:
-    for source in inputs[1:]:
-        formats.check_belongs(format_name, spec, source)
-
-    def sort(spec: SortSpec, draft: Draft, timeline: Timeline, meter: Meter) -> Outcome:
-        outcome = sort_once(format_name, inputs, group, spec, draft.next_file, timeline, meter)
-        with timeline.span("write"):
-            draft.compress(group.limits, partial(meter.report, "write", 1))
-        return outcome
-
-    outcome, baseline = sort_with_baseline(sort, spec, draft, new_draft, timeline, meter)
-    with timeline.span("write"):
-        bought = measure_clustering(spec, outcome, inputs, draft.files, group)
-    size = sum(source.size for source in inputs)
-    return Sorted(format_name, size, draft.size, outcome, baseline, bought)
-
-
 def sort_with_baseline(
     sort: Callable[[SortSpec, DraftT, Timeline, Meter], Outcome],
     spec: SortSpec,
@@ -105,19 +75,13 @@ def sort_with_baseline(
     return outcome, baseline
 
 
-def measure_clustering(
-    spec: SortSpec,
-    outcome: Outcome,
-    inputs: Sequence[Input],
-    results: Sequence[Path],
-    group: DeviceGroup,
-) -> list[Clustering]:
-    """Nothing, unless the job has clustered some rows into Parquet."""
+def clustering_measure(
+    spec: SortSpec, outcome: Outcome, inputs: Sequence[Input], group: DeviceGroup
+) -> Callable[[Sequence[Input]], list[Clustering]]:
+    """For the result's files. It finds nothing, unless the job has clustered rows into Parquet."""
     if not spec.cluster or spec.output != "sorted":
-        return []
-    from gpusort.formats.parquet.skipping import clustering  # it loads Arrow
+        return lambda results: []
+    from gpusort.formats.parquet.skipping import clustering_of  # it loads Arrow
 
     keys = outcome.keys[len(spec.group_keys) :]
-    written = [Input(path, path.name) for path in results]
-    found = clustering([key["column"] for key in keys], inputs, written, group.limits)
-    return found if any(own["after"] is not None for own in found) else []
+    return clustering_of([key["column"] for key in keys], inputs, group.limits)

@@ -1,23 +1,24 @@
 """A Delta table in place: each partition is a sort of its own, and one commit publishes all."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from gpusort.devices import DeviceGroup
+from gpusort.errors import InputError
 from gpusort.figures.metrics import Costs
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
 from gpusort.formats.input import Input
 from gpusort.pipeline.attempt import Outcome, sort_once
-from gpusort.pipeline.fetching import as_inputs
-from gpusort.pipeline.inputs import Sorted, measure_clustering, sort_with_baseline
+from gpusort.pipeline.inputs import Sorted, clustering_measure, sort_with_baseline
 from gpusort.spec import SortSpec
 from gpusort.storage.delta.draft import TableDraft, open_table_draft
 from gpusort.storage.delta.partitions import Partition
 from gpusort.storage.delta.rewriting import plan_rewrite
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts.base import Claim
-from gpusort.storage.sources import Source
+from gpusort.storage.sources import Source, unchanged
 
 
 def rewrite_table(
@@ -31,24 +32,25 @@ def rewrite_table(
     claim: Claim | None,
 ) -> Sorted:
     rewrite = plan_rewrite(sources, destination, spec)
-    table, partitions, spill_dir = rewrite.table, rewrite.partitions, group.limits.spill_dir
+    table, partitions = rewrite.table, rewrite.partitions
     sources = [source for partition in partitions for source in partition.sources]
-    new_draft = partial(open_table_draft, table, spill_dir, draft_owner)
+    inputs, is_local = {source: source.as_input() for source in sources}, table.root.is_local
+    tick = partial(meter.report, "write" if is_local else "store", 0)
+    new_draft = partial(open_table_draft, table, group.limits, draft_owner, tick)
     with new_draft() as draft:
-        with as_inputs(sources, spill_dir, timeline, meter) as inputs:
-            by_source = dict(zip(sources, inputs, strict=True))
-            sort = partial(_sort_partitions, partitions, by_source, group)
+        with unchanged(list(inputs.values())):
+            sort = partial(_sort_partitions, partitions, inputs, group)
             outcome, baseline = sort_with_baseline(
                 sort, rewrite.spec, draft, new_draft, timeline, meter
             )
-            with timeline.span("write"):
-                clustering = measure_clustering(
-                    rewrite.spec, outcome, inputs, list(draft.files), group
-                )
-        size = draft.size
+            measure = clustering_measure(rewrite.spec, outcome, list(inputs.values()), group)
+        size, clustering = draft.size, []
         if table.files:  # an empty table has nothing to commit
-            with timeline.span("write") if table.root.is_local else timeline.span("store", size):
-                draft.publish(partitions, claim, partial(meter.report, "store", 1))
+            meter.report("store", 1)
+            with timeline.span("write") if is_local else timeline.span("store", size):
+                draft.publish(partitions, claim)
+            with suppress(OSError, InputError):  # the commit stands in any case
+                clustering = measure(draft.as_inputs())
     for entry in (*outcome.keys, *clustering):
         entry["column"] = rewrite.key_names[entry["column"]]
     input_bytes = sum(source.size for source in sources)

@@ -11,7 +11,7 @@ from typing import Self
 from gpusort.errors import OptionError
 from gpusort.spec import SortSpec
 from gpusort.storage.disk import pin_folder
-from gpusort.storage.parts import UNFINISHED, entries_below, is_part
+from gpusort.storage.parts import UNFINISHED, entries_below, is_part, is_unnumbered_part
 from gpusort.storage.place import Entry, Place, all_resolved
 from gpusort.storage.sources import Source
 from gpusort.storage.tables import delta_table_around
@@ -137,7 +137,8 @@ class Destination:
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), self.place.url)
         entries = list(entries_below(self.place)) if self.is_partitioned else self.place.entries()
         for entry in entries:
-            if not is_part(entry) and entry.place != self.place / UNFINISHED:
+            is_ours = is_part(entry) or is_unnumbered_part(entry)
+            if not is_ours and entry.place != self.place / UNFINISHED:
                 raise OptionError(
                     f"The folder {self.given!r} holds {entry.place.below(self.place)!r}, which is "
                     "no part of an earlier result. Name a new or an empty folder."

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ from gpusort.formats.output import blaming
 
 _ACLS = ("system.posix_acl_access", "system.posix_acl_default", "system.nfs4_acl")
 _FOLDER_ITSELF = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+_NO_HARD_LINKS = errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # from Linux's headers
 
 
@@ -84,13 +86,22 @@ def move_to_new_name(file: Path, name: Path) -> None:
     try:
         os.link(file, name)
     except OSError as error:
-        if error.errno not in (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP):
+        if error.errno not in _NO_HARD_LINKS:
             raise
         # This file system has no hard links, so an empty file takes the name first.
         name.touch(exist_ok=False)
         file.replace(name)
     else:
         file.unlink()
+
+
+def link_or_copy(file: Path, name: Path) -> None:
+    try:
+        os.link(file, name, follow_symlinks=False)
+    except OSError as error:
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        shutil.copyfile(file, name, follow_symlinks=False)
 
 
 def copy_permissions(old: Path, new: Path) -> None:

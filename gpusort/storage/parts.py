@@ -31,5 +31,14 @@ def entries_below(folder: Place) -> Iterator[Entry]:
             yield entry
 
 
+def unnumbered_part(token: str) -> str:
+    """The name under which a part goes to S3 if the parts before it are not yet counted."""
+    return f"{UNFINISHED}.{token}"
+
+
+def is_unnumbered_part(entry: Entry) -> bool:
+    return entry.kind == "file" and entry.place.name.startswith(unnumbered_part(""))
+
+
 def is_part(entry: Entry) -> bool:
     return entry.kind == "file" and bool(PART_NAME.fullmatch(entry.place.name))

@@ -1,7 +1,6 @@
 """A file or a folder, on this host or in S3. Whatever fails raises an OSError that names it."""
 
 import os
-import secrets
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -112,6 +111,10 @@ class Place:
         with self._files("s3:GetObject") as files:
             return bytes(files.cat_file(self.url, start=start, end=stop)) if start < stop else b""
 
+    def read_all(self) -> bytes:
+        with self._files("s3:GetObject") as files:
+            return bytes(files.cat_file(self.url))
+
     def write(self, data: bytes) -> None:
         with self._files("s3:PutObject") as files:
             files.pipe_file(self.url, data)
@@ -119,10 +122,6 @@ class Place:
     def remove(self) -> None:
         with self._files("s3:DeleteObject") as files:
             files.rm_file(self.url)
-
-    def upload(self, path: Path) -> None:
-        """The object appears whole or not at all."""
-        s3.Upload(self.url, stamp=secrets.token_hex(8)).send(path)
 
     @contextmanager
     def _files(self, permissions: str) -> Iterator[Any]:

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from gpusort.storage import s3
 from gpusort.storage.disk import pin
+from gpusort.storage.place import Place
+from gpusort.storage.uploads import abort_noted
 
 _SCRATCH_PREFIX = "gpusort-scratch-"
 _LOCK = "lock"  # a file, since NFS shares only the locks of files among its hosts
@@ -20,7 +21,7 @@ _UNLOCKED_SECONDS = 24 * 3600  # after which a folder that never got its lock co
 
 @contextmanager
 def scratch_folder(spill_dir: Path | None) -> Iterator[Path]:
-    """For local copies of what lies in S3."""
+    """For the notes of uploads, and for files on their way to S3."""
     remove_abandoned(spill_dir)
     with held_folder(_parent(spill_dir) / f"{_SCRATCH_PREFIX}{secrets.token_hex(8)}") as folder:
         yield folder
@@ -29,7 +30,7 @@ def scratch_folder(spill_dir: Path | None) -> Iterator[Path]:
 def remove_abandoned(spill_dir: Path | None) -> None:
     for folder in abandoned(_parent(spill_dir), f"{_SCRATCH_PREFIX}*"):
         with suppress(OSError):
-            s3.abort_noted_uploads(folder)
+            abort_noted(map(Place.of, folder.iterdir()))
         remove_held(folder)
 
 

@@ -3,8 +3,7 @@
 import errno
 import os
 import stat
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -14,7 +13,9 @@ from gpusort import hive
 from gpusort.errors import InputError
 from gpusort.formats import format_of
 from gpusort.formats.input import HEAD_BYTES, Constant, FileVersion, Input, SourceChangedError
-from gpusort.parallel import Task, spans, within
+from gpusort.formats.ranged_input import RangedInput
+from gpusort.keys import Array
+from gpusort.parallel import in_parallel, spans
 from gpusort.spec import FormatName, SortSpec
 from gpusort.storage import s3
 from gpusort.storage.disk import find, find_without_links
@@ -28,8 +29,7 @@ if TYPE_CHECKING:
 
     from gpusort.storage.delta.snapshot import Snapshot
 
-_PACKED_HEAD_BYTES = 2**20  # of a packed file, enough to unpack its first bytes
-_CHUNKS_AT_ONCE = 8
+_REQUEST_BYTES, _REQUESTS_AT_ONCE = 2**22, 8
 
 
 class Source(NamedTuple):
@@ -45,40 +45,32 @@ class Source(NamedTuple):
     table: "Snapshot | None" = None  # that table's version
     head: bytes | None = None  # of that `version`, which spares opening the file to tell its format
 
-    def local_input(self) -> Input:
-        return self.input_at(self.place.path)
-
-    def input_at(self, path: Path) -> Input:
-        """The path is the file's own, or that of an S3 object's copy."""
-        return Input(
-            path, self.name, self.version, None, self.constants, self.table_schema, self.head
-        )
+    def as_input(self) -> Input:
+        described = self.name, self.version, None, self.constants, self.table_schema, self.head
+        if self.place.is_local:
+            return Input(self.place.path, *described)
+        return RangedInput(Path(), *described, length=self.size, fetch=self._fetch)
 
     def format(self, spec: SortSpec) -> FormatName:
-        if self.place.is_local:
-            return format_of(spec, self.local_input())
-        with tempfile.NamedTemporaryFile(buffering=0) as head:
-            head.write(self.read(0, min(self.size, _PACKED_HEAD_BYTES)))
-            return format_of(spec, Input(Path(head.name), self.name))
+        return format_of(spec, self.as_input())
 
     def read(self, start: int, stop: int) -> bytes:
-        if start >= stop:
-            return b""
-        if self.place.is_local:
-            with self.local_input().open() as file:
-                return os.pread(file.fileno(), stop - start, start)
-        pieces, offset = [], 0
-        for part in self.parts or (self,):
-            if start < offset + part.size and offset < stop:
-                pieces.append(
-                    part._read_object(max(start - offset, 0), min(stop - offset, part.size))
-                )
-            offset += part.size
-        return b"".join(pieces)
+        return self.as_input().read(start, stop)
 
-    def _read_object(self, start: int, stop: int) -> bytes:
+    def _fetch(self, position: int, chunk: Array) -> None:
+        """By several requests at once, since one connection to S3 is slow."""
+        requests, offset = [], 0
+        for part in self.parts or (self,):
+            start = max(position, offset)
+            own = chunk[start - position : max(0, offset + part.size - position)]
+            for span in spans(own.size, _REQUEST_BYTES):
+                requests.append((part, start - offset + span.start, own[span]))
+            offset += part.size
+        in_parallel(lambda own: own[0]._read_object(*own[1:]), requests, _REQUESTS_AT_ONCE)
+
+    def _read_object(self, start: int, into: Array) -> None:
         try:
-            return s3.read(self.place.url, start, stop, self.etag)
+            s3.read_into(self.place.url, start, into.data, self.etag)
         except s3.ConflictError:
             raise SourceChangedError.of(self.name, "replaced") from None
         except FileNotFoundError:
@@ -168,33 +160,6 @@ def unchanged(inputs: Sequence[Input]) -> Iterator[None]:
         raise
     for file in inputs:
         file.check_unchanged()
-
-
-def local_inputs(sources: Sequence[Source]) -> list[Input]:
-    return [source.local_input() for source in sources if source.place.is_local]
-
-
-def download(
-    sources: Sequence[Source], folder: Path, tick: Callable[[], None]
-) -> dict[Source, Input]:
-    """Copies of S3 objects. `tick` is called as the bytes move, and stops them by raising."""
-    copies = {own: own.input_at(folder / f"input-{index}") for index, own in enumerate(sources)}
-
-    def copy_chunk(source: Source, span: slice) -> None:
-        tick()
-        with copies[source].path.open("r+b") as file:
-            file.seek(span.start)
-            file.write(source.read(span.start, span.stop))
-
-    for copy in copies.values():
-        copy.path.touch()
-    tasks = (
-        Task(1, partial(copy_chunk, source, span))
-        for source in copies
-        for span in spans(source.size, s3.CHUNK_BYTES)
-    )
-    list(within(_CHUNKS_AT_ONCE, tasks, _CHUNKS_AT_ONCE))
-    return copies
 
 
 def source_of(entry: Entry, name: str, confine: Confine | None) -> Source:

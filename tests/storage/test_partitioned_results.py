@@ -17,6 +17,7 @@ from gpusort.formats.result_names import ResultForm
 from gpusort.storage import disk
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import open_draft, stamp_at
+from gpusort.storage.drafts.base import Target
 from gpusort.storage.place import Place
 from gpusort.storage.sources import files_at
 
@@ -177,7 +178,7 @@ def test_only_overwrite_replaces_partitions(can_exchange, tmp_path, monkeypatch)
 
 def test_a_later_attempt_knows_the_result_by_its_stamp(tmp_path):
     destination, stamps = Destination(Place.of(tmp_path / "out"), "out", True, False, True), []
-    with open_draft(destination, ResultForm("csv")) as draft:
+    with open_draft(Target(destination, ResultForm("csv"))) as draft:
         for folder in ("k=9", "k=10"):
             with draft.next_file(folder) as output:
                 output.append(b"n\n")

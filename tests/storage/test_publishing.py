@@ -17,6 +17,7 @@ from gpusort.formats.result_names import ResultForm
 from gpusort.storage import disk
 from gpusort.storage.destinations import Destination, DestinationExistsError
 from gpusort.storage.drafts import open_draft
+from gpusort.storage.drafts.base import Target
 from gpusort.storage.drafts.on_disk import remove_drafts
 from gpusort.storage.place import Place
 
@@ -59,8 +60,8 @@ def test_without_overwrite_the_second_of_two_sorts_fails(out, monkeypatch, kind)
     monkeypatch.setattr(Destination, "check", lambda _: [])
     destination = Destination(Place.of(out), "out", in_parts=kind == "parts", overwrite=False)
     with (
-        open_draft(destination, ResultForm("lines")) as first,
-        open_draft(destination, ResultForm("lines")) as second,
+        open_draft(Target(destination, ResultForm("lines"))) as first,
+        open_draft(Target(destination, ResultForm("lines"))) as second,
     ):
         for draft, text in ((first, b"first"), (second, b"second")):
             with draft.next_file() as output:
@@ -155,15 +156,16 @@ def test_the_next_sort_removes_a_killed_ones_draft_but_no_living_ones(source, ou
         from gpusort.storage.destinations import Destination
         from gpusort.formats.result_names import ResultForm
         from gpusort.storage.drafts import open_draft
+        from gpusort.storage.drafts.base import Target
         from gpusort.storage.place import Place
 
         destination = Destination(Place(sys.argv[1]), "out", in_parts=True)
-        with open_draft(destination, ResultForm("lines")) as draft:
+        with open_draft(Target(destination, ResultForm("lines"))) as draft:
             with draft.next_file():
                 os.kill(os.getpid(), signal.SIGKILL)
     """
     other = Destination(Place.of(out.with_name("other")), "other")
-    with open_draft(other, ResultForm("lines")):
+    with open_draft(Target(other, ResultForm("lines"))):
         (living,) = out.parent.iterdir()
         outcome = subprocess.run([sys.executable, "-c", killed_midway, out])
         assert (outcome.returncode, len(list(out.parent.iterdir()))) == (-signal.SIGKILL, 2)
@@ -183,7 +185,7 @@ def test_a_draft_without_a_lock_is_removed_once_it_is_old(source, out):
 
 def test_a_draft_that_was_taken_from_its_worker_cannot_be_published(out):
     destination = Destination(Place.of(out), "out", in_parts=True)
-    with open_draft(destination, ResultForm("lines"), owner="job-1") as draft:
+    with open_draft(Target(destination, ResultForm("lines")), owner="job-1") as draft:
         with draft.next_file() as output:
             output.append(b"late")
         with pytest.raises(FileNotFoundError):

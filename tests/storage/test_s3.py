@@ -7,21 +7,25 @@ import pytest
 from cutting_proxy import CuttingProxy, Fault
 from interfering import sort_and_meanwhile
 from object_store import UNLISTING, connect
+from processes import eventually
 
 from gpusort import OptionError, sort_file
 from gpusort.formats.input import SourceChangedError
 from gpusort.formats.result_names import ResultForm
+from gpusort.limits import Limits
 from gpusort.storage import s3 as requests
+from gpusort.storage import uploads
 from gpusort.storage.destinations import Destination, DestinationExistsError
 from gpusort.storage.drafts import open_draft, stamp_at
+from gpusort.storage.drafts.base import Target
 from gpusort.storage.place import Place
 from gpusort.storage.scratch import remove_abandoned
-from gpusort.storage.sources import download, files_at
+from gpusort.storage.sources import files_at
 
 pytestmark = pytest.mark.usefixtures("own_s3_client")
 
 LINES, SORTED = b"c\nb\na\n", b"a\nb\nc\n"
-LARGE = np.random.default_rng(0).bytes(2 * requests.CHUNK_BYTES + 1)
+LARGE = np.random.default_rng(0).bytes(2 * uploads.CHUNK_BYTES + 1)
 SIZES = pytest.mark.parametrize("data", [b"small", LARGE], ids=["one request", "multipart"])
 
 
@@ -35,7 +39,8 @@ def proxy(s3, monkeypatch):
 
 
 def publish(url, data, sources=(), claim=None, **how):
-    with open_draft(Destination(Place.of(url), url, **how), ResultForm("lines"), sources) as draft:
+    destination = Destination(Place.of(url), url, **how)
+    with open_draft(Target(destination, ResultForm("lines"), sources)) as draft:
         for own in data if how.get("in_parts") else [data]:
             with draft.next_file() as output:
                 output.append(own)
@@ -48,20 +53,19 @@ def unfinished_uploads(s3, folder):
     return [own for own in found if prefix in own["Key"]]
 
 
-def test_an_object_that_is_replaced_between_two_ranges(in_s3, tmp_path, monkeypatch):
-    monkeypatch.setattr(requests, "CHUNK_BYTES", 4)
-    monkeypatch.setattr("gpusort.storage.sources._CHUNKS_AT_ONCE", 1)
-    sources = files_at(Place.of(in_s3.put("in", b"11111111")), "in")
-    ticks = iter([lambda: None, partial(in_s3.put, "in", b"22222222")])
+def test_an_object_that_is_replaced_between_two_ranges(in_s3):
+    (source,) = files_at(Place.of(in_s3.put("in", b"11111111")), "in")
+    assert source.read(0, 4) == b"1111"
+    in_s3.put("in", b"22222222")
     with pytest.raises(SourceChangedError, match="'in' was replaced"):
-        download(sources, tmp_path, lambda: next(ticks)())
+        source.read(4, 8)
 
 
-def test_bodies_that_break_off_are_read_again(in_s3, proxy, tmp_path):
+def test_bodies_that_break_off_are_read_again(in_s3, proxy):
     in_s3.put("large", LARGE)
     (source,) = files_at(Place.of(in_s3.url), "folder")
     proxy.faults = [Fault(b"GET", down=100_000) for _ in range(4)]
-    assert download([source], tmp_path, lambda: None)[source].path.read_bytes() == LARGE
+    assert source.read(0, source.size) == LARGE
     assert not proxy.faults
 
 
@@ -113,16 +117,17 @@ def test_without_overwrite_parts_that_came_first_stay(in_s3):
 @pytest.mark.parametrize("is_under_way", [False, True])
 def test_the_parts_of_two_sorts_are_never_mixed_unmarked(in_s3, monkeypatch, is_under_way):
     """A second sort runs from start to end just before the first one's last part."""
-    monkeypatch.setattr("gpusort.storage.drafts.in_s3._UPLOADS_AT_ONCE", 1)
-    name = "_call" if is_under_way else "send"
-    original = getattr(requests.Upload, name)
+    monkeypatch.setattr("gpusort.storage.drafts.in_s3._REQUESTS_AT_ONCE", 1)
+    name = "_call" if is_under_way else "commit"
+    original = getattr(uploads.Upload, name)
 
     def after_a_rival(upload, *given, **named):
-        if upload.url.endswith("part-00001.txt"):
+        is_commit = not is_under_way or given[0] == "complete_multipart_upload"
+        if is_commit and upload.url.endswith("part-00001.txt"):
             publish(in_s3.url, [b"rival"], in_parts=True)
         return original(upload, *given, **named)
 
-    monkeypatch.setattr(requests.Upload, name, after_a_rival)
+    monkeypatch.setattr(uploads.Upload, name, after_a_rival)
     with pytest.raises(DestinationExistsError, match="Another sort"):
         publish(in_s3.url, [b"1", b"2"], in_parts=True)
     spoiled = {"part-00001.txt": b"2", "_UNFINISHED": b""} if is_under_way else {}
@@ -141,28 +146,39 @@ def test_an_object_that_changes_after_it_was_fetched_gives_the_first_version(ope
     assert in_s3.contents() == {"in.txt": b"new\n", "out.txt": SORTED}
 
 
-def test_an_upload_has_no_more_parts_than_s3_takes(in_s3, proxy, monkeypatch):
-    for size in (78 * 2**30, 79 * 2**30, 5 * 2**40):
-        assert 5 * 2**20 <= requests.chunk_bytes(size) <= 5 * 2**30
-        assert requests.chunk_bytes(size) * 10_000 >= size
-    monkeypatch.setattr(requests, "_MOST_CHUNKS", 2)
-    publish(in_s3 / "out", LARGE)
-    assert sum("partNumber=" in head for head in proxy.heads) == 2
-    assert in_s3.contents() == {"out": LARGE}
+def test_an_upload_has_no_more_parts_than_s3_takes():
+    position = count = 0
+    while position < 5 * 2**40:
+        number, span = uploads.chunk_at(position)
+        assert (number, span.start) == (count, position)
+        assert uploads.chunk_at(span.stop - 1) == (number, span)
+        assert 5 * 2**20 <= len(span) <= 5 * 2**30
+        position, count = span.stop, count + 1
+    assert count <= 10_000
+
+
+def test_a_result_goes_up_while_it_is_written_and_leaves_no_copy(s3, in_s3, proxy, tmp_path):
+    destination = Destination(Place.of(in_s3 / "out"), "out")
+    limits, chunk = Limits(spill_dir=tmp_path), bytes(uploads.CHUNK_BYTES)
+    with open_draft(Target(destination, ResultForm("lines"), limits=limits)) as draft:
+        with draft.next_file() as output:
+            output.append(chunk + chunk)
+            eventually(lambda: any("partNumber=2" in head for head in proxy.heads))
+            output.append(b"end")
+        assert in_s3.contents() == {}
+        draft.publish()
+    assert in_s3.contents() == {"out": chunk + chunk + b"end"}
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_upload_of_a_killed_process_is_aborted_by_the_next(s3, in_s3, tmp_path):
     (folder := tmp_path / "gpusort-scratch-1").mkdir()
     (folder / "lock").touch()
-    (file := folder / "result").write_bytes(LARGE)
-
-    def start_the_next():
-        assert len(unfinished_uploads(s3, in_s3)) == 1
-        remove_abandoned(tmp_path)
-        assert not unfinished_uploads(s3, in_s3)
-
-    with pytest.raises(FileNotFoundError):
-        requests.Upload(in_s3 / "out", "1", notes=folder, before_commit=start_the_next).send(file)
+    upload = uploads.Upload(in_s3 / "out", "1", notes=Place.of(folder))
+    upload.begin(uploads.Staged(upload.url))
+    assert len(unfinished_uploads(s3, in_s3)) == 1
+    remove_abandoned(tmp_path)
+    assert not unfinished_uploads(s3, in_s3)
     assert (in_s3.contents(), list(tmp_path.iterdir())) == ({}, [])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.parquet as pq
 
+from gpusort.formats.input import Input
 from gpusort.formats.parquet.leaves import Leaf
 from gpusort.formats.parquet.page_input import ChunkPages
 from gpusort.formats.parquet.page_values import Integers
@@ -18,7 +19,7 @@ class BatchSizes:
     """Sizes are known for spans of rows, and a batch is charged for every span that it touches."""
 
     def __init__(
-        self, file: int, group: pq.RowGroupMetaData, leaves: Sequence[Leaf], most_bytes: int
+        self, file: Input, group: pq.RowGroupMetaData, leaves: Sequence[Leaf], most_bytes: int
     ) -> None:
         self._rows, self._most_bytes = group.num_rows, most_bytes
         self._row_bytes = sum(leaf.value_bytes for leaf in leaves if not leaf.varies)

@@ -49,10 +49,10 @@ class Bounds:
     def least_room(self, group: pq.RowGroupMetaData, leaves: Sequence[Leaf]) -> int:
         decoding = measuring = 0
         precision = _SHORT_ROW_BYTES // max(1, sum(leaf.varies for leaf in leaves))
-        with self._source.open() as file:
+        with self._source.kept_open() as file:
             for leaf in leaves:
                 metadata = group.column(leaf.column)
-                chunk = ChunkPages(file.fileno(), metadata)
+                chunk = ChunkPages(file, metadata)
                 if not (pages := chunk.headers()):
                     continue
                 # A small chunk touches only the start of its buffer.
@@ -86,15 +86,15 @@ class Bounds:
         encodings = chunk.encodings
         if "DELTA_BYTE_ARRAY" in encodings:
             # The size statistics are no help here, since pyarrow leaves repeated values out.
-            with self._source.open() as file:
-                pages = ChunkPages(file.fileno(), chunk)
+            with self._source.kept_open() as file:
+                pages = ChunkPages(file, chunk)
                 return _prefixed_bytes(pages, leaf._replace(is_string=True))
         if not any("DICTIONARY" in encoding for encoding in encodings):
             return stored
         if noted := self._statistics.text_bytes(chunk):
             return max(noted, stored)  # a dictionary may have entries that no row uses
-        with self._source.open() as file:
-            return stored + int(chunk.num_values * _longest_entry(ChunkPages(file.fileno(), chunk)))
+        with self._source.kept_open() as file:
+            return stored + int(chunk.num_values * _longest_entry(ChunkPages(file, chunk)))
 
     def _dictionary_room(self, chunk: pq.ColumnChunkMetaData, pages: list[Page], leaf: Leaf) -> int:
         """pyarrow adds values that are not codes to the dictionary, which every batch has whole."""

@@ -46,7 +46,7 @@ class Dataset:
         device_room: float = 0,
     ) -> None:
         """Where the devices can decode `pages`, each has the `device_room`."""
-        name, few = inputs[0].name, min(threads, _FOOTER_THREADS)
+        name, few = inputs[0].name, max(min(threads, _FOOTER_THREADS), inputs[0].reads_at_once)
         footers = in_batches(FooterReader().of, inputs, few)
         least_room = _LEAST_ROOM + _LEAF_ROOM * max(own.start.leaves for own in footers)
         if pages and device_room >= least_room and spec.output_format in (None, "parquet"):

@@ -113,8 +113,8 @@ class Decoder:
     ) -> Iterator[pa.RecordBatch]:
         metadata, numbers = self.file.groups[group], [leaf.column for leaf in leaves]
         # pyarrow holds the batch before and two copies of this one, which must fit in twice `most`.
-        with self.file.source.open() as raw:
-            sizes = BatchSizes(raw.fileno(), metadata, leaves, 2 * most // 3)
+        with self.file.source.kept_open() as raw:
+            sizes = BatchSizes(raw, metadata, leaves, 2 * most // 3)
         done = 0
         with self.file.open(self._projection.coded_leaves, BUFFER_BYTES) as reader:
             for batch in reader.iter_batches(sizes.rows_from(0), [group], numbers, threads):

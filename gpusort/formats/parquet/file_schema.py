@@ -100,6 +100,7 @@ def open_reader(
     metadata: pq.FileMetaData | None,
     coded: Sequence[int],
     buffer_size: int = 0,
+    joins_reads: bool = False,
 ) -> pq.ParquetReader:
     """Given the `metadata`, it reads no footer. With a `buffer_size`, it reads a page at a time."""
     reader = pq.ParquetReader()
@@ -107,7 +108,7 @@ def open_reader(
         file,
         metadata=metadata,
         read_dictionary=coded,
-        pre_buffer=False,
+        pre_buffer=joins_reads,
         page_checksum_verification=True,
         buffer_size=buffer_size,
         arrow_extensions_enabled=True,

@@ -55,8 +55,9 @@ class ParquetInput:
 
     @contextmanager
     def open(self, coded: Sequence[int], buffer_size: int = 0) -> Iterator[pq.ParquetReader]:
-        with pa.OSFile(self.source.descriptor()) as file:
-            yield open_reader(file, self.footer.metadata, coded, buffer_size)
+        joins_reads = not (self.source.is_local or buffer_size)
+        with self.source.arrow_file() as file:
+            yield open_reader(file, self.footer.metadata, coded, buffer_size, joins_reads)
 
     def _unchecked_groups(self) -> list[pq.RowGroupMetaData]:
         metadata = self.footer.metadata
@@ -129,8 +130,8 @@ class ParquetInput:
             max((own.column(leaf) for own in groups), key=attrgetter("total_compressed_size"))
             for leaf in leaves
         ]
-        with reading(self.source, self.schema.arrow[column].name), self.source.open() as file:
-            return [layout_of(file.fileno(), chunk) for chunk in chunks]
+        with reading(self.source, self.schema.arrow[column].name), self.source.kept_open() as file:
+            return [layout_of(file, chunk) for chunk in chunks]
 
     def _telling_groups(self) -> list[pq.RowGroupMetaData]:
         """Some with rows, among which is each leaf's largest chunk."""

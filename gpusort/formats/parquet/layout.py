@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 from gpusort.devices.pages.kinds import DATA_PAGE_V2, RLE
+from gpusort.formats.input import Input
 from gpusort.formats.parquet.page_input import ChunkPages
 
 DICTIONARY = "RLE_DICTIONARY"
@@ -37,7 +38,7 @@ class Layout(NamedTuple):
     bloom_error: float | None = None  # the rate of false positives, if it has a bloom filter
 
 
-def layout_of(file: int, chunk: pq.ColumnChunkMetaData) -> Layout:
+def layout_of(file: Input, chunk: pq.ColumnChunkMetaData) -> Layout:
     """The footer does not tell all, so the header of the first data page is read too."""
     page = ChunkPages(file, chunk).first_data_page()
     encodings = chunk.encodings

@@ -1,6 +1,5 @@
 """Finding and decompressing the pages of a column chunk, which pyarrow does not show."""
 
-import os
 import struct
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from gpusort.devices.pages.kinds import (
     RLE,
     RLE_DICTIONARY,
 )
+from gpusort.formats.input import Input
 from gpusort.formats.parquet import thrift
 
 # Field numbers of parquet.thrift's PageHeader.
@@ -61,7 +61,7 @@ def first_byte(chunk: pq.ColumnChunkMetaData) -> int:
 
 
 class ChunkPages:
-    def __init__(self, file: int, chunk: pq.ColumnChunkMetaData) -> None:
+    def __init__(self, file: Input, chunk: pq.ColumnChunkMetaData) -> None:
         self._file, self._codec, self._values = file, chunk.compression, chunk.num_values
         self._start = first_byte(chunk)
 
@@ -87,7 +87,7 @@ class ChunkPages:
 
     def load(self, page: Page, max_levels: tuple[int, int] = (0, 0)) -> list[memoryview]:
         """The page's repetition levels, definition levels and values, all still encoded."""
-        data = memoryview(os.pread(self._file, page.stored_bytes, page.offset))
+        data = memoryview(self._file.read(page.offset, page.offset + page.stored_bytes))
         if page.kind == DATA_PAGE_V2:
             middle = _count(page.details, 6)
             end = middle + _count(page.details, 5)
@@ -119,7 +119,7 @@ class ChunkPages:
             raise pa.ArrowInvalid("a page lies outside the file")
         for size in _HEADER_BYTES:
             try:
-                fields, length = thrift.decode_from(os.pread(self._file, size, offset), 0)
+                fields, length = thrift.decode_from(self._file.read(offset, offset + size), 0)
             except thrift.TruncatedError:
                 continue
             except thrift.ThriftError:

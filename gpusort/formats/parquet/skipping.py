@@ -6,7 +6,7 @@ drawn from the result's rows, so a frequent one counts as often as it occurs.
 
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import ceil
@@ -48,10 +48,17 @@ class _Bounds:
         return (read / len(values) + self.unknown) / len(self.groups)
 
 
-def clustering(
-    columns: Sequence[str], inputs: Sequence[Input], results: Sequence[Input], limits: Limits
+def clustering_of(
+    columns: Sequence[str], inputs: Sequence[Input], limits: Limits
+) -> Callable[[Sequence[Input]], list[Clustering]]:
+    """A function of the results, which may have replaced the inputs by the time it is called."""
+    return partial(_clustering, columns, _bounds(inputs, columns), limits)
+
+
+def _clustering(
+    columns: Sequence[str], before: dict[str, _Bounds], limits: Limits, results: Sequence[Input]
 ) -> list[Clustering]:
-    before, after, found = _bounds(inputs, columns), _bounds(results, columns), []
+    after, found = _bounds(results, columns), []
     threads = min(usable_cores(), ceil(limits.host_bytes() / (2 * LEAST_HOST_BYTES)))
     for column in columns:
         groups = after[column].groups
@@ -65,15 +72,15 @@ def clustering(
                 after=after[column].share_read(values),
             )
         )
-    return found
+    return found if any(own["after"] is not None for own in found) else []
 
 
 def _bounds(files: Sequence[Input], columns: Sequence[str]) -> dict[str, _Bounds]:
     bounds = {column: _Bounds() for column in columns}
     for file in files:
         try:
-            with file.pinned() as path:
-                metadata = pq.read_metadata(path)
+            with file.arrow_file() as opened:
+                metadata = pq.read_metadata(opened)
         except (pa.ArrowException, OSError):  # such as CSV, or a type that pyarrow does not know
             return {column: _Bounds() for column in columns}
         leaves = {metadata.schema.column(leaf).path: leaf for leaf in range(metadata.num_columns)}
@@ -119,7 +126,7 @@ def _comparable(values: pa.Array) -> list[Any]:
 def _draw(column: str, group: tuple[Input, int, int]) -> list[Any]:
     """Values at even steps through a row group."""
     file, number, leaf = group
-    with file.pinned() as path, pq.ParquetFile(path, buffer_size=_BYTES_AT_ONCE) as opened:
+    with file.arrow_file() as raw, pq.ParquetFile(raw, buffer_size=_BYTES_AT_ONCE) as opened:
         chunk = opened.metadata.row_group(number).column(leaf)
         step = ceil(chunk.num_values / _VALUES_FROM_EACH)
         rows = ceil(_BYTES_AT_ONCE * chunk.num_values / max(1, chunk.total_uncompressed_size))

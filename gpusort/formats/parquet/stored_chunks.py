@@ -92,7 +92,8 @@ def rewritten(paged: PagedColumns, rows: pa.RecordBatch, device: Device) -> tupl
 
 
 def _read(source: Input, position: int, start: int, chunk: Array) -> None:
-    with _small_reads if chunk.size < _SMALL_READ_BYTES else nullcontext():
+    is_quick = source.is_local and chunk.size < _SMALL_READ_BYTES
+    with _small_reads if is_quick else nullcontext():
         source.read_into(position + start, chunk)
 
 

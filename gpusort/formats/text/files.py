@@ -1,6 +1,5 @@
 """A job's text files as plain UTF-8 that can be read anywhere."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -108,7 +107,9 @@ def _opened(inputs: Sequence[Input], job: Job) -> Iterator[_Opened]:
     def is_small_and_packed(own: _Opened) -> bool:
         return bool(own.compression) and own.source.size < min(LEAST_PARALLEL_BYTES, most_held)
 
-    for are_small, group in groupby(map(look, inputs), is_small_and_packed):
+    looks = (Task(0, partial(look, file)) for file in inputs)
+    opened = within(0, looks, min(len(inputs), inputs[0].reads_at_once))
+    for are_small, group in groupby(opened, is_small_and_packed):
         if are_small and threads > 1:
             tasks = (Task(most_held, partial(with_blocks, own)) for own in group)
             yield from within(room // 2, tasks, threads)
@@ -118,6 +119,6 @@ def _opened(inputs: Sequence[Input], job: Job) -> Iterator[_Opened]:
 
 def _ends_of(file: Input, start: int, stop: int) -> tuple[bytes, bytes]:
     """The first bytes and the last one, at the cost of opening the file once."""
-    with file.open() as own:
-        head = os.pread(own.fileno(), min(source.HEAD_BYTES, stop - start), start)
-        return head, os.pread(own.fileno(), 1, stop - 1) if head else b""
+    with file.kept_open() as own:
+        head = own.read(start, min(start + source.HEAD_BYTES, stop))
+        return head, own.read(stop - 1, stop) if head else b""

@@ -57,6 +57,16 @@ def parsing_bytes(size: int, marks: int) -> int:
     return _FOR_BYTE * size + _FOR_MARK * marks
 
 
+def next_break(dialect: Dialect, file: TextFile, position: int) -> int:
+    """The first place after this one at which a scan may begin, or else the file's end."""
+    size = WINDOW_BYTES
+    while position < file.stop:
+        if found := dialect.next_break(file.read(position, position + size).tobytes()):
+            return position + found
+        position, size = position + size, min(2 * size, source.LINE_END_BYTES)
+    return file.stop
+
+
 class Scanner:
     def __init__(
         self, dialect: Dialect, job: Job, uploads: Uploads, block_bytes: int, safe_bytes: int
@@ -100,29 +110,28 @@ class Scanner:
 
     def _cut(self, whole: Span, size: int) -> Iterator[Span]:
         file, start, end = whole
-        while start < end:
-            is_first = start == file.start and not file.bytes_before
-            own_size = min(size, _FIRST_BLOCK_BYTES) if is_first else size
-            stop = min(end, self._next_break(file, start + own_size - 1))
-            yield Span(file, start, stop)
-            start = stop
+        is_first = start == file.start and not file.bytes_before
+        aims = range(start + (min(size, _FIRST_BLOCK_BYTES) if is_first else size), end, size)
 
-    def _next_break(self, file: TextFile, position: int) -> int:
-        size = WINDOW_BYTES
-        while position < file.stop:
-            if found := self.dialect.next_break(file.read(position, position + size).tobytes()):
-                return position + found
-            position, size = position + size, min(2 * size, source.LINE_END_BYTES)
-        return file.stop
+        def break_after(aim: int) -> int:
+            """A long line may already have led past it."""
+            return start if aim <= start else next_break(self.dialect, file, aim - 1)
+
+        tasks = (Task(0, partial(break_after, aim)) for aim in aims)
+        for stop in chain(within(0, tasks, min(len(aims), file.source.reads_at_once) or 1), [end]):
+            if start < (stop := min(stop, end)):
+                yield Span(file, start, stop)
+                start = stop
 
     def _tasks(
         self, counted: Iterable[tuple[Span, ByteCounts | None]]
     ) -> Iterator[Task[list[Stretch]]]:
         """What the counts tell is judged at once, since threads would only wait for the GIL. Those
-        stretches just keep their place in the order, a block's worth at a time."""
+        stretches just keep their place in the order, a block's worth at a time. Only a tail that
+        lies in S3 is worth a thread."""
         judged, size = list[Stretch](), 0
         for span, found in counted:
-            stretch = self._by_counts(span, found) if found else None
+            stretch = self._by_counts(span, found) if found and span.file.source.is_local else None
             is_judged = stretch is not None and not self._is_dense(stretch)
             if judged and (not is_judged or size >= self.block_bytes):
                 yield Task(0, judged.copy)
@@ -137,7 +146,7 @@ class Scanner:
     def _scan_or_divide(self, span: Span, found: ByteCounts | None) -> list[Stretch]:
         """Few, large stretches are quicker, so only one that turns out dense is cut up."""
         with self.job.timeline.span("read"):
-            whole = self._scan(span, found)
+            whole = (found and self._by_counts(span, found)) or self._scan(span, found)
             if not self._is_dense(whole):
                 return [whole]
             return [self._scan(part, None) for part in self._cut(span, self._safe_bytes)]

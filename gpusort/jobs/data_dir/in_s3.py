@@ -8,8 +8,12 @@ from collections.abc import Iterable, Mapping
 from gpusort.jobs.data_dir.base import DATASET_PREFIX, FORMAT_VERSION, DataDir, is_ours, remove
 from gpusort.jobs.dataset import DatasetRecord
 from gpusort.jobs.record import StoredInput
+from gpusort.parallel import in_parallel
 from gpusort.storage.place import Place
 from gpusort.storage.sources import Source, files_at
+from gpusort.storage.uploads import abort_noted, upload_file
+
+_REMOVALS_AT_ONCE = 16
 
 
 class S3DataDir(DataDir):
@@ -18,7 +22,7 @@ class S3DataDir(DataDir):
 
     def keep(self, job_id: str) -> None:
         for path in (self.uploads / job_id).iterdir():
-            (self.root / f"jobs/{job_id}/{path.name}").upload(path)
+            upload_file(path, self.root / f"jobs/{job_id}/{path.name}")
         remove(self.uploads / job_id)
 
     def source(self, stored: StoredInput) -> Source:
@@ -40,8 +44,9 @@ class S3DataDir(DataDir):
 
     def remove(self, stored_folder: str) -> None:
         with contextlib.suppress(OSError):
-            for entry in (self.root / stored_folder).objects():
-                entry.place.remove()
+            objects = [entry.place for entry in (self.root / stored_folder).objects()]
+            abort_noted(objects)
+            in_parallel(Place.remove, objects, _REMOVALS_AT_ONCE)
 
     def untouched_jobs(self, seconds: float) -> Iterable[str]:
         return _untouched(self.root / "jobs", seconds)

@@ -13,6 +13,7 @@ from gpusort.jobs.record import StoredInput
 from gpusort.storage.disk import sync
 from gpusort.storage.place import Place
 from gpusort.storage.sources import Source
+from gpusort.storage.uploads import NOTE_SUFFIX, abort_noted
 
 
 class FolderDataDir(DataDir):
@@ -53,7 +54,10 @@ class FolderDataDir(DataDir):
         sync(path, *path.parents[: 2 if was_uploaded else 3])
 
     def remove(self, stored_folder: str) -> None:
-        remove((self.root / stored_folder).path)
+        path = (self.root / stored_folder).path
+        with contextlib.suppress(OSError):
+            abort_noted(map(Place.of, path.rglob(f"*{NOTE_SUFFIX}")))
+        remove(path)
 
     def untouched_jobs(self, seconds: float) -> Iterable[str]:
         return (folder.name for folder in untouched(self.jobs, seconds))

@@ -20,6 +20,7 @@ from gpusort.storage.delta.log import open_log, reading_log, reason_for
 from gpusort.storage.delta.partitions import Partition
 from gpusort.storage.delta.snapshot import Snapshot
 from gpusort.storage.place import Place
+from gpusort.storage.uploads import ABSENT, Upload
 
 _STAMP = "gpusortRewrite"  # in the commit's metadata
 # deltalake has one class for conflicts and for the store's failures, and only its words differ.
@@ -137,9 +138,9 @@ def _has_hard_links(folder: Path) -> bool:
 def _has_conditional_writes(root: Place) -> bool:
     """Some servers pass over the condition without a word, so only a try can tell."""
     probe = root / f".gpusort-{secrets.token_hex(8)}.probe"
-    s3.Upload(probe.url, "first", replaces=s3.ABSENT).send_bytes(b"")
+    Upload(probe.url, "first", replaces=ABSENT).send_bytes(b"")
     try:
-        s3.Upload(probe.url, "second", replaces=s3.ABSENT).send_bytes(b"")
+        Upload(probe.url, "second", replaces=ABSENT).send_bytes(b"")
     except s3.ConflictError:
         return True
     finally:

@@ -1,14 +1,15 @@
-"""A table's new files, which wait in a draft's folder until all its partitions are sorted."""
+"""A table's new files, which wait in a folder or as uploads until all its partitions are sorted."""
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from gpusort.formats.input import Input
 from gpusort.formats.output import Output, Results, blaming, new_file
-from gpusort.parallel import Task, within
-from gpusort.storage import disk, s3
+from gpusort.limits import Limits
+from gpusort.parallel import in_parallel
+from gpusort.storage import disk
 from gpusort.storage.delta.columns import indexed_columns
 from gpusort.storage.delta.commit import NewFile, TableChangedError, check_commits_are_safe, commit
 from gpusort.storage.delta.partitions import Partition, file_schema, folder_of
@@ -16,41 +17,55 @@ from gpusort.storage.delta.snapshot import Snapshot
 from gpusort.storage.delta.statistics import file_statistics
 from gpusort.storage.drafts.base import Claim
 from gpusort.storage.drafts.on_disk import draft_folder
+from gpusort.storage.place import Place
 from gpusort.storage.scratch import scratch_folder
+from gpusort.storage.sources import Source
 from gpusort.storage.tables import DELTA_LOG
+from gpusort.storage.uploader import Uploader
+from gpusort.storage.uploads import Staged, Upload, abort
 
-_UPLOADS_AT_ONCE = 2
+_COPIED_BYTES = 2**22
 
 
 class TableDraft:
-    def __init__(self, table: Snapshot, folder: Path) -> None:
+    def __init__(
+        self, table: Snapshot, folder: Path, limits: Limits, tick: Callable[[], None]
+    ) -> None:
+        """`tick` is called as the work goes on, and stops it by raising."""
         self._table, self._folder, self._stamp = table, folder, secrets.token_hex(16)
         self._blamed = table.root.path if table.root.is_local else folder.resolve().parent
-        self.files: dict[Path, Partition] = {}
+        self._uploader, self._tick = Uploader(limits, tick), tick
+        self._files: dict[Path, NewFile] = {}
 
     @property
     def size(self) -> int:
-        """Until it is published."""
-        return sum(file.stat().st_size for file in self.files)
+        return sum(file.size for file in self._files.values())
+
+    def as_inputs(self) -> list[Input]:
+        """Once it is published."""
+        return [
+            Source(own.place, own.place.name, own.size).as_input() for own in self._files.values()
+        ]
 
     def results_for(self, partition: Partition) -> Results:
-        def next_file(_folder: str) -> AbstractContextManager[Output]:
-            path = self._folder / f"part-{len(self.files):05}-{self._stamp}.parquet"
-            self.files[path] = partition
-            return new_file(path, self._blamed)
+        @contextmanager
+        def next_file(_folder: str) -> Iterator[Output]:
+            path = self._folder / f"part-{len(self._files):05}-{self._stamp}.parquet"
+            with new_file(path, self._blamed) as output:
+                yield output
+            if self._table.files:  # or else nothing will be published
+                self._add(path, partition)
 
         return next_file
 
-    def publish(
-        self, partitions: Sequence[Partition], claim: Claim | None, tick: Callable[[], None]
-    ) -> None:
-        """`tick` is called as the work goes on, and stops it by raising."""
-        new_files = self._described(tick)
+    def publish(self, partitions: Sequence[Partition], claim: Claim | None) -> None:
+        new_files = self._files
         try:
             if self._table.root.is_local:
-                self._move(new_files, tick)
+                self._move(new_files, self._tick)
             else:
-                self._upload(new_files, tick)
+                self._uploader.finish()
+                in_parallel(self._commit_upload, self._uploader.staged)
             if claim:
                 claim(self._stamp)
         except BaseException:
@@ -62,19 +77,32 @@ class TableDraft:
             _remove(new_files)
             raise
 
-    def _described(self, tick: Callable[[], None]) -> dict[Path, NewFile]:
+    def close(self) -> None:
+        self._uploader.close()
+        abort(self._uploader.staged)
+
+    def _add(self, path: Path, partition: Partition) -> None:
+        """A file leaves for S3 as soon as its statistics are read."""
         table, schema = self._table, file_schema(self._table)
         physical_names = dict(zip(table.data_columns, schema.names, strict=True))
         indexed = {
             physical_names[own] for own in indexed_columns(table.data_columns, table.settings)
         }
-        described = {}
-        for path, partition in self.files.items():
-            tick()
-            place = folder_of(partition, table) / path.name
-            statistics = file_statistics(path, schema, indexed)
-            described[path] = NewFile(place, path.stat().st_size, partition, statistics)
-        return described
+        place, statistics = (
+            folder_of(partition, table) / path.name,
+            file_statistics(path, schema, indexed),
+        )
+        self._files[path] = NewFile(place, path.stat().st_size, partition, statistics)
+        if not place.is_local:
+            upload = Upload(place.url, self._stamp, notes=Place.of(self._folder))
+            with self._uploader.new_file(upload) as output, path.open("rb") as file:
+                while block := file.read(_COPIED_BYTES):
+                    output.append(block)
+            path.unlink()
+
+    def _commit_upload(self, staged: Staged) -> None:
+        self._tick()
+        Upload(staged.url, self._stamp).commit(staged)
 
     def _move(self, new_files: dict[Path, NewFile], tick: Callable[[], None]) -> None:
         """They are on the disk before the log names them, and as private as the old ones."""
@@ -90,26 +118,19 @@ class TableDraft:
                     path.rename(folder / path.name)
             disk.sync(*{file.place.parent.path for file in new_files.values()})
 
-    def _upload(self, new_files: dict[Path, NewFile], tick: Callable[[], None]) -> None:
-        def send(path: Path) -> None:
-            url = new_files[path].place.url
-            s3.Upload(url, self._stamp, notes=self._folder, tick=tick).send(path)
-
-        tasks = (Task(1, partial(send, path)) for path in new_files)
-        list(within(_UPLOADS_AT_ONCE, tasks, _UPLOADS_AT_ONCE))
-
 
 @contextmanager
-def open_table_draft(table: Snapshot, spill_dir: Path | None, owner: str) -> Iterator[TableDraft]:
+def open_table_draft(
+    table: Snapshot, limits: Limits, owner: str, tick: Callable[[], None]
+) -> Iterator[TableDraft]:
     """On a disk it is a hidden folder beside the table's log, which readers pass over."""
-    if table.root.is_local:
-        with draft_folder(table.root / DELTA_LOG, owner) as (_, folder):
-            check_commits_are_safe(table, folder)
-            yield TableDraft(table, folder)
-    else:
-        with scratch_folder(spill_dir) as folder:
-            check_commits_are_safe(table, folder)
-            yield TableDraft(table, folder)
+    with ExitStack() as cleanup:
+        if table.root.is_local:
+            _, folder = cleanup.enter_context(draft_folder(table.root / DELTA_LOG, owner))
+        else:
+            folder = cleanup.enter_context(scratch_folder(limits.spill_dir))
+        check_commits_are_safe(table, folder)
+        yield cleanup.enter_context(closing(TableDraft(table, folder, limits, tick)))
 
 
 def _remove(new_files: dict[Path, NewFile]) -> None:

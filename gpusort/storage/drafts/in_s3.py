@@ -1,49 +1,87 @@
-"""A draft in the spill folder, from where an upload publishes it."""
+"""A draft in S3: uploads that are under way as it is written, and are committed to publish it."""
 
-import secrets
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from secrets import token_hex
 
-from gpusort.formats.input import SourceChangedError
-from gpusort.parallel import Task, in_parallel, within
+from gpusort.formats.input import Input, SourceChangedError
+from gpusort.formats.output import Output
+from gpusort.parallel import in_parallel
 from gpusort.storage import s3
 from gpusort.storage.destinations import DestinationExistsError
-from gpusort.storage.drafts.base import Claim, Draft
-from gpusort.storage.parts import UNFINISHED, is_part
+from gpusort.storage.drafts.base import Claim, Draft, HandedOver, Target, folder_of
+from gpusort.storage.parts import UNFINISHED, is_part, is_unnumbered_part, unnumbered_part
+from gpusort.storage.place import Entry, Place
+from gpusort.storage.sources import Source
+from gpusort.storage.uploader import Uploader
+from gpusort.storage.uploads import ABSENT, Staged, Upload, abort
 
-_UPLOADS_AT_ONCE, _CHECKS_AT_ONCE = 2, 16
+_REQUESTS_AT_ONCE = 16
 
 
 class S3Draft(Draft):
-    def publish(self, claim: Claim | None = None, tick: Callable[[], None] = lambda: None) -> None:
-        destination, stamp = self._destination, secrets.token_hex(16)
+    def __init__(self, target: Target, folder: Path, notes: Place, stamp: str) -> None:
+        """Drafts that hand parts to each other have one `stamp`."""
+        super().__init__(target, folder)
+        self._upload = Upload(target.destination.place.url, stamp, notes=notes)
+        self._uploader = Uploader(target.limits, target.tick)
+        self._staged: dict[str, Staged] = {}
+        self.knows_numbers = True  # of its parts; if not, another draft will give them theirs
+
+    def close(self) -> None:
+        """Its own uploads are aborted, unless they were committed or handed over."""
+        self._uploader.close()
+        abort(self._uploader.staged)
+
+    def publish(self, claim: Claim | None = None) -> None:
+        destination = self._destination
 
         def before_commit() -> None:
             self._check_destination()
             if claim:
-                claim(stamp)
+                claim(self._upload.stamp)
 
-        upload = s3.Upload(
-            destination.place.url,
-            stamp,
-            replaces=None if destination.overwrite else s3.ABSENT,
-            notes=self._folder,
-            tick=tick,
-            before_commit=before_commit,
-        )
+        self._uploader.finish()
+        replaces = None if destination.overwrite else ABSENT
+        upload = replace(self._upload, replaces=replaces, before_commit=before_commit)
         if destination.in_parts:
-            self._send_parts(upload)
+            self._commit_parts(upload)
         elif self._replaced_sources:
-            self._send_in_place(upload)
+            self._commit_in_place(upload)
         else:
-            self._send_file(upload)
+            self._commit_file(upload)
+
+    def hand_over(self) -> list[HandedOver]:
+        self._uploader.finish()
+        self._uploader.staged.clear()
+        return [
+            HandedOver(folder_of(name), own.size, staged=own) for name, own in self._staged.items()
+        ]
+
+    def as_inputs(self) -> list[Input]:
+        places = {self._place_of(name): size for name, size in self._sizes.items()}
+        return [Source(place, place.name, size).as_input() for place, size in places.items()]
+
+    @contextmanager
+    def _new_file(self, name: str) -> Iterator[Output]:
+        place = self._place_of(name if self.knows_numbers else unnumbered_part(token_hex(8)))
+        upload = replace(self._upload, url=place.url)
+        with self._uploader.new_file(upload, may_keep=not name) as output:
+            self._staged[name] = self._uploader.staged[-1]
+            yield output
+
+    def _take_over(self, name: str, part: HandedOver) -> None:
+        assert part.staged is not None
+        self._staged[name] = part.staged
 
     @property
     def _blamed(self) -> Path:
         return self._folder.resolve().parent
+
+    def _place_of(self, name: str) -> Place:
+        return self._destination.place / name if name else self._destination.place
 
     def _check_destination(self) -> None:
         """The upload's condition asks the same in one step, but some servers ignore conditions."""
@@ -52,20 +90,20 @@ class S3Draft(Draft):
             if etags != [source.etag]:
                 raise SourceChangedError.of(source.name, "replaced")
 
-    def _send_file(self, upload: s3.Upload) -> None:
+    def _commit_file(self, upload: Upload) -> None:
         try:
-            upload.send(self._result)
+            upload.commit(self._staged[""])
         except s3.ConflictError:
             raise self._destination.exists_error() from None
 
-    def _send_in_place(self, upload: s3.Upload) -> None:
+    def _commit_in_place(self, upload: Upload) -> None:
         source = self._replaced_sources[0]
         try:
-            replace(upload, replaces=source.etag).send(self._result)
+            replace(upload, replaces=source.etag).commit(self._staged[""])
         except s3.ConflictError:
             raise SourceChangedError.of(source.name, "replaced") from None
 
-    def _send_parts(self, upload: s3.Upload) -> None:
+    def _commit_parts(self, upload: Upload) -> None:
         """S3 cannot rename a folder, so a marker says that this one is not yet whole. The folder
         belongs to the sort whose stamp the marker has."""
         destination = self._destination
@@ -78,45 +116,58 @@ class S3Draft(Draft):
             marker.remove()
             raise destination.exists_error()
         try:
-            self._replace_parts(upload)
+            self._replace_parts()
         except DestinationExistsError:
             # A part that was under way may have landed in the other sort's finished result.
             if upload.stamp in self._part_stamps():
                 with suppress(s3.ConflictError):
-                    s3.Upload(marker.url, upload.stamp, replaces=s3.ABSENT).send_bytes(b"")
+                    Upload(marker.url, upload.stamp, replaces=ABSENT).send_bytes(b"")
             raise
         marker.remove()
 
-    def _replace_parts(self, upload: s3.Upload) -> None:
-        folder = self._destination.place
+    def _replace_parts(self) -> None:
+        folder, stamp = self._destination.place, self._upload.stamp
         taken = DestinationExistsError(
             f"Another sort has begun to write {self._destination.given!r}. "
             "Name another destination, or sort again after it."
         )
 
         def check_marker() -> None:
-            if s3.stamp_of((folder / UNFINISHED).url) != upload.stamp:
+            self._target.tick()
+            if s3.stamp_of((folder / UNFINISHED).url) != stamp:
                 raise taken
 
-        def send(part: Path) -> None:
-            url = (folder / self._name_of(part)).url
-            replace(upload, url=url, replaces=None, before_commit=check_marker).send(part)
+        def commit(name: str) -> None:
+            upload = replace(self._upload, url=(folder / name).url, before_commit=check_marker)
+            _commit_as(upload, self._staged[name])
 
-        for name in self._part_names() - set(map(self._name_of, self.files)):
+        for name in self._part_names() - self._staged.keys():
             check_marker()
             (folder / name).remove()
-        tasks = (Task(1, partial(send, part)) for part in self.files)
-        list(within(_UPLOADS_AT_ONCE, tasks, _UPLOADS_AT_ONCE))
+        in_parallel(commit, list(self._staged), _REQUESTS_AT_ONCE)
+        unnumbered = [own.place for own in self._entries() if is_unnumbered_part(own)]
+        in_parallel(Place.remove, unnumbered, _REQUESTS_AT_ONCE)
         # A sort that had the marker before may have had a last request under way.
-        if self._part_stamps() != [upload.stamp] * len(self.files):
+        if self._part_stamps() != [stamp] * len(self._staged):
             raise taken
         check_marker()
 
-    def _part_names(self) -> set[str]:
+    def _entries(self) -> list[Entry]:
         folder = self._destination.place
-        entries = folder.objects() if self._destination.is_partitioned else folder.entries()
-        return {own.place.below(folder) for own in entries if is_part(own)}
+        return folder.objects() if self._destination.is_partitioned else folder.entries()
+
+    def _part_names(self) -> set[str]:
+        return {own.place.below(self._destination.place) for own in self._entries() if is_part(own)}
 
     def _part_stamps(self) -> list[str | None]:
         urls = [(self._destination.place / name).url for name in self._part_names()]
-        return in_parallel(s3.stamp_of, urls, _CHECKS_AT_ONCE)
+        return in_parallel(s3.stamp_of, urls, _REQUESTS_AT_ONCE)
+
+
+def _commit_as(upload: Upload, staged: Staged) -> None:
+    """A part that went up before its number was known gets there by a copy."""
+    if staged.url == upload.url or not staged.size:
+        upload.commit(staged)
+    elif s3.stamp_of(upload.url) != upload.stamp:  # or else an earlier try has made the copy
+        replace(upload, url=staged.url).commit(staged)
+        upload.commit(upload.copy_of(Place(staged.url), staged.size))

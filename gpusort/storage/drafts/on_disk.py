@@ -5,21 +5,19 @@ import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from gpusort.errors import InputError
-from gpusort.formats.output import blaming
-from gpusort.formats.result_names import ResultForm
+from gpusort.formats.input import Input
+from gpusort.formats.output import Output, blaming, new_file
 from gpusort.hive import is_partition
 from gpusort.storage import disk
-from gpusort.storage.destinations import Destination
-from gpusort.storage.drafts.base import Claim, Draft
+from gpusort.storage.drafts.base import Claim, Draft, HandedOver, Target, folder_of
 from gpusort.storage.parts import PART_NAME, UNFINISHED
 from gpusort.storage.place import Entry, Place
 from gpusort.storage.scratch import abandoned, held_folder, remove_held
-from gpusort.storage.sources import Source
 
 _FOLDER_ITSELF = os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -34,6 +32,19 @@ def draft_folder(destination: Place, owner: str) -> Iterator[tuple[Path, Path]]:
                 remove_held(folder)
             name = f".gpusort-{owner}.{secrets.token_hex(8)}.partial"
             folder = cleanup.enter_context(held_folder(parent / name))
+        yield parent, folder
+
+
+@contextmanager
+def lasting_folder(destination: Place, owner: str) -> Iterator[tuple[Path, Path]]:
+    """The same, but the new folder stays until the owner's drafts are removed. It lies with the
+    owner's others in one that has no lock, and so counts as abandoned only after a day's rest."""
+    with ExitStack() as cleanup:
+        with blaming(destination.path):
+            parent = cleanup.enter_context(disk.pin_folder(destination.parent.path))
+            (parent / (name := f".gpusort-{owner}.parts.partial")).mkdir(0o700, exist_ok=True)
+            holder = cleanup.enter_context(disk.pin(parent / name, _FOLDER_ITSELF))
+            (folder := holder / secrets.token_hex(8)).mkdir()
         yield parent, folder
 
 
@@ -54,22 +65,51 @@ def stamp_of(file: Path) -> str:
 
 
 class LocalDraft(Draft):
-    def __init__(
-        self,
-        destination: Destination,
-        form: ResultForm,
-        sources: Sequence[Source],
-        folder: Path,
-        parent: Path,
-    ) -> None:
-        super().__init__(destination, form, sources, folder)
-        self._target = parent / destination.place.name
-        if destination.in_parts and self._target.is_dir():
-            # New parts inherit from their folder, as if they were written in the old one.
-            with blaming(self._blamed):
-                disk.copy_permissions(self._target, self._result)
+    def __init__(self, target: Target, folder: Path, parent: Path) -> None:
+        """The `parent` holds the destination."""
+        super().__init__(target, folder)
+        self._result = folder / "result"  # the file, or the folder of parts
+        self._final = parent / self._destination.place.name
+        if self._destination.in_parts:
+            self._result.mkdir()
+            if self._final.is_dir():
+                # New parts inherit from their folder, as if they were written in the old one.
+                with blaming(self._blamed):
+                    disk.copy_permissions(self._final, self._result)
 
-    def publish(self, claim: Claim | None = None, tick: Callable[[], None] = lambda: None) -> None:
+    @property
+    def files(self) -> list[Path]:
+        return [self._result / name for name in self._sizes]
+
+    def as_inputs(self) -> list[Input]:
+        return [Input(path, path.name) for path in self.files]
+
+    def hand_over(self) -> list[HandedOver]:
+        with blaming(self._blamed):
+            holder = self._folder.resolve().parent
+            disk.sync(*self.files, *self._subfolders(), self._result, self._folder, holder)
+            below = self._result.resolve().relative_to(self._final.parent.resolve())
+        return [
+            HandedOver(folder_of(name), size, str(below / name))
+            for name, size in self._sizes.items()
+        ]
+
+    def _new_file(self, name: str) -> AbstractContextManager[Output]:
+        return new_file(self._with_folder(name), self._blamed)
+
+    def _take_over(self, name: str, part: HandedOver) -> None:
+        """The part also stays where it is, in case this process is killed."""
+        written = self._blamed.parent / part.path
+        with blaming(self._blamed), disk.pin_folder(written.parent) as folder:
+            disk.link_or_copy(folder / written.name, self._with_folder(name))
+
+    def _with_folder(self, name: str) -> Path:
+        if folder := folder_of(name):
+            with blaming(self._blamed):
+                (self._result / folder).mkdir(parents=True, exist_ok=True)
+        return self._result / name
+
+    def publish(self, claim: Claim | None = None) -> None:
         """A result that is claimed, or replaces another, is made to outlast a power cut."""
         destination = self._destination
         with blaming(self._blamed):
@@ -88,7 +128,7 @@ class LocalDraft(Draft):
                 self._move_file()
             if is_durable:
                 with suppress(PermissionError):  # a folder may be open to writers only
-                    disk.sync(self._target.parent)
+                    disk.sync(self._final.parent)
 
     @property
     def _blamed(self) -> Path:
@@ -106,25 +146,25 @@ class LocalDraft(Draft):
 
     def _old_files(self) -> list[Entry]:
         with disk.pin_folder(self._blamed.parent) as parent:
-            if not parent.samefile(self._target.parent):
+            if not parent.samefile(self._final.parent):
                 raise OSError(errno.ENOENT, "Its folder was replaced during the sort")
         return self._destination.check()
 
     def _keep_permissions(self, old_files: Sequence[Entry]) -> None:
         if not old_files:
             return
-        disk.copy_permissions(self._target, self._result)
+        disk.copy_permissions(self._final, self._result)
         if not self._destination.in_parts:
             return
         place = self._destination.place
         old_parts = {own.place.below(place): own.place for own in old_files}
         # Further parts are as private as the last of the old ones.
-        for part in self.files:
-            old = old_parts.get(self._name_of(part), old_files[-1].place)
+        for name in self._sizes:
+            old = old_parts.get(name, old_files[-1].place)
             with disk.pin_folder(old.parent.path) as folder:
-                disk.copy_permissions(folder / old.name, part)
+                disk.copy_permissions(folder / old.name, self._result / name)
         for new in self._subfolders():
-            old = place / self._name_of(new)
+            old = place / new.relative_to(self._result).as_posix()
             with suppress(FileNotFoundError), disk.pin_folder(old.parent.path) as folder:
                 disk.copy_permissions(folder / old.name, new)
 
@@ -132,7 +172,7 @@ class LocalDraft(Draft):
         """Of what has arrived at the destination during the sort."""
         old_files = self._old_files()
         for source in self._replaced_sources:
-            source.local_input().check_unchanged()
+            source.as_input().check_unchanged()
         read = {source.place.resolved() for source in self._replaced_sources}
         if read and (unread := [own for own in old_files if own.place not in read]):
             raise InputError(
@@ -142,27 +182,27 @@ class LocalDraft(Draft):
 
     def _move_file(self) -> None:
         if self._destination.overwrite:
-            self._result.replace(self._target)
+            self._result.replace(self._final)
             return
         try:
-            disk.move_to_new_name(self._result, self._target)
+            disk.move_to_new_name(self._result, self._final)
         except FileExistsError:
             raise self._destination.exists_error() from None
 
     def _move_folder(self) -> None:
         try:
-            self._result.rename(self._target)  # which can replace only an empty folder
+            self._result.rename(self._final)  # which can replace only an empty folder
         except OSError as error:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                 raise
             if not self._destination.overwrite:
                 raise self._destination.exists_error() from None
-            if not disk.exchange(self._result, self._target):
+            if not disk.exchange(self._result, self._final):
                 self._replace_parts()
 
     def _replace_parts(self) -> None:
         """One by one. The new ones first move into the marker, so that no crash loses any."""
-        with _locked(self._target) as folder:
+        with _locked(self._final) as folder:
             (folder / UNFINISHED).mkdir(exist_ok=True)
             with disk.pin(folder / UNFINISHED, _FOLDER_ITSELF) as marker:
                 new = self._result.rename(marker / self._stamp)

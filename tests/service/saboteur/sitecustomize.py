@@ -56,7 +56,7 @@ FATES = {
 
 
 def install():
-    from gpusort.storage.s3 import Upload
+    from gpusort.storage.uploads import Upload
     from gpusort_worker.attempt import Attempt
     from gpusort_worker.job_files import JobFiles
     from gpusort_worker.tasks import JobRunner
@@ -72,7 +72,7 @@ def install():
             FATES[fate](notice)
 
     run, sort, tidy, note = JobRunner.run, JobFiles.sort, JobRunner._tidy, Attempt.note_progress
-    upload, insist, running = Upload.send, Attempt.insist, []
+    upload, insist, running = Upload.commit, Attempt.insist, []
 
     def sabotaged_run(self, job_id):
         job = self.store.get(job_id)
@@ -104,7 +104,7 @@ def install():
         meet(self.job, phase, lambda: note(self, phase, fraction))
 
     JobRunner.run, JobFiles.sort, JobRunner._tidy = sabotaged_run, sabotaged_sort, sabotaged_tidy
-    Attempt.note_progress, Upload.send = sabotaged_note, sabotaged_upload
+    Attempt.note_progress, Upload.commit = sabotaged_note, sabotaged_upload
     Attempt.insist = sabotaged_insist
 
 
