@@ -44,6 +44,7 @@ class DeviceShare(TypedDict):
     uuid: str | None
     rows: int
     phases: NotRequired[list[Phase]]
+    worker: NotRequired[str]  # if several have shared the job
 
 
 class WholeJob(TypedDict):
@@ -59,12 +60,14 @@ class WholeJob(TypedDict):
 
 
 class Span(TypedDict):
-    """When a device, or else the host, was in a phase: in seconds from the job's start."""
+    """When a device, or else the host, was in a phase: in seconds from the job's start. If several
+    workers have shared the job, it is when one of them was at its tasks."""
 
     phase: str
     device: str | None
     start: float
     end: float
+    worker: NotRequired[str]
 
 
 class WorkerShare(TypedDict):

@@ -29,6 +29,12 @@ class Tuning:
     largest_decompressed_page: int = 2**22
     largest_compressed_page: int = 2**17
 
+    # A job that workers share gets one for this many bytes, unless it asks for a count.
+    bytes_per_worker: int = 2**32  # an estimate, which would need several hosts to measure
+    task_bytes: int = 2**33  # for so long at most a worker keeps other jobs waiting
+    # A task merges its own runs first, if a later one would get less than this from each.
+    least_piece_bytes: int = 2**20
+
     # A tile is what one thread block sorts in shared memory: threads times items keys.
     tile_threads: int = 512
     tile_items: int = 9  # odd, so that threads working side by side use different banks

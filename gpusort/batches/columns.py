@@ -69,6 +69,11 @@ class Column(ABC):
         """What `from_lanes` gives, once all is read. Only dictionaries differ from `kind`."""
         return self.kind
 
+    @property
+    def dictionaries(self) -> list[Dictionary]:
+        """Those that its codes refer to, at any depth."""
+        return []
+
     @abstractmethod
     def to_lanes(self, array: pa.Array, level: Level) -> Lanes: ...
 
@@ -198,6 +203,10 @@ class CodedColumn(NullableColumn):
         super().__init__(kind)
         self.dictionary = Dictionary(kind.value_type)
 
+    @property
+    def dictionaries(self) -> list[Dictionary]:
+        return [self.dictionary]
+
     @cached_property
     def final_kind(self) -> pa.DataType:
         """With wider indices if the batches' values together need them, and with no order if they
@@ -253,6 +262,10 @@ class _Extension(Column):
         super().__init__(kind)
         self._storage = column_of(kind.storage_type)
 
+    @property
+    def dictionaries(self) -> list[Dictionary]:
+        return self._storage.dictionaries
+
     @cached_property
     def final_kind(self) -> pa.DataType:
         storage = self._storage.final_kind
@@ -272,6 +285,10 @@ class _Runs(Column):
     def __init__(self, kind: pa.DataType) -> None:
         super().__init__(kind)
         self._values = column_of(kind.value_type)
+
+    @property
+    def dictionaries(self) -> list[Dictionary]:
+        return self._values.dictionaries
 
     def to_lanes(self, array: pa.Array, level: Level) -> Lanes:
         return self._values.to_lanes(pc.run_end_decode(array), level)

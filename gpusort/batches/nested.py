@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from gpusort.batches.children import fields_of, type_with_children
 from gpusort.batches.columns import Column, Lanes, Level, NullableColumn, column_of, next_bytes
+from gpusort.batches.dictionary import Dictionary
 from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.keys import Array
 from gpusort.keys.columns import to_numpy
@@ -48,6 +49,10 @@ class _Nested(Column):
     def __init__(self, kind: pa.DataType) -> None:
         super().__init__(kind)
         self._children = [column_of(field.type) for field in fields_of(kind)]
+
+    @property
+    def dictionaries(self) -> list[Dictionary]:
+        return [own for child in self._children for own in child.dictionaries]
 
     @cached_property
     def final_kind(self) -> pa.DataType:

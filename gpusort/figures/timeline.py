@@ -6,10 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from gpusort.devices.ledger import Cost, Interval
 from gpusort.report import Span
+
+K = TypeVar("K")
 
 MOST_SPANS = 400
 
@@ -70,29 +72,32 @@ class Timeline:
         return ended - self.began
 
     def spans(self, devices: Mapping[str, Sequence[Interval]], seconds: float) -> list[Span]:
-        """Near spans of one phase and device are joined, until there are few enough."""
         lanes: defaultdict[tuple[str, str | None], list[Stretch]] = defaultdict(list)
         for phase, stretches in self._stretches.items():
             lanes[phase, None] = list(stretches)
         for name, intervals in devices.items():
             for phase, start, end in intervals:
                 lanes[phase, name].append((start, end))
-        near = _NEAR * seconds
-        while True:
-            lanes.update({lane: _joined(stretches, near) for lane, stretches in lanes.items()})
-            if sum(map(len, lanes.values())) <= MOST_SPANS:
-                break
-            near *= 1.5
 
         def since_start(moment: float) -> float:
             return min(seconds, max(0.0, round(moment - self.began, 6)))
 
         spans = [
             Span(phase=phase, device=device, start=since_start(start), end=since_start(end))
-            for (phase, device), stretches in lanes.items()
+            for (phase, device), stretches in few_enough(lanes, seconds).items()
             for start, end in stretches
         ]
         return sorted(spans, key=lambda span: span["start"])
+
+
+def few_enough(lanes: Mapping[K, list[Stretch]], seconds: float) -> dict[K, list[Stretch]]:
+    """For a job of so many seconds. Near stretches of one lane are joined, as far as need be."""
+    near = _NEAR * seconds
+    while True:
+        lanes = {lane: _joined(stretches, near) for lane, stretches in lanes.items()}
+        if sum(map(len, lanes.values())) <= max(MOST_SPANS, len(lanes)):
+            return lanes
+        near *= 1.5
 
 
 def covered(stretches: Iterable[Stretch]) -> float:

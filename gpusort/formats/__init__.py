@@ -8,6 +8,7 @@ from gpusort.formats import binary, compression, npy, raw
 from gpusort.formats.input import HEAD_BYTES as HEAD_BYTES
 from gpusort.formats.input import Input
 from gpusort.formats.layout import Layout, check_alike
+from gpusort.parallel import in_parallel
 from gpusort.spec import FormatName, SortSpec
 
 _MAGIC: dict[bytes, FormatName] = {
@@ -117,10 +118,11 @@ def _unpacked_head(spec: SortSpec, source: Input) -> bytes:
 
 def read_layouts(inputs: Sequence[Input], spec: SortSpec) -> list[Layout]:
     """Of `npy` or `raw` inputs."""
-    layouts = [
-        raw.read_layout(source, spec.dtype) if spec.dtype else npy.read_layout(source)
-        for source in inputs
-    ]
+
+    def layout_of(source: Input) -> Layout:
+        return raw.read_layout(source, spec.dtype) if spec.dtype else npy.read_layout(source)
+
+    layouts = in_parallel(layout_of, inputs, inputs[0].reads_at_once)
     check_alike(layouts)
     return layouts
 

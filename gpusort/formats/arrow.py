@@ -36,8 +36,8 @@ class _Place(NamedTuple):
 class ArrowReader(TableReader):
     def __init__(self, files: Sequence[ArrowInput], job: Job) -> None:
         self._files, inputs = files, [file.source for file in files]
-        first, name = self._files[0], inputs[0].name
-        _add_row_labels(self._files)
+        name = inputs[0].name
+        self._add_row_labels()
         schemas = [
             file.labels.added_to(file.schema) if file.labels else file.schema
             for file in self._files
@@ -46,19 +46,10 @@ class ArrowReader(TableReader):
         needed = needed_columns(schema, job.spec, name)
         self._wanted = needed_names(schema, needed)
         super().__init__(Table(name, schema, without_values(schema, needed), job), job)
-        self.rows, self.size, self.first_groups = 0, 0, []
-        for file in self._files:
-            for batch in self._batches_of(file):
-                with reading(file.source, "an Arrow"):
-                    self.size += self._size(file, batch)[0]
-                self.rows += len(batch)
-                if file is first:
-                    self.first_groups.append(len(batch))
-                file.forget()
+        self._measure()
         if job.spec.output == "sorted" and job.spec.output_format in (None, "arrow"):
             source = TableSource(self, job)
-            self.writer = ArrowWriter(source, is_file=first.is_file, codec=first.codec)
-        self.least_size = min(self.size, sum(own.size for own in self._files)) // 4
+            self.writer = ArrowWriter(source, is_file=files[0].is_file, codec=files[0].codec)
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
         room = _room_for_range(allowance)
@@ -73,7 +64,7 @@ class ArrowReader(TableReader):
                 place.file.forget()
                 yield Range(rows, size, host_bytes, place)
 
-        done = 0
+        done = self._job.portion.first_id if self._job.portion else 0
         for file in self._files:
             file_start = done
             for batch in self._batches_of(file):
@@ -102,6 +93,27 @@ class ArrowReader(TableReader):
             yield from batches
             del batches
 
+    def _add_row_labels(self) -> None:
+        files = self._files
+        rows = [
+            own.count_rows() if pandas_metadata.read(own.schema.metadata) else 0 for own in files
+        ]
+        found = pandas_metadata.row_labels([file.schema for file in files], rows)
+        for file, labels in zip(files, found, strict=True):
+            file.labels = labels
+
+    def _measure(self) -> None:
+        self.rows, self.size, self.first_groups = 0, 0, []
+        for file in self._files:
+            for batch in self._batches_of(file):
+                with reading(file.source, "an Arrow"):
+                    self.size += self._size(file, batch)[0]
+                self.rows += len(batch)
+                if file is self._files[0]:
+                    self.first_groups.append(len(batch))
+                file.forget()
+        self.least_size = min(self.size, sum(own.size for own in self._files)) // 4
+
     def _batches_of(self, file: ArrowInput) -> Iterator[pa.RecordBatch]:
         """The columns that are neither keys nor written are never copied."""
         wanted = {index for index, name in enumerate(file.schema.names) if name in self._wanted}
@@ -123,15 +135,6 @@ class ArrowReader(TableReader):
             size = self.table.copies * size + ID_BYTES * len(rows)
             host_bytes = table.HOST_COPIES * size
         return size, host_bytes + 2 * (size - ID_BYTES * len(rows))  # its pages, and their copy
-
-
-def _add_row_labels(files: Sequence[ArrowInput]) -> None:
-    rows = [
-        file.count_rows() if pandas_metadata.read(file.schema.metadata) else 0 for file in files
-    ]
-    found = pandas_metadata.row_labels([file.schema for file in files], rows)
-    for file, labels in zip(files, found, strict=True):
-        file.labels = labels
 
 
 def _room_for_range(allowance: Allowance) -> int:

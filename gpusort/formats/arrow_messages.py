@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gpusort.keys import Array
 
-_FILE_MAGIC = b"ARROW1\0\0"
+FILE_MAGIC = b"ARROW1\0\0"
 _PADDING_BYTES = 8
 _HEADER, _BUFFERS, _COMPRESSION, _CODEC = 2, 2, 3, 0  # fields of the flatbuffers
 _DICTIONARY_VALUES = 1  # likewise
@@ -16,11 +16,11 @@ _DICTIONARY_VALUES = 1  # likewise
 DICTIONARIES, RECORD_BATCHES = 2, 3  # the lists of a file's footer
 _MESSAGE_TYPES = {DICTIONARIES: "dictionary", RECORD_BATCHES: "record batch"}
 _BLOCK = np.dtype([("offset", "<i8"), ("head", "<i4"), ("padding", "<i4"), ("body", "<i8")])
-_AFTER_FOOTER = 10  # bytes, for its size and the magic
+AFTER_FOOTER = 10  # bytes, for its size and the magic
 
 
 def is_file(data: pa.Buffer) -> bool:
-    return bool(data[: len(_FILE_MAGIC)].to_pybytes() == _FILE_MAGIC)
+    return bool(data[: len(FILE_MAGIC)].to_pybytes() == FILE_MAGIC)
 
 
 def schema_of(data: pa.Buffer) -> pa.Schema:
@@ -71,13 +71,29 @@ def unpacked_sizes(data: pa.Buffer) -> Iterator[tuple[int, bool]]:
 
 def footer_blocks(tail: pa.Buffer | bytearray, which: int) -> Array:
     """Where a file's messages lie, as a view into the footer with which the `tail` ends."""
-    flat = memoryview(tail)
-    (size,) = struct.unpack_from("<i", flat, len(flat) - _AFTER_FOOTER)
-    flat = flat[len(flat) - _AFTER_FOOTER - size :]
-    if (place := _field(flat, _follow(flat, 0), which)) is None:
+    if (listed := _footer_list(tail, which)) is None:
         return np.zeros(0, _BLOCK)
-    start = _follow(flat, place)
-    return np.frombuffer(flat, _BLOCK, struct.unpack_from("<I", flat, start)[0], start + 4)
+    return np.frombuffer(listed, _BLOCK, struct.unpack_from("<I", listed)[0], 4)
+
+
+def replace_blocks(tail: bytearray, which: int, blocks: Array) -> None:
+    """By no more than it had."""
+    if (listed := _footer_list(tail, which)) is not None:
+        struct.pack_into("<I", listed, 0, blocks.size)
+        footer_blocks(tail, which)[:] = blocks
+
+
+def footer_size(tail: pa.Buffer | bytes | bytearray) -> int:
+    """With what follows it, which is all that the `tail` of a file must hold."""
+    (size,) = struct.unpack_from("<i", tail, len(tail) - AFTER_FOOTER)
+    return int(size) + AFTER_FOOTER
+
+
+def _footer_list(tail: pa.Buffer | bytearray, which: int) -> memoryview | None:
+    """From its count on."""
+    flat = memoryview(tail)[len(tail) - footer_size(tail) :]
+    place = _field(flat, _follow(flat, 0), which)
+    return None if place is None else flat[_follow(flat, place) :]
 
 
 def _messages(data: pa.Buffer, *lists: int) -> Iterator[pa.Message]:

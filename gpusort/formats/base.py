@@ -11,6 +11,7 @@ from gpusort.devices import Buffer, Device, DeviceGroup
 from gpusort.figures.progress import Meter
 from gpusort.figures.timeline import Timeline
 from gpusort.formats.output import Output
+from gpusort.formats.portion import Coverage, Portion
 from gpusort.keys import Array
 from gpusort.memory.pools import weight
 from gpusort.memory.store import Store
@@ -31,6 +32,7 @@ class Job:
     store: Store
     timeline: Timeline
     meter: Meter
+    portion: Portion | None = None  # that this sort is limited to, if workers share the job
 
 
 class Range(NamedTuple):
@@ -123,6 +125,7 @@ class Reader(ABC):
     keys: list[KeyInfo]  # known once it is prepared
     writer: Writer  # of the input's own format
     has_ids = True
+    coverage: Coverage  # if it reads a portion
 
     @abstractmethod
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterable[Range]:
@@ -157,3 +160,16 @@ class Reader(ABC):
     def row_numbers(self, ids: Array) -> Array:
         """Once all is read or, if the job `has_derived_key`, once it is prepared."""
         return ids
+
+    # For a job that workers share
+
+    def note_findings(self) -> None:  # noqa: B027 (most formats have none)
+        """Those that are known only once its whole portion is read."""
+
+    def form(self) -> list[object]:
+        """All that decides what its lanes mean. Runs can be merged only if this prints alike."""
+        return []
+
+    def stand_for(self, rows: int, size: int) -> None:
+        """For one that reads only the top, and whose writer will get these rows of others."""
+        self.rows, self.size = rows, size

@@ -52,9 +52,9 @@ def read(metadata: Mapping[bytes, bytes] | None) -> JsonObject | None:
     return frame if all(isinstance(entry, dict) for entry in columns) else None
 
 
-def row_labels(schemas: Sequence[pa.Schema], rows: Sequence[int]) -> list[RowLabels | None]:
-    """For each input. The unnamed 0…n is no more than the rows' numbers, and needs no column,
-    unless other inputs have true labels."""
+def row_labels(schemas: Sequence[pa.Schema], rows: Sequence[int | None]) -> list[RowLabels | None]:
+    """For each input, whose rows may not be counted. The unnamed 0…n is no more than the rows'
+    numbers, and needs no column, unless other inputs have true labels."""
     distinct = {id(schema): schema for schema in schemas}  # thousands of files share a few
     by_id = {key: read(schema.metadata) for key, schema in distinct.items()}
     frames = [by_id[id(schema)] for schema in schemas]
@@ -116,13 +116,13 @@ def of_result(frame: JsonObject, left_out: Collection[str], *, has_all_rows: boo
     return frame | {"index_columns": indexes, "columns": columns}
 
 
-def _range_index(frame: JsonObject, rows: int) -> tuple[object, range] | None:
+def _range_index(frame: JsonObject, rows: int | None) -> tuple[object, range] | None:
     """Its name and values. Readers ignore one that does not count the file's rows."""
     match frame.get("index_columns"):
         case [{"kind": "range", "start": int(start), "stop": int(stop), "step": int(step)} as own]:
             if step and max(map(abs, (start, stop, step, stop - start))) < 2**63:
                 values = range(start, stop, step)
-                return (own.get("name"), values) if len(values) == rows else None
+                return (own.get("name"), values) if rows in (None, len(values)) else None
     return None
 
 

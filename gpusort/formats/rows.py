@@ -17,6 +17,7 @@ from gpusort.formats import npy, read_layouts
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Reader, Share
 from gpusort.formats.flat import FlatWriter
 from gpusort.formats.input import Input
+from gpusort.formats.portion import Coverage
 from gpusort.formats.row_keys import columns_of, plain_fields, string_column
 from gpusort.keys import Array, DType
 from gpusort.keys.collation import collating_cost
@@ -91,8 +92,10 @@ class RowReader(Reader):
         self.has_ids = not (is_plain_sort and self._is_own_key())
         self._row_size = rows.row_bytes + ID_BYTES * self.has_ids
         self._row_size += sum(own.dtype.itemsize + 9 for own in self._host_keys)
-        self.rows, self.size = rows.size, rows.size * self._row_size
-        self.least_size = rows.size * rows.row_bytes
+        own_rows = job.portion.of(rows.size) if job.portion else range(rows.size)
+        self._first_row, self.rows = own_rows.start, len(own_rows)
+        self.size, self.least_size = self.rows * self._row_size, self.rows * rows.row_bytes
+        self.coverage = Coverage(self.rows, rows.size)
 
     def weight(self, rows: int, size: int) -> int:
         if self.has_ids:
@@ -109,8 +112,8 @@ class RowReader(Reader):
             room = min(_HOST_PIECE_BYTES, allowance.host_bytes // (2 * allowance.threads))
             step = min(step, room // host_bytes)
         for span in spans(self.rows, max(1, step)):
-            rows = span.stop - span.start
-            yield Range(rows, rows * self._row_size, rows * host_bytes, span)
+            rows, start = span.stop - span.start, self._first_row + span.start
+            yield Range(rows, rows * self._row_size, rows * host_bytes, slice(start, start + rows))
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
         device, (host_bytes, threads, _) = share.device, share.allowance

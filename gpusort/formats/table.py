@@ -13,6 +13,7 @@ from gpusort.batches.keys import is_encoded, plain_fields
 from gpusort.batches.sizes import lane_bytes
 from gpusort.devices import Buffer, Device
 from gpusort.formats.base import ID_BYTES, Job, Reader, Share
+from gpusort.formats.shared_dictionaries import digest_of, fill_dictionaries, note_dictionaries
 from gpusort.formats.table_errors import joining
 from gpusort.formats.table_keys import TableKey, find_table_keys
 from gpusort.keys import Array
@@ -56,6 +57,11 @@ class Table:
         ]
         self.copies = 1 + bool(self._copied_keys)  # of the values, in lanes
         self.keys_with_nan: set[int] = set()
+        self.dictionaries = [own for column in self.columns for own in column.dictionaries]
+        self.dictionaries += [key.declared for key in self.keys if key.declared]
+        if job.portion:
+            self.keys_with_nan.update(*job.portion.of_all("keys with NaN", list[int]))
+            fill_dictionaries(self.dictionaries, job.portion)
         self._has_payload = job.spec.output == "sorted"
         self.lane_spans, start = [], self._paged_lanes  # the lanes of each column
         nothing = [pa.nulls(0, kind) for kind in stored.types]
@@ -130,6 +136,16 @@ class TableReader(Reader):
     def key_type(self, number: int) -> pa.DataType:
         kind = storage_type(self.table.keys[number].kind)
         return kind.value_type if is_encoded(kind) else kind
+
+    def note_findings(self) -> None:
+        portion = self._job.portion
+        assert portion is not None
+        portion.note("keys with NaN", sorted(self.table.keys_with_nan), list[int])
+        note_dictionaries(self.table.dictionaries, portion)
+
+    def form(self) -> list[object]:
+        table = self.table
+        return [table.stored.types, table.lane_spans, *map(digest_of, table.dictionaries)]
 
     def _uploaded(
         self, decoded: Sequence[pa.RecordBatch], first_row: int, share: Share, expected_size: int

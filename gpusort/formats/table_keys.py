@@ -30,9 +30,9 @@ class TableKey:
         self.key, self.column, self.path, self.kind = key, column, path, kind
         stored = storage_type(kind)
         is_ordered = pa.types.is_dictionary(stored) and stored.ordered
-        self._declared = None
+        self.declared: Dictionary | None = None  # whose order is the key's
         if is_ordered and not (key.collates or key.text_type):
-            self._declared = Dictionary(stored.value_type)
+            self.declared = Dictionary(stored.value_type)
 
     @property
     def is_plain(self) -> bool:
@@ -42,7 +42,7 @@ class TableKey:
     @property
     def is_by_value(self) -> bool:
         """Whether its order is the usual one of a whole column's values."""
-        return not (self.path or self.key.collates or self._declared)
+        return not (self.path or self.key.collates or self.declared)
 
     def values(self, column: pa.Array) -> pa.Array:
         """A field of a null struct is null."""
@@ -52,17 +52,17 @@ class TableKey:
 
     def to_lanes(self, column: pa.Array) -> Batch[Array]:
         values = self.values(column)
-        if self._declared is None:
+        if self.declared is None:
             return column_key(values, self.key, read_strings)
         coded = getattr(values, "storage", values)
-        ranks = self._ranks(self._declared, coded.dictionary).take(coded.indices)
+        ranks = self._ranks(self.declared, coded.dictionary).take(coded.indices)
         return number_key(to_numpy(ranks.fill_null(0)), null_mask(ranks), self.key)
 
     def size_of(self, column: pa.Array) -> tuple[int, int]:
         """Its bytes in lanes of its own, and what the host needs to make them."""
         values = self.values(column)
         is_list = bool(values.type.num_fields) and not pa.types.is_run_end_encoded(values.type)
-        if self._declared or is_list:
+        if self.declared or is_list:
             size = _NUMBER_BYTES * len(values)
         else:
             size = lane_bytes(values, decoded=True)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -96,9 +96,11 @@ class RunFile:
             self.size += extent.nbytes
         return extent
 
-    def write(self, position: int, array: Array) -> None:
-        for file, start, data in self._stripes(position, array.view(np.uint8).data):
-            file.write(start, data)
+    def write(self, extent: "Extent", start: int, chunk: Array) -> None:
+        """From this element of one of its extents on."""
+        position = extent.position_of(start)
+        for file, place, data in self._stripes(position, chunk.view(np.uint8).data):
+            file.write(place, data)
 
     def read_into(self, position: int, array: Array) -> None:
         for file, start, data in self._stripes(position, array.view(np.uint8).data):
@@ -128,11 +130,17 @@ class RunFile:
             position, data = position + size, data[size:]
 
 
+class ExtentFile(Protocol):
+    def read_into(self, position: int, array: Array) -> None: ...
+
+    def read_stretches(self, positions: Array, sizes: Array) -> Array: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Extent:
     """An array that lies in a file of runs."""
 
-    file: RunFile
+    file: ExtentFile
     position: int
     dtype: DType
     size: int
@@ -143,19 +151,16 @@ class Extent:
 
     def __getitem__(self, span: slice) -> "Extent":
         start, stop, _ = span.indices(self.size)
-        return Extent(self.file, self._position_of(start), self.dtype, stop - start)
+        return Extent(self.file, self.position_of(start), self.dtype, stop - start)
 
     def read(self, start: int, chunk: Array) -> None:
-        self.file.read_into(self._position_of(start), chunk)
+        self.file.read_into(self.position_of(start), chunk)
 
     def bytes_between(self, starts: Array, stops: Array) -> Array:
         """Some short stretches of an extent of bytes, end to end."""
         return self.file.read_stretches(self.position + starts, stops - starts)
 
-    def write(self, start: int, chunk: Array) -> None:
-        self.file.write(self._position_of(start), chunk)
-
-    def _position_of(self, index: int) -> int:
+    def position_of(self, index: int) -> int:
         return self.position + index * self.dtype.itemsize
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from gpusort.batches import Batch
@@ -195,8 +196,7 @@ class Store(ExitStack):
             self._cached.discard(stored)
             if stored.pool is not None:
                 stored.pool.waiting -= stored.nbytes
-            elif stored.batch.arrays:
-                file = stored.batch.arrays[0].file
+            elif stored.batch.arrays and (file := stored.batch.arrays[0].file) in self._users:
                 self._users[file] -= 1
                 if not self._users[file] and file is not self._file:
                     file.close()
@@ -236,10 +236,10 @@ class Store(ExitStack):
         extents = [file.allot(array.size, array.dtype) for array in arrays]
         for array, extent in zip(arrays, extents, strict=True):
             if device is None:
-                extent.write(0, array)
+                file.write(extent, 0, array)
             else:
                 with device.working(None):
-                    device.download(array, extent.write)
+                    device.download(array, partial(file.write, extent))
         return extents
 
     def _new_file(self) -> RunFile:

@@ -67,7 +67,9 @@ def with_small_ones_held(inputs: Sequence[Input], job: Job) -> list[Input]:
     """A small object in S3 is fetched once, while there is room. Its reader would ask for several
     bits of it, and each costs as much as the whole."""
     held, chosen = list(inputs), []
-    for number, own in enumerate(inputs):
+    sizes = [own.size for own in inputs] if job.portion else []
+    for number in job.portion.within(sizes) if job.portion else range(len(inputs)):
+        own = inputs[number]
         is_small = isinstance(own, RangedInput) and own.size <= _SMALL_OBJECT_BYTES
         if is_small and job.store.hold_input(own.size):
             chosen.append(number)

@@ -10,7 +10,8 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import NamedTuple
 
-from gpusort.devices import Device
+from gpusort.batches import Batch
+from gpusort.devices import Buffer, Device
 from gpusort.figures.metrics import Costs
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import Job, Reader, Writer
@@ -19,11 +20,11 @@ from gpusort.pipeline.budget import PartitionBudget
 from gpusort.pipeline.cluster import ClusterKey
 from gpusort.pipeline.derived import DerivedKey
 from gpusort.pipeline.folders import Folders
-from gpusort.pipeline.merge import Merge, Merged, merge_groups
+from gpusort.pipeline.merge import Merge, Merged, Proof, Stretch, merge_groups
 from gpusort.pipeline.pieces import Encoder, Piece
 from gpusort.pipeline.plan import Plan
-from gpusort.pipeline.run import Run
-from gpusort.pipeline.runs import RunMaker
+from gpusort.pipeline.run import Index, Run
+from gpusort.pipeline.runs import Keeper, RunMaker
 from gpusort.pipeline.selection import Selection
 from gpusort.pipeline.shuffle import ShuffleKey
 from gpusort.words.verify import failure
@@ -39,9 +40,13 @@ class _Finished(NamedTuple):
 
 
 class Sort:
-    def __init__(self, job: Job, reader: Reader, writer: Writer) -> None:
+    """The tasks of a job that workers share each take only some of its steps."""
+
+    proof: Proof  # of the rows that it has merged
+
+    def __init__(self, job: Job, reader: Reader, writer: Writer, plan: Plan | None = None) -> None:
         self._job, self._reader, self._writer = job, reader, writer
-        self._plan = plan = Plan(job, reader)
+        self._plan = plan = plan or Plan(job, reader)
         self._budget = PartitionBudget(job, reader, writer, plan)
         self.folders, self._derived = Folders(job.spec, reader), _derived_key(job, reader)
         self.folders.check_columns()
@@ -62,14 +67,15 @@ class Sort:
 
     def result(self, meter: Meter) -> Generator[Piece, None, None]:
         """The result is verified only when this ends without an error."""
-        runs = self._make_runs(meter.part(0, 0.5))
+        runs = self.make_runs(meter.part(0, 0.5))
         self._job.timeline.begin_stage("write")
         if runs:
-            meter.report("split", 0.5)
-            yield from self._merge_runs(self._few_enough(runs, meter), meter.part(0.5, 1))
+            yield from self.merge_runs(runs, meter.part(0.5, 1))
 
-    def _make_runs(self, meter: Meter) -> list[Run]:
+    def make_runs(self, meter: Meter, keep: Keeper | None = None) -> list[Run]:
+        """They wait in the store, unless `keep` finds them another place."""
         reader, each_share = self._reader, self._plan.each_share
+        self._maker.keep = keep or self._maker.keep
         if isinstance(reader, GuessingReader) and reader.guess_keys(each_share):
             runs = self._maker.make_all(meter.counter(reader.rows))
             if not reader.confirm_keys(each_share, meter):
@@ -91,15 +97,23 @@ class Sort:
             meter = meter.part(0.4, 1)
         return meter
 
-    def _merge_runs(self, runs: list[Run], meter: Meter) -> Generator[Piece, None, None]:
-        job, merge = self._job, Merge(self._job, self._plan, self._budget, runs)
+    def merge_runs(
+        self, runs: list[Run], meter: Meter, stretch: Stretch | None = None
+    ) -> Generator[Piece, None, None]:
+        """Into the result, or into a `stretch` of it."""
+        meter.report("split", 0)
+        job, rows_before = self._job, stretch.rows_before if stretch else 0
+        merge = Merge(job, self._plan, self._budget, self._few_enough(runs, meter), stretch)
         advance = meter.counter(merge.rows)
         advance("merge", 0)
         threads = max(
             self._plan.tasks_at_once, job.store.host_threads if self._writer.host_copies else 2
         )
         at_once = min(threads, merge.tasks_at_once())
-        selection, encoder = Selection(job.spec), Encoder(job, self.folders, self._writer)
+        selection, encoder = (
+            Selection(job.spec, rows_before),
+            Encoder(job, self.folders, self._writer),
+        )
 
         def cores_for(number: int) -> int:
             """Partitions go in rounds. The last may have only a few, which share all the cores."""
@@ -109,6 +123,8 @@ class Sort:
 
         def finish(merged: Merged) -> _Finished:
             selected, cores = selection.select(merged), cores_for(merged.number)
+            if merged.number < merge.leading_partitions:
+                selected = selected._replace(stop=selected.start, eligible_rows=0)
             pieces = encoder.encode(merged.number, merged.device, selected, cores)
             rows = merged.batch.rows - merged.repeated
             return _Finished(merged.device, rows, selected.eligible_rows, pieces)
@@ -127,9 +143,24 @@ class Sort:
                         yield pieces.pop(0)
                 advance("write", rows)
         if job.spec.total_limit is not None:
-            due = min(due, job.spec.total_limit)
+            due = min(due, max(0, job.spec.total_limit - rows_before))
         if self._produced.total() != due:
             raise failure(f"it has {self._produced.total()} rows in place of {due}")
+        self.proof = merge.proof
+
+    def as_one_run(
+        self, runs: list[Run], meter: Meter
+    ) -> Generator[tuple[Device, Batch[Buffer], Index], None, None]:
+        """The batches that their merge would be made of, in order."""
+
+        def indexed(merged: Merged) -> tuple[Device, Batch[Buffer], Index]:
+            batch = _own_rows(merged)
+            advance("merge", batch.rows)
+            return merged.device, batch, self._maker.index_of(merged.device, batch)
+
+        merge = Merge(self._job, self._plan, self._budget, self._few_enough(runs, meter))
+        advance = meter.counter(merge.rows)
+        return merge.results(indexed, self._plan.tasks_at_once, lambda number: None)
 
     def _few_enough(self, runs: list[Run], meter: Meter) -> list[Run]:
         """Far beyond the memory, there are too many runs for one merge, and it takes passes."""
@@ -143,17 +174,19 @@ class Sort:
 
     def _merged(self, runs: list[Run], meter: Meter) -> list[Run]:
         def keep(merged: Merged) -> Run:
-            meter.report("merge", 0.5)
-            device, batch = merged.device, merged.batch
-            with device.working("merge"):
-                batch = device.rows.slice(batch, merged.repeated, batch.rows)
-            return self._maker.store(device, batch, merged.fingerprint)
+            meter.report("merge", 0)
+            return self._maker.store(merged.device, _own_rows(merged), merged.fingerprint)
 
         merge = Merge(self._job, self._plan, self._budget, runs)
         chain = list(merge.results(keep, self._plan.tasks_at_once, lambda number: None))
         for run in runs:
             self._job.store.release(run.stored)
         return chain
+
+
+def _own_rows(merged: Merged) -> Batch[Buffer]:
+    with merged.device.working("merge"):
+        return merged.device.rows.slice(merged.batch, merged.repeated, merged.batch.rows)
 
 
 def _derived_key(job: Job, reader: Reader) -> DerivedKey | None:

@@ -1,6 +1,6 @@
 """The second half of the pipeline: each device merges its partitions, and verifies them."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
@@ -38,20 +38,59 @@ class Merged(NamedTuple):
     fingerprint: int  # of the rows that are its own
 
 
+class Stretch(NamedTuple):
+    """The rows of a shared job that one task merges, by their ranks among the runs that it has."""
+
+    ranks: range
+    lead_in: range  # just before those; `per` must count them, but another task has them
+    rows_before: int  # in the whole job, before its `ranks`
+
+
+class Proof(NamedTuple):
+    """Of consecutive rows that are in order."""
+
+    fingerprint: int
+    hash_before: int | None  # of the row before them, to which the first has been compared
+    last_hash: int | None
+
+    def followed_by(self, later: "Proof") -> "Proof":
+        if later.hash_before != self.last_hash:
+            raise failure("its partitions do not meet")
+        fingerprint = (self.fingerprint + later.fingerprint) % MODULUS
+        return Proof(fingerprint, self.hash_before, later.last_hash)
+
+    def check_is_of(self, fingerprints: Iterable[int]) -> None:
+        """That they are the rows of these runs, each once and whole."""
+        if self.hash_before is not None or self.fingerprint != sum(fingerprints) % MODULUS:
+            raise failure("its rows are not those of the input")
+
+
 class _Outcome(NamedTuple, Generic[T]):
     result: T
-    fingerprint: int
-    first_hash: int | None  # of the repeated row
-    last_hash: int
+    proof: Proof
 
 
 class Merge:
-    def __init__(self, job: Job, plan: Plan, budget: PartitionBudget, runs: Sequence[Run]) -> None:
-        self._job, self._plan, self._budget, self._runs = job, plan, budget, runs
+    proof: Proof  # once all its results are taken
+
+    def __init__(
+        self,
+        job: Job,
+        plan: Plan,
+        budget: PartitionBudget,
+        runs: Sequence[Run],
+        stretch: Stretch | None = None,
+    ) -> None:
+        self._job, self._plan, self._budget = job, plan, budget
+        self._fingerprints = [run.fingerprint for run in runs if run.fingerprint is not None]
+        self._has_all_rows = stretch is None and len(self._fingerprints) == len(runs)
         with plan.devices[0].working("split" if len(runs) > 1 else "runs"):
-            self._split = Split(runs, job.store.host.for_tasks // 8)
-            self._borders = self._split.borders(budget)
-        self.rows, self.partitions = self._split.rows, len(self._borders)
+            self._split = split = Split(runs, job.store.host.for_tasks // 8)
+            ranks, lead_in, _ = stretch or Stretch(range(split.rows), range(0), 0)
+            leading = split.borders(budget, lead_in)
+            self._borders = leading + split.borders(budget, ranks)
+        self.rows, self.partitions = len(lead_in) + len(ranks), len(self._borders)
+        self.leading_partitions = len(leading)
 
     def results(
         self, use: Callable[[Merged], T], threads: int, give_up: Callable[[int], None]
@@ -59,20 +98,20 @@ class Merge:
         """What `use` makes of each partition, in order. Only once they have all been taken is it
         known that they hold the runs' rows, each once and whole. `give_up` is called as soon as
         one fails or is canceled, since `use` may be waiting for it."""
-        unseen, last_hash = sum(run.fingerprint for run in self._runs), None
         tasks, threads = self._tasks(use, give_up), min(threads, self.partitions)
         with closing(within(self._job.store, tasks, threads)) as outcomes:
             try:
-                for outcome in outcomes:
-                    if outcome.first_hash != last_hash:
-                        raise failure("its partitions do not meet")
-                    unseen, last_hash = unseen - outcome.fingerprint, outcome.last_hash
-                    yield outcome.result
-                    del outcome
+                for number in range(self.partitions):
+                    result, proof = next(outcomes)
+                    is_first = number <= self.leading_partitions
+                    self.proof = proof if is_first else self.proof.followed_by(proof)
+                    yield result
+                    del result
+                next(outcomes, None)  # which gives back the last one's memory
             finally:
                 give_up(-1)
-        if unseen % MODULUS:
-            raise failure("its rows are not those of the input")
+        if self._has_all_rows:
+            self.proof.check_is_of(self._fingerprints)
 
     def tasks_at_once(self) -> int:
         """That the memory has room for, by the first partition."""
@@ -103,7 +142,7 @@ class Merge:
             total, first, last = device.rows.fingerprint(batch)
         own = (total - first * repeated) % MODULUS
         result = use(Merged(number, device, batch, repeated, audit, own))
-        return _Outcome(result, own, first if repeated else None, last)
+        return _Outcome(result, Proof(own, first if repeated else None, last))
 
     def _in_order(self, device: Device, partition: Partition) -> Batch[Buffer]:
         run, first_block, _ = partition.blocks[0]

@@ -22,7 +22,7 @@ _HEAVIEST_RUN = 2**38  # its rows can be numbered in 32 bits
 class Plan:
     """Making one shares out the store's memory."""
 
-    def __init__(self, job: Job, reader: Reader) -> None:
+    def __init__(self, job: Job, reader: Reader, least_runs: int = 1) -> None:
         self._job, self._reader, store = job, reader, job.store
         self._weight = reader.weight(reader.rows, reader.size)
         self.fewest, count = self._device_counts()
@@ -30,9 +30,10 @@ class Plan:
         pool = device_pool(job.group, count, store.host)
         # In the host's own memory, a quarter of a task's grant is for reading.
         room = store.host.capacity * 3 // 4 if pool is None else pool.capacity
-        is_one_run = count == 1 and self._weight <= min(room // 2, _HEAVIEST_RUN)
+        is_one_run = count == least_runs == 1 and self._weight <= min(room // 2, _HEAVIEST_RUN)
         store.share_out(count, reader.size, self._weight, is_one_run=is_one_run)
-        self._check_disk()
+        if job.portion is None:  # a shared job's runs wait in the data dir
+            self._check_disk()
 
         self.shares_host = pool is None
         affordable = max(1, store.host.for_tasks // LEAST_HOST_BYTES)
@@ -50,7 +51,7 @@ class Plan:
             if is_one_run:
                 reading_bytes, run_weight = store.host.for_tasks, room // 2
         self.run_weight = max(1, min(run_weight, _HEAVIEST_RUN))
-        runs_each = max(1, ceil(self._weight / (_FILL * self.run_weight * count)))
+        runs_each = ceil(max(least_runs, self._weight / (_FILL * self.run_weight)) / count)
         self.runs = 1 if is_one_run else count * runs_each
         threads = ceil(store.host_threads / min(self.runs, self.tasks_at_once))
         self._allowance = Allowance(reading_bytes, threads, self.run_weight)

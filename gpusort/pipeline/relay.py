@@ -7,14 +7,18 @@ from concurrent.futures import CancelledError
 
 
 class Relay:
-    def __init__(self) -> None:
+    def __init__(self, count: int = 0) -> None:
+        """The first partition gets this `count`."""
         self._passed = threading.Condition()
-        self._holder = self._count = 0  # the partition whose turn it is, and what it will be given
+        self._holder, self._count = (
+            0,
+            count,
+        )  # the partition whose turn it is, and what it will be given
         self._failed = sys.maxsize  # the first partition that has failed
 
     def pass_on(self, number: int, following: Callable[[int], int]) -> int:
         """Wait for the count that comes to this partition, hand on the `following`, and return
-        the one that came. The first partition gets 0."""
+        the one that came."""
         with self._passed:
             self._passed.wait_for(lambda: self._holder == number or self._failed < number)
             if self._failed < number:

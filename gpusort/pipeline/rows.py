@@ -1,6 +1,6 @@
 """The two ends of the driver, for files of any format."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from operator import attrgetter
 from typing import Any
@@ -48,16 +48,24 @@ def _sort_into_parts(
 ) -> tuple[int, list[KeyInfo], Costs]:
     reader = open_reader(format_name, inputs, job)
     writer = _writer_for(reader, format_name, job)
-    sort, is_empty = Sort(job, reader, writer), True
-    with closing(sort.result(meter)) as pieces:
-        for folder, part in in_parts(pieces, job.spec, writer):
-            with results(folder) as output:
-                writer.write(output, _encoded(part))
-            is_empty = False
-    if is_empty:
+    sort = Sort(job, reader, writer)
+    if not write_parts(sort.result(meter), job, writer, results):
         with results(sort.folders.of_nothing) as output:
             writer.write(output, ())
     return sort.rows, reader.keys, sort.costs()
+
+
+def write_parts(
+    pieces: Generator[Piece, None, None], job: Job, writer: Writer, results: Results
+) -> int:
+    """Returns how many there are."""
+    count = 0
+    with closing(pieces):
+        for folder, part in in_parts(pieces, job.spec, writer):
+            with results(folder) as output:
+                writer.write(output, _encoded(part))
+            count += 1
+    return count
 
 
 def _encoded(pieces: Iterable[Piece]) -> Iterator[tuple[Any, int]]:

@@ -28,22 +28,30 @@ class StringSamples(NamedTuple):
 
 @dataclass
 class Index:
-    borders: Array  # the first row of each block, and then the number of rows
+    borders: Array  # the first row of each block, and then the row after the last
     sizes: Array  # the bytes before each border
     offsets: dict[int, Array] = field(default_factory=dict)  # of each ragged lane, at the borders
     samples: list[Array | StringSamples] = field(default_factory=list)  # ordinals, for a number
+
+    def of_blocks(self, first: int, stop: int) -> "Index":
+        """Rows and bytes still count from the start of the run."""
+        blocks, ends = slice(first, stop), slice(first, stop + 1)
+        samples = [
+            StringSamples(own.starts[blocks], own.stops[blocks], own.beginnings[blocks])
+            if isinstance(own, StringSamples)
+            else own[blocks]
+            for own in self.samples
+        ]
+        offsets = {lane: own[ends] for lane, own in self.offsets.items()}
+        return Index(self.borders[ends], self.sizes[ends], offsets, samples)
 
 
 @dataclass(frozen=True)
 class Run:
     stored: Stored
     index: Index
-    fingerprint: int  # that its rows had before they were sorted
+    fingerprint: int | None  # that its rows had before they were sorted, if it is all of a run
     order: Buffer | None = None  # of a job's only run, whose rows stay as they were read
-
-    @property
-    def rows(self) -> int:
-        return int(self.index.borders[-1])
 
     def piece(self, first: int, stop: int) -> Batch[Any]:
         """These blocks, wherever they lie."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import ceil
+from typing import TypeAlias
 
 import numpy as np
 
@@ -24,6 +25,10 @@ from gpusort.words.verify import failure
 _BLOCKS_PER_PIECE = 32
 _INDEX_SHARE = 8  # one part in so many of the host's memory is for all indexes together
 _BLOCK_BYTES = 16  # in an index, beside the sample
+_MOST_SHARED_INDEX_BYTES = 2**26  # of one task, since a later one reads several times as much
+
+# Finds a sorted batch a place. It is given the batch's index and fingerprint too.
+Keeper: TypeAlias = Callable[[Device, Batch[Buffer], Index, int], Run]
 
 
 class RunMaker:
@@ -40,6 +45,7 @@ class RunMaker:
         self._derived, self._folders = derived, folders
         self._partition_size, self._made = partition_size, 0
         self.rows = 0  # that were read
+        self.keep: Keeper = self._keep_in_store
 
     def make_all(self, advance: Callable[[str, float], None]) -> list[Run]:
         runs = []
@@ -59,18 +65,26 @@ class RunMaker:
 
     def store(self, device: Device, batch: Batch[Buffer], fingerprint: int) -> Run:
         """Any sorted batch becomes a run."""
+        return self.keep(device, batch, self.index_of(device, batch), fingerprint)
+
+    def index_of(self, device: Device, batch: Batch[Buffer]) -> Index:
         if self._job.spec.total_limit is None:  # or the result may need only some of its folders
             self._folders.check_count(device, batch)
         with device.working("split"):
             index = make_index(device, batch, *self._cut(device, batch, None))
             device.synchronize()  # other devices will read it
+        return index
+
+    def _keep_in_store(
+        self, device: Device, batch: Batch[Buffer], index: Index, fingerprint: int
+    ) -> Run:
         return Run(self._job.store.keep(batch, device), index, fingerprint)
 
     def _sort_share(
         self, advance: Callable[[str, float], None], share: Share
     ) -> tuple[list[Run], int]:
         """A share is one run, unless its rows turn out larger than was planned."""
-        runs, rows, is_only = [], 0, self._plan.runs == 1
+        runs, rows, is_only = [], 0, self._plan.runs == 1 and not self._job.portion
         for batches, is_last in self._fill_runs(share, advance):
             rows += sum(batch.rows for batch in batches)
             advance("runs", 0)
@@ -174,8 +188,10 @@ class RunMaker:
             sample_bytes += (
                 field.dtype.itemsize if isinstance(field, NumberField) else 24 + SAMPLE_BYTES
             )
-        affordable = self._job.store.host.capacity // (_INDEX_SHARE * runs * sample_bytes)
-        blocks = max(_BLOCKS_PER_PIECE, min(wanted, affordable))
+        room = self._job.store.host.capacity // _INDEX_SHARE
+        if portion := self._job.portion:
+            wanted, room = wanted * portion.count, min(room, _MOST_SHARED_INDEX_BYTES)
+        blocks = max(_BLOCKS_PER_PIECE, min(wanted, room // (runs * sample_bytes)))
         # Rows are cut by their weight, so that a block of short ones has not too many.
         extra = self._reader.weight(1, 0) // 2
         return device.rows.cut(

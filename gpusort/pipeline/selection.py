@@ -26,9 +26,10 @@ class Selected(NamedTuple):
 class Selection:
     """Partitions come on many threads. Each must know what those before it have kept."""
 
-    def __init__(self, spec: SortSpec) -> None:
+    def __init__(self, spec: SortSpec, rows_before: int) -> None:
+        """So many rows of the result come before the first partition."""
         self._spec = spec
-        self._rows_before, self._rows_in_group = Relay(), Relay()
+        self._rows_before, self._rows_in_group = Relay(rows_before), Relay()
 
     def select(self, merged: Merged) -> Selected:
         spec, device, batch, start = self._spec, merged.device, merged.batch, merged.repeated

@@ -26,7 +26,7 @@ class Border(NamedTuple):
 
     low: int  # no later sample than this is certain not to come after the row
     high: int  # and this one is certain to
-    rank: int | None  # in the whole result; None if the row is the sample `low` itself
+    rank: int | None  # among the runs' rows; None if the row is the sample `low` itself
 
 
 class Place(NamedTuple):
@@ -61,16 +61,24 @@ class Split:
         self._begun_rows, self._settled_rows = self._totals(rows)
         sizes = np.concatenate([np.diff(run.index.sizes) for run in runs])
         self._begun_size, self._settled_size = self._totals(sizes)
-        self.rows = int(self._begun_rows[-1])
+        self.rows, self.size = int(self._begun_rows[-1]), int(self._begun_size[-1])
 
-    def borders(self, budget: PartitionBudget) -> list[tuple[Border | None, Border]]:
-        """Of each partition: at exact ranks, or where rows of uneven sizes rule that out, at
-        samples."""
-        ranks = budget.even_ranks(self.rows, int(self._begun_size[-1]))
-        borders = [self._at_rank(rank - 1) for rank in ranks]
-        if not all(budget.fits(*self.load(*pair)) for pair in _with_previous(borders)):
-            borders = self._by_size(budget)
-        return _with_previous(borders)
+    def borders(self, budget: PartitionBudget, ranks: range) -> list[tuple[Border | None, Border]]:
+        """Of each partition of these rows: at exact ranks, or where rows of uneven sizes rule that
+        out, at samples."""
+        if not ranks:
+            return []
+        first, last = self._ends_of(ranks)
+        rows, size = len(ranks), self.size * len(ranks) // self.rows
+        borders = [self._at_rank(ranks[own - 1]) for own in budget.even_ranks(rows, size)]
+        if not all(budget.fits(*self.load(*pair)) for pair in _with_previous(first, borders)):
+            borders = self._by_size(budget, first, last)
+        return _with_previous(first, borders)
+
+    def blocks_for(self, ranks: range) -> tuple[Array, Array]:
+        """Of each run, the first block that can hold these rows or the one before them, and the
+        block after the last. All rows of its earlier blocks come before those."""
+        return self._blocks_between(*self._ends_of(ranks))
 
     def load(self, first: Border | None, last: Border) -> Load:
         low = first.low if first else 0
@@ -83,8 +91,7 @@ class Split:
 
     def partition(self, first: Border | None, last: Border) -> Partition:
         low = first.low if first else 0
-        starts, stops = self._blocks_before(low), self._blocks_before(last.high)
-        starts -= (starts > 0) & self._can_be_open[self._first_blocks[:-1] + starts - 1]
+        starts, stops = self._blocks_between(first, last)
         blocks = [
             (self._runs[j], int(starts[j]), int(stops[j]))
             for j in np.flatnonzero(starts < stops).tolist()
@@ -106,9 +113,23 @@ class Split:
 
     def _totals(self, amounts: Array) -> tuple[Array, Array]:
         """Before each sample: the sums over the blocks that have begun, and that are settled."""
-        if_open = amounts * self._can_be_open  # a run's last block is one row, so is never open
-        settling = amounts - if_open + np.append(0, if_open[:-1])
-        return offsets_of(amounts[self._order]), offsets_of(settling[self._order])
+        if_open = amounts * self._can_be_open
+        settled_by_next = np.append(0, if_open[:-1])
+        # A whole run's last block is one row, so is never open. Any other stays open to the end.
+        settled_by_next[self._first_blocks[:-1]] = 0
+        begun = offsets_of(amounts[self._order])
+        settled = offsets_of((amounts - if_open + settled_by_next)[self._order])
+        settled[-1] = begun[-1]
+        return begun, settled
+
+    def _ends_of(self, ranks: range) -> tuple[Border | None, Border]:
+        first = self._at_rank(ranks.start - 1) if ranks.start else None
+        return first, self._at_rank(ranks.stop - 1)
+
+    def _blocks_between(self, first: Border | None, last: Border) -> tuple[Array, Array]:
+        starts = self._blocks_before(first.low if first else 0)
+        starts -= (starts > 0) & self._can_be_open[self._first_blocks[:-1] + starts - 1]
+        return starts, self._blocks_before(last.high)
 
     def _blocks_before(self, sample: int) -> Array:
         """How many blocks of each run begin before it."""
@@ -119,22 +140,28 @@ class Split:
         low = self._begun_rows.searchsorted(rank, "right") - 1
         return Border(int(low), int(self._settled_rows.searchsorted(rank + 1)), rank)
 
-    def _by_size(self, budget: PartitionBudget) -> list[Border]:
-        """Each partition has as many blocks as it can. The last sample is the last row of all."""
+    def _by_size(self, budget: PartitionBudget, first: Border | None, last: Border) -> list[Border]:
+        """Each partition has as many blocks as it can."""
         borders: list[Border] = []
-        usual_size = budget.usual_size(self.rows, int(self._begun_size[-1]))
+        usual_size = budget.usual_size(self.rows, self.size)
 
-        def is_too_far(sample: int) -> bool:
-            first = borders[-1] if borders else None
-            load = self.load(first, Border(sample, sample + 1, None))
-            size = self._begun_size[sample] - self._begun_size[first.low if first else 0]
-            return not budget.fits(*load) or size > usual_size
+        def is_too_far(border: Border) -> bool:
+            size = self._begun_size[border.low] - self._begun_size[first.low if first else 0]
+            return not budget.fits(*self.load(first, border)) or size > usual_size
 
-        while (begin := borders[-1].low + 1 if borders else 0) < self._samples:
-            sample = max(begin, bisect_left(range(self._samples), True, begin, key=is_too_far) - 1)
-            borders.append(Border(sample, sample + 1, None))
-        return borders
+        while (begin := first.high if first else 0) < last.low and is_too_far(last):
+            too_far = bisect_left(
+                range(last.low), True, begin, key=lambda sample: is_too_far(_at_sample(sample))
+            )
+            borders.append(first := _at_sample(max(begin, too_far - 1)))
+        return [*borders, last]
 
 
-def _with_previous(borders: list[Border]) -> list[tuple[Border | None, Border]]:
-    return list(zip([None, *borders], borders, strict=False))
+def _at_sample(sample: int) -> Border:
+    return Border(sample, sample + 1, None)
+
+
+def _with_previous(
+    first: Border | None, borders: list[Border]
+) -> list[tuple[Border | None, Border]]:
+    return list(zip([first, *borders], borders, strict=False))

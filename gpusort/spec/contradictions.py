@@ -54,6 +54,11 @@ def contradiction(spec: JobOptions) -> str | None:
             return f"{rivals[0]} and {rivals[1]} contradict each other; give only one of them"
     if unused := given(*_NOT_WITH_OUTPUT[spec.output]):
         return f"{unused[0]} does not go with output={spec.output}; leave one of them out"
+    if (spec.worker_count or 1) > 1 and not given("part_rows", "part_bytes", "partition_by"):
+        return (
+            "Workers cannot share one file, so worker_count needs a destination of parts; "
+            "give part_rows, part_bytes or partition_by too"
+        )
     if spec.shuffle is not None and spec.unique:
         return "unique needs keys, and shuffle has none; drop the duplicates in a job of its own"
     if (order := given("cluster", "shuffle")) and spec.descending:

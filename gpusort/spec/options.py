@@ -33,6 +33,8 @@ COLUMN_LISTS = ("by", "per", "cluster", "partition_by", "columns")
 REPEATABLE = (*COLUMN_LISTS, "source", "dataset")
 
 
+MOST_WORKERS = 128  # that share one job
+
 _Name = Annotated[str, Field(min_length=1, max_length=4096)]
 _DatasetId = Annotated[str, Field(min_length=1, max_length=100)]
 _DATE_CODES = "YyqVmbBdeaAHIMSfpzZFT"
@@ -153,6 +155,13 @@ class JobOptions(BaseModel):
     priority: Priority = Field(
         "normal",
         description="low, normal or high, among your own queued jobs. Default: normal.",
+    )
+    worker_count: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_WORKERS,
+        description="Share the job among so many of a service's workers, or all if there are "
+        "fewer. It needs a destination of parts. Default: as many idle ones as pay off.",
     )
 
     record_size: int | None = Field(

@@ -11,7 +11,7 @@ from gpusort.errors import OptionError
 from gpusort.spec.contradictions import contradiction, input_misfit
 from gpusort.spec.options import FormatName, JobOptions
 
-SERVICE_ONLY = ("dataset", "name", "priority")
+SERVICE_ONLY = ("dataset", "name", "priority", "worker_count")
 
 
 class SortSpec(JobOptions):

@@ -50,6 +50,10 @@ class Csv(Dialect):
         return bytes([self.syntax.delimiter, QUOTE]) + escape
 
     @property
+    def form(self) -> list[object]:
+        return [self.syntax, self.names, self.columns]
+
+    @property
     def keeps_blank_lines(self) -> bool:
         """In a table of one column, that is how a null is written."""
         return self._top.width == len(self._top.names) == 1 and not self.syntax.is_aligned

@@ -70,6 +70,11 @@ class Dialect(ABC):
         """The bytes that cost the parser most memory, besides the line ends."""
         return b""
 
+    @property
+    def form(self) -> list[object]:
+        """Once the keys are found: what must be alike for two texts' records to be merged."""
+        return [self.frame.between, self.keys]
+
     @abstractmethod
     def parse(self, text: Excerpt) -> Parsed: ...
 

@@ -41,6 +41,10 @@ class Json(Dialect):
         return b',:"[]{}\\'
 
     @property
+    def form(self) -> list[object]:
+        return [*super().form, sorted(self._paths)]
+
+    @property
     def is_for_host(self) -> bool:
         return bool(self._paths) or any(key.by_length for key in self.keys)
 

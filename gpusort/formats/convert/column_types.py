@@ -32,6 +32,7 @@ F = TypeVar("F", NumberFacts, DateFacts)
 _FIRST_LOOK = 64  # cells, which end most races before a whole block is read in vain
 # Every usual date matches both, which are far quicker to compile than the dates' own patterns.
 _LIKE_DATES = r"\[?(?:\d+:|\d\d?\D|\d{4}[-/.]|\D{2,}[-/., ]).*", r".*\d\D+\d.*"
+_USUAL_SPELLINGS = DAY_FIRST, MONTH_FIRST
 _ISO_DAYS = DateFacts(frozenset([None]))
 
 
@@ -43,13 +44,22 @@ class ColumnType(NamedTuple):
     has_nan: bool = False
 
 
+class ColumnFinding(NamedTuple):
+    """The readings that some cells have left in the race."""
+
+    by_mark: dict[str, NumberFacts]
+    by_spelling: list[DateFacts | None]  # of each usual one
+    by_format: dict[str, DateFacts]
+    spellings_differ: bool
+
+
 class ColumnSurvey:
     """Any thread may show it cells."""
 
     def __init__(self, spec: SortSpec, *, trusts_point: bool) -> None:
         self._spec, self._trusts_point = spec, trusts_point
         self._by_mark = dict.fromkeys(spec.decimal or ".,", NumberFacts())
-        self._by_spelling = dict.fromkeys((DAY_FIRST, MONTH_FIRST), DateFacts())
+        self._by_spelling = dict.fromkeys(_USUAL_SPELLINGS, DateFacts())
         self._by_format = dict.fromkeys(filter(None, [spec.date_format]), DateFacts())
         self._spellings_differ = self._has_begun = False
         self._lock = threading.Lock()
@@ -84,6 +94,20 @@ class ColumnSurvey:
             self._examine_new(cells)
         else:
             self._examine(cells)
+
+    def finding(self) -> ColumnFinding:
+        by_spelling = list(map(self._by_spelling.get, _USUAL_SPELLINGS))
+        return ColumnFinding(self._by_mark, by_spelling, self._by_format, self._spellings_differ)
+
+    def add(self, found: ColumnFinding) -> None:
+        """Of other cells of the column."""
+        pairs = zip(_USUAL_SPELLINGS, found.by_spelling, strict=True)
+        by_spelling = {spelling: facts for spelling, facts in pairs if facts}
+        with self._lock:
+            self._by_mark = _surviving(self._by_mark, found.by_mark)
+            self._by_spelling = _surviving(self._by_spelling, by_spelling)
+            self._by_format = _surviving(self._by_format, found.by_format)
+            self._spellings_differ |= found.spellings_differ
 
     def choose(self) -> ColumnType | None:
         """None for text. A format comes before numbers, since 31122024 is also one."""
@@ -133,14 +157,10 @@ class ColumnSurvey:
             for date_format in self._by_format
             if (found := self._formatted_moments(cells, date_format))
         }
-        by_spelling = {spelling: found.facts for spelling, found in moments.items()}
+        by_spelling = [moments[own].facts if own in moments else None for own in _USUAL_SPELLINGS]
         seconds = [found.seconds for found in moments.values()]
         differ = len(seconds) > 1 and not np.array_equal(seconds[0], seconds[1])
-        with self._lock:
-            self._by_mark = _surviving(self._by_mark, by_mark)
-            self._by_spelling = _surviving(self._by_spelling, by_spelling)
-            self._by_format = _surviving(self._by_format, by_format)
-            self._spellings_differ |= differ
+        self.add(ColumnFinding(by_mark, by_spelling, by_format, differ))
 
     def _usual_moments(self, cells: pa.Array) -> dict[DateSpelling, Moments]:
         spellings, first_year = list(self._by_spelling), self._spec.first_year

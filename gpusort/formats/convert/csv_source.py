@@ -9,10 +9,11 @@ from gpusort.errors import InputError
 from gpusort.formats.base import Job
 from gpusort.formats.convert import csv_top
 from gpusort.formats.convert.as_text import joined, json_strings, json_text
-from gpusort.formats.convert.column_types import ColumnSurvey, ColumnType
+from gpusort.formats.convert.column_types import ColumnFinding, ColumnSurvey, ColumnType
 from gpusort.formats.convert.csv_cells import cells_of_scan, check_widths
 from gpusort.formats.convert.text_source import Records, TextSource
 from gpusort.formats.convert.unfit import NOT_UTF8, UnfitError, as_strings
+from gpusort.formats.portion import pooled
 from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.parser import excerpt_of
 from gpusort.formats.text.reader import TextReader
@@ -77,8 +78,11 @@ class CsvSource(TextSource):
                     surveys[column].examine(cells)
             return regular
 
-        are_regular = list(self._survey(examine))
-        self._is_all_regular = all(are_regular)
+        are_regular, portion = list(self._survey(examine)), self.job.portion
+        self._is_all_regular = all(pooled(portion, "is regular", all(are_regular), bool))
+        for column, survey in surveys.items():
+            for found in pooled(portion, f"column {column}", survey.finding(), ColumnFinding):
+                survey.add(found)
         self._plain.settle(self._template(surveys))
         chosen = {column: survey.choose() for column, survey in surveys.items()}
         self._types = [chosen.get(column) or _TEXT for column in self._columns]

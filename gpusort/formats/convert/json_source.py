@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from gpusort.formats.convert.json_shapes import DEEPEST, Shape, joined_fields
 from gpusort.formats.convert.json_tree import ARRAY, MISSING, OBJECT, STRING, Members, Tree, Values
 from gpusort.formats.convert.text_source import Records, TextSource
 from gpusort.formats.convert.unfit import NOT_UTF8, is_utf8
+from gpusort.formats.portion import pooled
 from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.parser import excerpt_of
 from gpusort.formats.text.reader import TextReader
@@ -47,6 +49,11 @@ class JsonSource(TextSource):
             self._check_count(len(shapes))
             if found:
                 self._template = self._template_for(shapes)
+        if job.portion:
+            of_all = pooled(job.portion, "members", shapes, dict[bytes, Shape])
+            shapes = reduce(joined_fields, of_all)
+            self._check_count(len(shapes))
+            self._template = self._template_for(shapes) if shapes else None
         self._plain.settle(self._template)
         if has_records and not shapes:
             raise InputError(
@@ -54,7 +61,9 @@ class JsonSource(TextSource):
             )
         members = list(shapes)
         names = [name.decode(errors="replace") for name in members]
-        written = self._written(names, result_format)
+        # A column that is asked for may first appear in another portion.
+        may_lack_one = asked and job.portion and job.portion.agreed is None
+        written = [] if may_lack_one else self._written(names, result_format)
         self.names, self._members = (
             [names[own] for own in written],
             [members[own] for own in written],

@@ -24,7 +24,7 @@ class PlainLines:
     call any method."""
 
     def __init__(self, reader: TextReader, job: Job) -> None:
-        self._reader, self._device = reader, job.group.devices[0]
+        self._reader, self._device, self._portion = reader, job.group.devices[0], job.portion
         self._fitted: dict[Block, Template] = {}
         self._misfits: set[Block] = set()
         self.template: Template | None = None  # once it is settled, if it is worth trying
@@ -52,7 +52,8 @@ class PlainLines:
         self.read_block(blocks[0], template)
         if 2 * len(self._fitted) > len(blocks):
             self.template = template
-            self._all_fit = all(self._fitted.get(block) == template for block in blocks)
+            fitting = (self._fitted.get(block) == template for block in blocks)
+            self._all_fit = self._portion is None and all(fitting)
 
     def read(
         self, batch: Batch[Buffer], device: Device, wanted: Sequence[int]

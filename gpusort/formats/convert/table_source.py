@@ -2,6 +2,7 @@
 
 from math import ceil
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -86,4 +87,5 @@ class TableSource(Source[pa.RecordBatch]):
         return [(span.start, rows[span]) for span in spans(batch.rows, max(1, step))]
 
     def _place(self, row_id: int) -> str:
-        return f"Row {row_id} of the input, counted from 0"
+        (number,) = self._reader.row_numbers(np.array([row_id]))
+        return f"Row {number} of the input, counted from 0"

@@ -18,6 +18,7 @@ from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.int96 import Misfits
 from gpusort.formats.parquet.paged import PagedColumns, find_paged
 from gpusort.formats.parquet.projection import Projection
+from gpusort.formats.portion import Portion, pooled
 from gpusort.formats.table_keys import find_table_keys
 from gpusort.formats.table_result import needed_columns, needed_names, without_values
 from gpusort.keys.columns import BYTES_TYPES
@@ -44,6 +45,7 @@ class Dataset:
         threads: int,
         pages: PagePrimitives | None = None,
         device_room: float = 0,
+        portion: Portion | None = None,
     ) -> None:
         """Where the devices can decode `pages`, each has the `device_room`."""
         name, few = inputs[0].name, max(min(threads, _FOOTER_THREADS), inputs[0].reads_at_once)
@@ -61,16 +63,19 @@ class Dataset:
         wanted = needed_names(self.schema, needed)
         for file in self.files:
             file.wanted = wanted
-        if any(own.int96_paths for own in self._file_schemas):
-            self._settle_int96(wanted, threads)
-            self.schema = self._joined_schema()
-
         self.groups = [  # each with the number of its file, its own there, and its rows
             (number, place, rows)
             for number, file in enumerate(self.files)
             for place, rows in enumerate(file.group_rows)
             if rows
         ]
+        self.own_positions = range(len(self.groups))  # of those that this sort reads
+        if portion:
+            self.own_positions = portion.among([self._about_size(*own) for own in self.groups])
+        if any(own.int96_paths for own in self._file_schemas):
+            self._settle_int96(wanted, threads, portion)
+            self.schema = self._joined_schema()
+
         self.keys = find_table_keys(self.schema, spec, name)
         self.paged: PagedColumns | None = None
         if self.groups and footers[0].contents:
@@ -82,6 +87,8 @@ class Dataset:
         others = (needed - self.host_columns) | {own.column for own in self.keys}
         coded = wanted.intersection(_plain_strings(self.schema))
         coded -= {self.schema[column].name for column in others}
+        if portion:  # the tasks would have to agree on the codes
+            coded = set()
         for file in self.files:
             coded = coded and file.few_valued_columns(coded)
         self.decoders = self.host_decoders = self._decoders(wanted, coded)
@@ -111,16 +118,26 @@ class Dataset:
         ]
         return joined_schema([file.source for file in self.files], schemas)
 
-    def _settle_int96(self, wanted: set[str], threads: int) -> None:
+    def _about_size(self, file: int, place: int, rows: int) -> int:
+        return 1 + self.files[file].source.size * rows // self.files[file].rows
+
+    def _settle_int96(self, wanted: set[str], threads: int, portion: Portion | None) -> None:
         """Leaves of one path get one type, which holds their values in all files."""
         projections = {own: Projection(own, wanted) for own in self._file_schemas}
         decoders = [Decoder(file, projections[file.schema]) for file in self.files]
-        misfits: dict[str, Misfits] = {}
-        for survey in in_batches(Decoder.survey_int96, decoders, threads):
-            for path, own in survey.items():
-                misfits[path] = own | misfits.get(path, Misfits.NONE)
+        groups = [self.groups[position] for position in self.own_positions]
+        surveys = in_batches(lambda own: decoders[own[0]].survey_int96(own[1]), groups, threads)
+        found = pooled(portion, "INT96", _joined_misfits(surveys), dict[str, Misfits])
         for file_schema in self._file_schemas:
-            file_schema.settle_types(misfits)
+            file_schema.settle_types(_joined_misfits(found))
+
+
+def _joined_misfits(surveys: Sequence[dict[str, Misfits]]) -> dict[str, Misfits]:
+    misfits: dict[str, Misfits] = {}
+    for survey in surveys:
+        for path, own in survey.items():
+            misfits[path] = own | misfits.get(path, Misfits.NONE)
+    return misfits
 
 
 def _plain_strings(schema: pa.Schema) -> set[str]:

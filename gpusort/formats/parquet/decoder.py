@@ -95,16 +95,15 @@ class Decoder:
                 first = rows.stop
                 yield pa.record_batch(self._all(batch.columns, rows), schema=self.schema)
 
-    def survey_int96(self) -> dict[str, int96.Misfits]:
+    def survey_int96(self, group: int) -> dict[str, int96.Misfits]:
         """For the path of each such leaf among the wanted ones."""
         found: dict[str, int96.Misfits] = {}
         paths = self.file.schema.int96_paths
         for leaf in (own for own in self._leaves if own.column in paths):
             misfits = int96.Misfits.NONE
             with errors.reading(self.file.source, self._name_of(leaf)):
-                for group in range(len(self.file.group_rows)):
-                    for batch in self._plain_batches(group, [leaf], _SURVEY_BYTES, threads=False):
-                        misfits |= int96.survey(*nesting.leaf_arrays(batch[0]))
+                for batch in self._plain_batches(group, [leaf], _SURVEY_BYTES, threads=False):
+                    misfits |= int96.survey(*nesting.leaf_arrays(batch[0]))
             found[paths[leaf.column]] = misfits | found.get(paths[leaf.column], misfits)
         return found
 

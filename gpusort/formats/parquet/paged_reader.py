@@ -96,6 +96,9 @@ class PagedReader(ParquetReader):
             yield from self._decoded_batches(ranges, loaded, share)
             del loaded
 
+    def form(self) -> list[object]:
+        return [*super().form(), self._paged.columns]
+
     def _new_writer(self, files: Sequence[ParquetInput]) -> Writer:
         return PagedWriter(files, self.table, self._paged, self._job)
 

@@ -19,6 +19,7 @@ from gpusort.formats.parquet.dataset import Dataset, in_batches
 from gpusort.formats.parquet.decoder import Decoder
 from gpusort.formats.parquet.input import ParquetInput
 from gpusort.formats.parquet.writer import ParquetWriter
+from gpusort.formats.portion import Coverage
 from gpusort.formats.table import HOST_COPIES, Table, TableReader
 from gpusort.parallel import Task, within
 
@@ -56,18 +57,22 @@ class ParquetReader(TableReader):
             if any(map(pa.types.is_dictionary, nesting.leaf_types(field.type)))
         }
 
-        places = [(dataset.host_decoders[file], own, rows) for file, own, rows in dataset.groups]
+        positions = dataset.own_positions
+        groups = dataset.groups[positions.start : positions.stop]
+        places = [(dataset.host_decoders[file], own, rows) for file, own, rows in groups]
         sizes = [0] * len(places)
         if self._has_host_columns:
             sizes = in_batches(lambda own: self._decoded_size(*own), places, job.store.host_threads)
         self._groups, self.rows = list[Group](), 0
-        for (file, number, rows), size in zip(dataset.groups, sizes, strict=True):
-            place = file, number, len(self._groups), self.rows
+        rows_before = sum(rows for _, _, rows in dataset.groups[: positions.start])
+        for position, (file, number, rows), size in zip(positions, groups, sizes, strict=True):
+            place = file, number, position, rows_before + self.rows
             self._groups.append(Group(dataset.host_decoders[file], *place, rows, size))
             self.rows += rows
         self.size = sum(map(self._lane_size, self._groups))
-        stored = (dataset.decoders[file].stored_bytes(number) for file, number, _ in dataset.groups)
+        stored = (dataset.decoders[file].stored_bytes(number) for file, number, _ in groups)
         self.least_size = sum(stored) // 2
+        self.coverage = Coverage(self.rows, sum(file.rows for file in files))
 
     def ranges(self, allowance: Allowance, most_weight: int) -> Iterator[Range]:
         for group in self._groups:

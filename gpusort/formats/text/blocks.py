@@ -42,7 +42,7 @@ class Cutter:
     def __init__(self, scanner: Scanner) -> None:
         self._scanner, self._dialect = scanner, scanner.dialect
         self._is_array = isinstance(self._dialect, JsonArray)
-        self._next_id = 0
+        self._next_id = scanner.job.portion.first_id if scanner.job.portion else 0
 
     def blocks(self, stretches: Sequence[Stretch]) -> list[Block]:
         blocks, start, line = list[Block](), 0, 0

@@ -6,6 +6,7 @@ from operator import or_
 
 from gpusort.errors import CapacityError, InputError
 from gpusort.formats.base import Job
+from gpusort.formats.portion import NotShareableError
 from gpusort.formats.text.blocks import Block, Cutter
 from gpusort.formats.text.files import TextFile
 from gpusort.formats.text.parser import excerpt_of
@@ -43,8 +44,15 @@ def cut_texts(
             return None
         return _survey(other, blocks, job)
 
+    def survey_of_portion(syntax: Syntax) -> Survey:
+        """A backslash is plainly no escape if each portion's rows are whole without that."""
+        found = survey(syntax) if clues == Clue.ESCAPE and syntax == dialect.syntax else None
+        if found is None or not found.has_only(len(dialect.names)):
+            raise NotShareableError("only its whole text can tell how to read its quotes and cells")
+        return found
+
     clues = Clue(reduce(or_, (stretch.clues for stretch in stretches), 0))
-    settled = dialect.settled(clues, survey)
+    settled = dialect.settled(clues, survey_of_portion if job.portion else survey)
     return settled, cut(settled)
 
 

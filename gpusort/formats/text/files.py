@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,12 @@ from gpusort.formats.unpacking import LEAST_PARALLEL_BYTES, Conversion, unpack, 
 from gpusort.keys import Array
 from gpusort.memory.spill import SpillFile
 from gpusort.parallel import Task, within
+from gpusort.spec import SortSpec
 from gpusort.text import source
 from gpusort.text.encoding import as_utf8, exact_codec
 
 _MOST_HELD = 2**26  # of a small compressed file, which waits unpacked for its turn
+_TOP_BLOCKS = 4
 
 
 class TextFile(NamedTuple):
@@ -63,9 +65,11 @@ def end_to_end(files: Iterable[TextFile]) -> list[TextFile]:
     return placed
 
 
-def as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[tuple[TextFile, bytes]]:
+def as_plain_files(
+    inputs: Sequence[Input], job: Job, *, only_tops: bool = False
+) -> Iterator[tuple[TextFile, bytes]]:
     """Each with some of its first bytes. What is compressed or in another encoding is unpacked
-    once, all into one file."""
+    once, all into one file. With `only_tops`, that may break off after some megabytes."""
     encoding = job.spec.encoding
     unpacked: SpillFile | None = None
     for file, compression, head, last_byte, held in _opened(inputs, job):
@@ -79,13 +83,20 @@ def as_plain_files(inputs: Sequence[Input], job: Job) -> Iterator[tuple[TextFile
             convert = partial(as_utf8, codec=codec, encoding=encoding, name=file.name)
         unpacked = unpacked or job.store.unpack([])
         start = unpacked.size
-        if held is None:
-            unpack(file, compression, job, unpacked, convert)
-        else:
+        if held is not None:
             job.store.unpack(convert(held), unpacked)
+        elif only_tops:
+            blocks = convert(Blocks(file, compression, source.LINE_END_BYTES))
+            job.store.unpack(islice(blocks, _TOP_BLOCKS), unpacked)
+        else:
+            unpack(file, compression, job, unpacked, convert)
         plain = Input(unpacked.path, file.name)
         head, last_byte = _ends_of(plain, start, unpacked.size)
         yield TextFile(plain, start, unpacked.size, codec, last_byte), head
+
+
+def needs_unpacking(file: Input, spec: SortSpec) -> bool:
+    return bool(spec.encoding or formats.compression_of(spec, formats.read_head(file), file.name))
 
 
 def _opened(inputs: Sequence[Input], job: Job) -> Iterator[_Opened]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from gpusort.formats.text.blocks import Block
+from gpusort.formats.portion import Portion, pooled
 from gpusort.formats.text.files import TextFile
+from gpusort.formats.text.stretches import next_break
 from gpusort.text.dialect import Dialect, Frame, State
 from gpusort.text.json_array import after_spaces
 
 _SPACES = b" \t\r\n"
-_WINDOW_BYTES = 2**12
+_WINDOW_BYTES, _SCANNED_BYTES = 2**12, 2**16
 
 
 def without_outer_spaces(file: TextFile) -> TextFile:
@@ -17,28 +18,32 @@ def without_outer_spaces(file: TextFile) -> TextFile:
     return file._replace(start=start, stop=_last_filled(file, file.stop), first_line=1 + lines)
 
 
-def array_frame(dialect: Dialect, files: Sequence[TextFile], blocks: Sequence[Block]) -> Frame:
+def array_frame(dialect: Dialect, files: Sequence[TextFile], portion: Portion | None) -> Frame:
     """`files` still have their outer spaces."""
-    mark = dialect.frame.top
-    by_start = {(block.file.source, block.start): block for block in blocks}
+    mark, own = dialect.frame.top, None
     for file in files:
-        if (block := by_start.get((file.source, _first_filled(file, file.start)))) is None:
-            continue
-        first, closing = _first_filled(file, block.start + 1), block.file.stop - 1
-        if first < closing:
+        first = _first_filled(file, _first_filled(file, file.start) + 1)
+        if first < (closing := _last_filled(file, file.stop) - 1):
             top = file.read(file.start, first).tobytes()
             bottom = file.read(_last_filled(file, closing), file.stop).tobytes()
-            return Frame(mark + top, _between(dialect, block), bottom)
-    return Frame(mark + files[0].read(files[0].start, files[0].stop).tobytes(), b",")
+            own = Frame(mark + top, _between(dialect, file), bottom)
+            break
+    if found := next(filter(None, pooled(portion, "frame", own, Frame | None)), None):
+        return found
+    empty = b"".join(file.read(file.start, file.stop).tobytes() for file in files[:1])
+    return Frame(mark + empty, b",")
 
 
-def _between(dialect: Dialect, block: Block) -> bytes:
-    """The first comma, with the spaces round it. If there is one, it lies in the first block."""
-    file = block.file
-    if not (ends := dialect.record_ends(file.read(block.start, block.stop), State())).size:
-        return b","
-    after = block.start + int(ends[0])
-    return file.read(_last_filled(file, after - 1), _first_filled(file, after)).tobytes()
+def _between(dialect: Dialect, file: TextFile) -> bytes:
+    """The first comma, with the spaces round it."""
+    start, state = file.start, State()
+    while start < file.stop:
+        stop = next_break(dialect, file, start + _SCANNED_BYTES)
+        if (ends := dialect.record_ends(data := file.read(start, stop), state)).size:
+            after = start + int(ends[0])
+            return file.read(_last_filled(file, after - 1), _first_filled(file, after)).tobytes()
+        start, state = stop, dialect.scan(data)(state)
+    return b","
 
 
 def _first_filled(file: TextFile, position: int) -> int:

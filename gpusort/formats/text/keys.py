@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -61,6 +61,16 @@ class KeyForm(NamedTuple):
     follows_date_format: bool = False
 
 
+class KeyFinding(NamedTuple):
+    """What one portion of a shared job's input tells of a key."""
+
+    portion: int  # so that no two are alike, since their counts add up
+    evidence: Evidence
+    most_typed: float  # of its cells, that could be numbers or dates
+    may_be_months: bool
+    has_leading_zeros: bool
+
+
 class TextKey:
     """If it `needs_whole_column`, it `gather`s all batches' evidence to `choose` a form."""
 
@@ -73,6 +83,7 @@ class TextKey:
         self.form = KeyForm()
         self._lock = threading.Lock()
         self._has_leading_zeros = False  # known only where it matters
+        self._findings: list[KeyFinding] = []  # of all portions, in place of the sample
         self._examined_by = DateRules.of(job.spec)
         self._reading: Reading | None = None  # the host's, of the cells as they are written
 
@@ -111,6 +122,19 @@ class TextKey:
         minds_zeros = self.drops_ties and found.numbers == found.present
         if minds_zeros and any(self._on_host(cells, has_leading_zeros, share)):
             self._has_leading_zeros = True
+
+    def finding(self, portion: int) -> KeyFinding:
+        """Once it has gathered the evidence of that portion."""
+        evidence, sample = self.evidence, self.sample
+        most_typed = evidence.present * (sample.most_typed() if evidence.others else 1.0)
+        may_be_months = not evidence.numbers or sample.may_be_months()
+        return KeyFinding(portion, evidence, most_typed, may_be_months, self._has_leading_zeros)
+
+    def go_by(self, findings: list[KeyFinding]) -> None:
+        """Those of all portions, in place of what it would gather."""
+        self._findings = findings
+        self.evidence = reduce(Evidence.joined, (own.evidence for own in findings), Evidence())
+        self._has_leading_zeros = any(own.has_leading_zeros for own in findings)
 
     def choose(self) -> bool:
         """Set the form from the evidence. False if the host must choose instead."""
@@ -160,15 +184,25 @@ class TextKey:
             return None
         if kind != "date" and evidence.is_numbers(decimal, self._dialect.trusts_point):
             if kind is None:
-                may_be_months = evidence.places == 4 and self.sample.may_be_months()
+                may_be_months = evidence.places == 4 and self._may_be_months()
                 if may_be_months or self._has_leading_zeros:
                     return None
             return KeyForm(kind or "number", places=evidence.places)
         if kind in (None, "date") and (form := self._date_form(evidence)):
             return form
-        if kind is None and not date_format and (not evidence.present or self.sample.is_text()):
+        if kind is None and not date_format and (not evidence.present or self._is_text()):
             return KeyForm()
         return None
+
+    def _may_be_months(self) -> bool:
+        if not self._findings:
+            return self.sample.may_be_months()
+        return all(own.may_be_months for own in self._findings)
+
+    def _is_text(self) -> bool:
+        if not self._findings:
+            return self.sample.is_text()
+        return 2 * sum(own.most_typed for own in self._findings) < self.evidence.present
 
     def _date_form(self, evidence: Evidence) -> KeyForm | None:
         """None unless all cells are plain dates, which can be read in only one way."""

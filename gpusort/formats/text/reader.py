@@ -20,7 +20,7 @@ from gpusort.formats.input import Input
 from gpusort.formats.text.blocks import Block
 from gpusort.formats.text.cutting import cut_texts
 from gpusort.formats.text.examiner import Examiner
-from gpusort.formats.text.files import end_to_end
+from gpusort.formats.text.files import TextFile, end_to_end
 from gpusort.formats.text.host_choice import choose_on_host
 from gpusort.formats.text.json_frame import array_frame, without_outer_spaces
 from gpusort.formats.text.key_options import check_key_options
@@ -39,7 +39,7 @@ from gpusort.parallel import Task, in_parallel, within
 from gpusort.report import KeyInfo
 from gpusort.spec import FormatName
 from gpusort.text.csv import Csv
-from gpusort.text.dialect import Names
+from gpusort.text.dialect import Dialect, Names
 from gpusort.text.json import JsonArray
 
 _OFFSET_BYTES, _KEY_BYTES = 8, 26  # for each row, and for each of its keys
@@ -51,9 +51,10 @@ _GUESSED_BLOCKS = 2  # since the first is small
 
 class TextReader(GuessingReader):
     def __init__(self, format_name: FormatName, inputs: Sequence[Input], job: Job) -> None:
-        self._job, (dialect, given) = job, open_texts(format_name, inputs, job)
+        self._job = job
+        dialect, whole_files, files = self._open(format_name, inputs)
         is_array = isinstance(dialect, JsonArray)
-        files = end_to_end(map(without_outer_spaces, given) if is_array else given)
+        files = end_to_end(map(without_outer_spaces, files) if is_array else files)
         self.least_size = sum(file.size for file in files)
         safe_bytes = max(1, job.store.least_capacity // _DENSEST)
         block_bytes, uploads = self._block_bytes(safe_bytes), Uploads(job, self.least_size)
@@ -62,7 +63,7 @@ class TextReader(GuessingReader):
         )
         self.dialect = dialect
         if is_array:
-            dialect.frame = array_frame(dialect, given, self.blocks)
+            dialect.frame = array_frame(dialect, whole_files, job.portion)
         self._parser = Parser(dialect, job, uploads, block_bytes)
         dialect.find_keys(self._names())
         self.rows = sum(block.most_rows for block in self.blocks)
@@ -73,7 +74,6 @@ class TextReader(GuessingReader):
         self._blocks_from: dict[int, Sequence[Block]] = {}  # likewise
         self._sizes_read: list[int] = []
         self.options_in_use: set[str] = set()  # by the result's other columns, if not by a key
-        self.codec = files[0].codec
         self.writer = TextWriter(dialect.frame, self.codec, job.group)
         self.keys = [KeyInfo(column=key.column, type="text") for key in dialect.keys]
         self.size = sum(map(self._lane_size, self.blocks))
@@ -209,6 +209,14 @@ class TextReader(GuessingReader):
         first_ids = np.array(sorted(self._rows_from))
         rows = np.array([self._rows_from[first] for first in first_ids.tolist()])
         return first_ids, first_ids - (np.cumsum(rows) - rows)
+
+    def _open(
+        self, format_name: FormatName, inputs: Sequence[Input]
+    ) -> tuple[Dialect, list[TextFile], list[TextFile]]:
+        """The files in which its text lies, and that text. It sets the `codec`."""
+        dialect, files = open_texts(format_name, inputs, self._job)
+        self.codec = files[0].codec
+        return dialect, files, files
 
     def _new_keys(self, most_rows: int) -> list[TextKey]:
         dialect, job = self.dialect, self._job

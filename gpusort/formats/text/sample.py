@@ -49,19 +49,23 @@ class Sample:
 
     def is_text(self) -> bool:
         """Whether it is certain that at most half of the column could be numbers or dates."""
+        return self.most_typed() < 0.5
+
+    def most_typed(self) -> float:
+        """A share of the column that its numbers and dates are certain not to exceed. Below a half,
+        it is not made any closer."""
         values = self._values()
         if not len(values):
-            return False
+            return 1
         margin = 0 if self._rate == 1 else math.sqrt(_CERTAINTY / (2 * len(values)))
-        most_typed = len(values) * (0.5 - margin)
         # Most words have no digit, which is far quicker to see than that they are no amounts.
         suspects = values.filter(matching(values, _SUSPECT))
-        if len(suspects) < most_typed:
-            return True
+        if (bound := len(suspects) / len(values) + margin) < 0.5:
+            return bound
         typed = matching(suspects, NULL) | may_be_numbers(suspects)
-        if typed.sum() < most_typed:
+        if not typed.all():
             typed |= may_be_dates(suspects)
-        return bool(typed.sum() < most_typed)
+        return min(1, int(typed.sum()) / len(values) + margin)
 
     def may_be_months(self) -> bool:
         """Whether a column of plain numbers could be all months, such as 03.2024."""

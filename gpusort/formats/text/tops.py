@@ -1,8 +1,7 @@
 """What the tops of a job's text files say: their dialect, and where their records begin."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import starmap
 
 import numpy as np
 
@@ -26,36 +25,60 @@ _PEEKED_BYTES = 8  # of a file's first record
 def open_texts(
     format_name: FormatName, inputs: Sequence[Input], job: Job
 ) -> tuple[Dialect, list[TextFile]]:
+    files = as_plain_files(inputs, job)
+    tops = Tops(format_name, files, job, is_only_input=len(inputs) == 1)
+    later = [tops.body(number, *own) for number, own in enumerate(files, len(tops.first_bodies))]
+    return tops.dialect, tops.first_bodies + later
+
+
+class Tops:
     """The first files, up to one that has records, set the dialect. Each later one is read after
     those, as it would be in the whole text."""
-    files, leading, first_files = as_plain_files(inputs, job), list[Content](), list[TextFile]()
-    for file, _ in files:
-        job.meter.report("read", 0)
-        top, text, dialect = _read_top(
-            format_name, leading, file, job, is_only_input=len(inputs) == 1
-        )
-        leading.append(top)
-        first_files.append(file)
-        last = text.files[-1]
-        records = text.data[dialect.bodies[-1] : last.stop - last.added].tobytes()
-        if text.newline in records and not records.isspace():
-            break
-    bodies = [_body(own, text, dialect, index) for index, own in enumerate(first_files)]
-    model, models_top = bodies[-1], file.read(file.start, bodies[-1].start).tobytes()
 
-    def later_body(file: TextFile, head: bytes) -> TextFile:
-        """Judging a top takes milliseconds, and thousands of files mostly have the same."""
-        job.meter.report("read", 0)
-        size = len(models_top)
+    def __init__(
+        self,
+        format_name: FormatName,
+        files: Iterator[tuple[TextFile, bytes]],
+        job: Job,
+        *,
+        is_only_input: bool,
+    ) -> None:
+        """It takes only the first of the `files`."""
+        self._format_name, self._job = format_name, job
+        self._leading, first_files = list[Content](), list[TextFile]()
+        for file, _ in files:
+            job.meter.report("read", 0)
+            top, text, dialect = _read_top(
+                format_name, self._leading, file, job, is_only_input=is_only_input
+            )
+            self._leading.append(top)
+            first_files.append(file)
+            last = text.files[-1]
+            records = text.data[dialect.bodies[-1] : last.stop - last.added].tobytes()
+            is_ended = text.newline in records or isinstance(dialect, JsonArray)
+            if is_ended and records.strip():
+                break
+        self._text, self.dialect = text, dialect
+        self.first_bodies = [_body(own, text, dialect, n) for n, own in enumerate(first_files)]
+        self._usual_top = file.read(file.start, self.first_bodies[-1].start).tobytes()
+
+    def body(self, number: int, file: TextFile, head: bytes) -> TextFile:
+        """The records of the input of this number, which begins with the `head`."""
+        self._job.meter.report("read", 0)
+        if number < len(self._leading):
+            return _body(file, self._text, self.dialect, number)
+        # Judging a top takes milliseconds, and thousands of files mostly have the same.
+        size, model = len(self._usual_top), self.first_bodies[-1]
         if len(head) < size + _PEEKED_BYTES:
             head = file.read(file.start, file.start + size + _PEEKED_BYTES).tobytes()
-        if head.startswith(models_top) and dialect.follows_same_top(head[size:][:_PEEKED_BYTES]):
+        peeked = head[size : size + _PEEKED_BYTES]
+        if head.startswith(self._usual_top) and self.dialect.follows_same_top(peeked):
             start = file.start + size
             return file._replace(start=start, line_end=model.line_end, first_line=model.first_line)
-        _, text, own = _read_top(format_name, leading, file, job, is_only_input=False)
-        return _body(file, text, own, len(leading))
-
-    return dialect, bodies + list(starmap(later_body, files))
+        _, text, own = _read_top(
+            self._format_name, self._leading, file, self._job, is_only_input=False
+        )
+        return _body(file, text, own, len(self._leading))
 
 
 def _read_top(
