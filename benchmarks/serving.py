@@ -20,8 +20,7 @@ from gpusort.jobs.periodic import every
 @contextmanager
 def service(*more_flags: object, until: str = "/readyz") -> Iterator[str]:
     """Yields its URL, once that route answers."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = unused_port()
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory(dir=TMPFS) as folder, Path(folder, "log").open("w+") as log:
         flags = "--port", str(port), "--data-dir", f"{folder}/data", *map(str, more_flags)
@@ -73,6 +72,11 @@ def peaks(url: str) -> Iterator[Peaks]:
     with every(0.01, sample):
         yield found
     found.host = resident("VmHWM") - idle
+
+
+def unused_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
 
 
 def answers(url: str) -> bool:

@@ -42,7 +42,8 @@ def sort_shared(group, sources, destination, folder, *, workers=3, after_task=No
         place, folders = Destination.own(destination, spec), SharedFolder(Place.of(folder))
         return SharedJob(find_sources, place, spec, folders, "job", worker, group, Meter.of(None))
 
-    schedule = Schedule.of(plan_sharing(shared(names[0]), workers), "crew", names, workers)
+    portions = plan_sharing(shared(names[0]), find_sources(), workers)
+    schedule = Schedule.of(portions, "crew", names, workers)
     for worker in cycle(names):
         schedule = schedule.taken_by(worker)
         if (task := schedule.task_of(worker)).stage == "commit":

@@ -5,7 +5,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import Any, Self, TypeAlias, overload
 
@@ -192,6 +192,11 @@ class Client:
             if page["next"] is None:
                 return
             query["cursor"] = page["next"]
+
+    def workers(self) -> Sequence[dict[str, Any]]:
+        """The live ones, as in `GET /workers`."""
+        workers: Sequence[dict[str, Any]] = self._call("GET", "/workers")["workers"]
+        return workers
 
     def close(self) -> None:
         """Close the connections. Jobs go on."""

@@ -87,7 +87,8 @@ class Housekeeping:
 
     def _review(self, job_id: str) -> None:
         job = self._store.get(job_id)
-        if job and job.status in ("failed", "canceled"):
+        # The parts that workers have shared stay beside the destination until their job has ended.
+        if job and job.ended and (job.status != "succeeded" or job.spec.in_parts):
             self._remove_drafts(job)
         if job is None:
             self._data_dir.remove_job(job_id)

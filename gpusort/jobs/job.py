@@ -68,10 +68,12 @@ class JobAttempt(BaseModel):
     )
     outcome: AttemptOutcome | None = Field(
         default=None,
-        description="None while it runs. `stopped`: its worker was told to stop, and handed the "
-        "job back.",
+        description="None while it runs. `stopped`: the job was handed back, as when its worker "
+        "was told to stop.",
     )
-    cause: str | None = Field(default=None, description="Why it was lost.")
+    cause: str | None = Field(
+        default=None, description="Why it was lost, or why workers could not share the job."
+    )
 
 
 class Job(BaseModel):
@@ -85,7 +87,9 @@ class Job(BaseModel):
         description="The jobs that start before it, as things stand. None unless it is queued.",
     )
     attempts: int = Field(default=0, description="How many times a worker has started it.")
-    worker: str | None = Field(default=None, description="The worker that took it.")
+    worker: str | None = Field(
+        default=None, description="The worker that took it. Others may share it."
+    )
     history: list[JobAttempt] = Field(default=[], description="Its attempts, oldest first.")
     spec: SortSpec
     error: Problem | None = None

@@ -20,7 +20,7 @@ from gpusort.jobs.record import JobRecord, id_in
 from gpusort.spec import Priority
 
 _OWNERS = "gpusort:lines"  # that have a line
-_SCORES: dict[Priority, int] = {"high": 0, "normal": 1, "low": 2}
+SCORES: dict[Priority, int] = {"high": 0, "normal": 1, "low": 2}
 
 
 class _Line(NamedTuple):
@@ -33,7 +33,7 @@ class Lines:
         self._queue, self._redis = queue, queue.connection
 
     def plan_joining(self, job: JobRecord, transaction: Pipeline) -> Callable[[], None]:
-        line, score = _line(job.owner), _SCORES[job.spec.priority]
+        line, score = _line(job.owner), SCORES[job.spec.priority]
         transaction.watch(line)  # type: ignore[no-untyped-call]
         heads = cast(list[tuple[bytes, float]], transaction.zrange(line, 0, 0, withscores=True))
         is_head = not heads or (score, job.index_entry.encode()) < (heads[0][1], heads[0][0])

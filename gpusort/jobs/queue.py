@@ -1,4 +1,4 @@
-"""The RQ queue. An entry is only a job's id, as JSON; the job itself is in the store."""
+"""The RQ queues. An entry is at most a job's id, as JSON; the job itself is in the store."""
 
 from redis import Redis
 from redis.client import Pipeline
@@ -8,6 +8,9 @@ from rq.serializers import JSONSerializer
 
 # By name, so that the API need not import the worker. Queued entries hold it: never rename it.
 TASK = "gpusort_worker.tasks.run_job"
+SHARED_TASK = "gpusort_worker.tasks.run_task"
+
+_CALL_SECONDS = 7 * 24 * 3600  # after which that of a dead worker expires
 
 
 class SortQueue(Queue):
@@ -37,5 +40,22 @@ class SortQueue(Queue):
     def drop(self, job_id: str, transaction: Pipeline) -> None:
         """Whether it still waits, or a worker has just taken it."""
         transaction.lrem(self.key, 1, job_id)
-        transaction.lrem(self.intermediate_queue_key, 0, job_id)
         transaction.delete(Job.key_for(job_id))
+
+
+class TaskQueue(Queue):
+    """One worker's own. It holds at most one entry: a call to take a task of a shared job."""
+
+    @classmethod
+    def of(cls, worker: str, redis: Redis) -> "TaskQueue":
+        return cls(f"gpusort-{worker}", connection=redis, serializer=JSONSerializer)
+
+    def call(self, transaction: Pipeline) -> None:
+        # A host's name may have letters that RQ takes in no id.
+        entry = f"call-{self.name.encode().hex()}"
+        transaction.delete(self.key)
+        self.enqueue_call(
+            SHARED_TASK, job_id=entry, timeout=-1, ttl=_CALL_SECONDS, pipeline=transaction
+        )
+        transaction.expire(self.key, _CALL_SECONDS)
+        transaction.srem(self.redis_queues_keys, self.key)  # which RQ would list for ever

@@ -24,6 +24,7 @@ from gpusort.jobs.job import (
 )
 from gpusort.jobs.problem import Problem, shortened
 from gpusort.report import FileReport, KeyInfo, WorkerShare
+from gpusort.sharing.schedule import Schedule
 
 JOB_ID = re.compile("[0-9a-f]{32}")
 ANONYMOUS = "anonymous"  # the owner of jobs where there are no API keys
@@ -58,6 +59,8 @@ class JobRecord(Job):
     result_stamps: list[str] = Field(default_factory=list)
     heartbeats: int = 0
     losses: int = 0  # attempts that ended with their worker
+    schedule: Schedule | None = None  # while workers share it
+    needs_one_worker: bool = False  # as an attempt to share it has found
 
     @model_validator(mode="after")
     def _fill_in(self) -> Self:
@@ -79,6 +82,13 @@ class JobRecord(Job):
         as a cursor too."""
         return f"{self.created_at:%Y%m%d%H%M%S%f}-{self.id}"
 
+    @property
+    def busy_workers(self) -> list[str]:
+        """Those that are at work on it now."""
+        if self.schedule:
+            return list(self.schedule.running)
+        return [self.worker] if self.worker and self.status == "running" else []
+
     def started(self, worker: str) -> Self:
         time = now()
         return self._with(
@@ -94,6 +104,27 @@ class JobRecord(Job):
         progress = JobProgress(phase=phase, fraction=fraction)
         return self._with(progress=progress, heartbeats=self.heartbeats + 1)
 
+    def scheduled(self, schedule: Schedule, phase: str | None = None) -> Self:
+        """Its progress does not fall when a task must be done again."""
+        fraction = max(self.progress.fraction, schedule.fraction)
+        return self.progressed(phase or self.progress.phase, fraction)._with(schedule=schedule)
+
+    def unshared(self, reason: str) -> Self:
+        """If its tasks have begun, it starts again."""
+        *earlier, last = self.history
+        last = last.model_copy(update={"cause": f"it needs one worker, since {reason}"})
+        alone = self._with(needs_one_worker=True, history=[*earlier, last])
+        return alone.handed_back() if self.schedule else alone
+
+    def without_member(self, worker: str, cause: str | None = None) -> Self:
+        """With a `cause`, the worker was lost. That costs only its task, unless the task may itself
+        be what ends its workers."""
+        assert self.schedule is not None
+        schedule = self.schedule.without(worker, is_lost=cause is not None)
+        if cause and MOST_LOSSES in schedule.losses.values():
+            return self._with(losses=MOST_LOSSES - 1).lost(cause)
+        return self.scheduled(schedule)
+
     def claiming_destination(self, stamp: str) -> Self:
         return self._with(has_claimed_destination=True, result_stamps=[*self.result_stamps, stamp])
 
@@ -107,7 +138,12 @@ class JobRecord(Job):
     def handed_back(self) -> Self:
         history = self._history_after("stopped", now())
         return self._with(
-            status="queued", worker=None, started_at=None, progress=NOT_STARTED, history=history
+            status="queued",
+            worker=None,
+            started_at=None,
+            progress=NOT_STARTED,
+            history=history,
+            schedule=None,
         )
 
     def lost(self, cause: str) -> Self:
@@ -132,8 +168,8 @@ class JobRecord(Job):
         )
         assert self.worker
         metrics = report["metrics"].copy()
-        # The library knows only the host, which may have several workers.
-        metrics["workers"] = [WorkerShare(name=self.worker, rows=report["result_rows"])]
+        if self.schedule is None:  # the library knows only the host, which may have several workers
+            metrics["workers"] = [WorkerShare(name=self.worker, rows=report["result_rows"])]
         keys = _keys_to_store(report["input"]["keys"])
         return self._ended(
             "succeeded",
@@ -155,7 +191,7 @@ class JobRecord(Job):
     def _ended(self, status: Literal["succeeded", "failed", "canceled"], **changes: object) -> Self:
         time = now()
         expiry = time + timedelta(seconds=self.retention_seconds)
-        changes.update(history=self._history_after(status, time), path_rules=None)
+        changes.update(history=self._history_after(status, time), path_rules=None, schedule=None)
         # The uploads are removed now, and there may be a thousand names of them.
         return self._with(status=status, finished_at=time, expires_at=expiry, inputs=[], **changes)
 
@@ -163,7 +199,7 @@ class JobRecord(Job):
         self, outcome: AttemptOutcome, time: datetime, cause: str | None = None
     ) -> list[JobAttempt]:
         """The history, with the attempt that is under way ended so, if there is one."""
-        ending = {"finished_at": time, "outcome": outcome, "cause": cause}
+        ending = {"finished_at": time, "outcome": outcome} | ({"cause": cause} if cause else {})
         return [each if each.outcome else each.model_copy(update=ending) for each in self.history]
 
     def _with(self, **changes: object) -> Self:

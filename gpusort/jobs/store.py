@@ -5,7 +5,7 @@ a worker and one that was taken for dead may all try, and the first to end a job
 """
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar, cast
@@ -18,8 +18,9 @@ from gpusort.jobs.dataset_store import DatasetStore, hold_datasets, watch_datase
 from gpusort.jobs.job import Status, now
 from gpusort.jobs.lines import Lines
 from gpusort.jobs.metrics.jobs import count_change, count_submission
-from gpusort.jobs.queue import SortQueue
+from gpusort.jobs.queue import SortQueue, TaskQueue
 from gpusort.jobs.record import JobRecord, id_in
+from gpusort.jobs.workers import WorkerRegistry
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ REVIEW_DELAY = timedelta(seconds=10)
 _REVIEWS = "gpusort:reviews"
 _EVERYONE = "*"  # as an owner; only unfinished jobs are indexed so
 _NAMES_AT_ONCE = 1000
+_MOST_RUNNING = 10_000
 
 
 class QueueFullError(Exception):
@@ -48,7 +50,7 @@ class JobStore:
         self._redis = redis
         self.datasets, self.quotas = DatasetStore(redis), quota.Quotas(redis)
         self.queue = SortQueue.on(redis)
-        self.lines = Lines(self.queue)
+        self.lines, self.workers = Lines(self.queue), WorkerRegistry(redis)
 
     def submit(self, record: JobRecord, most_queued: int) -> JobRecord:
         """Returns the job, or else the earlier one that has its idempotency key."""
@@ -96,6 +98,8 @@ class JobStore:
             if new.status == old.status == "running":
                 transaction.multi()
                 transaction.set(_key(job_id), new.model_dump_json())
+                for worker in _wanted_for(new) - _wanted_for(old):
+                    TaskQueue.of(worker, self._redis).call(transaction)
                 return new
             follow_in_queue = self.lines.plan_change(old, new, transaction)
             transaction.multi()
@@ -106,6 +110,14 @@ class JobStore:
             return new
 
         return self._transact(_key(job_id), attempt)
+
+    def call(self, workers: Iterable[str]) -> None:
+        """Have them look for a task of a shared job. It does no harm if there is none."""
+        with self._redis.pipeline() as transaction:
+            transaction.multi()
+            for worker in workers:
+                TaskQueue.of(worker, self._redis).call(transaction)
+            transaction.execute()
 
     def delete(self, record: JobRecord) -> None:
         """Of a job that has ended."""
@@ -201,6 +213,10 @@ class JobStore:
         found = self._redis.zrange(_index(_EVERYONE, status), 0, limit - 1)
         return self._at(cast(list[bytes], found), status)
 
+    def running(self) -> list[JobRecord]:
+        """Everyone's, the oldest first."""
+        return self.oldest("running", _MOST_RUNNING)
+
     def missing_from_queue(self) -> list[JobRecord]:
         """Queued jobs that should be in RQ's queue and are not, as when a worker has taken one."""
         entries = self.lines.due_in_queue(_index(_EVERYONE, "queued"))
@@ -228,6 +244,10 @@ class JobStore:
 def _read(redis: Redis, job_id: str) -> JobRecord | None:
     stored = redis.get(_key(job_id))
     return None if stored is None else JobRecord.model_validate_json(stored)
+
+
+def _wanted_for(job: JobRecord) -> set[str]:
+    return set(job.schedule.wanted_now) if job.schedule else set()
 
 
 def _key(job_id: str) -> str:

@@ -31,9 +31,10 @@ class Memory(BaseModel):
 
 
 class Lease(WorkerInfo):
-    """A worker, with what only the metrics show."""
+    """A worker, with what only the service needs."""
 
     memory: dict[str, Memory] = {}  # by the device's name
+    crew: str | None = None  # workers that have the same can share a job
 
 
 def new_worker_name(host: str) -> str:

@@ -15,13 +15,8 @@ from gpusort.storage.drafts.on_disk import remove_drafts
 
 
 def commit(
-    shared: SharedJob,
-    done: Mapping[Stage, Sequence[int]],
-    claim: Claim | None = None,
-    *,
-    is_published: bool = False,
+    shared: SharedJob, done: Mapping[Stage, Sequence[int]], claim: Claim | None = None
 ) -> FileReport:
-    """If an earlier try has published the result, only its report is left to make."""
     folder, plan = shared.folder, shared.plan
     names = {stage: [name_of(stage, own) for own in serials] for stage, serials in done.items()}
     splits = folder.load_all(names["split"], SplitReport)
@@ -30,14 +25,13 @@ def commit(
     reduce(Proof.followed_by, (own.proof for own in merged)).check_is_of([merges.fingerprint])
 
     parts, owner = [part for own in merged for part in own.parts], f"{shared.draft_owner}.commit"
-    if not is_published:
-        # First of all, so that an earlier try that wakes up has nothing to publish.
-        remove_drafts(shared.destination.place, owner)
-        with open_draft(shared.target, owner, shared.series) as draft:
-            for part in parts:
-                shared.meter.report("store", 0)
-                draft.take_over(part)
-            draft.publish(claim)
+    # First of all, so that an earlier try that wakes up has nothing to publish.
+    remove_drafts(shared.destination.place, owner)
+    with open_draft(shared.target, owner, shared.series) as draft:
+        for part in parts:
+            shared.meter.report("store", 0)
+            draft.take_over(part)
+        draft.publish(claim)
 
     sorted_portions = folder.load_all(names["runs"], RunsReport)
     works = [own.work for reports in ([plan], sorted_portions, splits, merged) for own in reports]

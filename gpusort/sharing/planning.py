@@ -13,7 +13,7 @@ from gpusort.pipeline.places import settle_job
 from gpusort.sharing.reports import PLAN, SharedPlan
 from gpusort.sharing.shared_job import SharedJob, digests_of
 from gpusort.spec import TEXT_FORMATS, SortSpec
-from gpusort.storage.sources import count_skipped, unchanged
+from gpusort.storage.sources import Source, count_skipped, unchanged
 from gpusort.tuning import Tuning
 
 # Every merge reads from every portion's runs, so more would make the requests too small.
@@ -27,11 +27,8 @@ def count_tasks(size: int, workers: int, tuning: Tuning) -> int:
     return workers * min(rounds, MOST_TASKS // workers)
 
 
-def plan_sharing(job: SharedJob, workers: int) -> int:
+def plan_sharing(job: SharedJob, sources: Sequence[Source], workers: int) -> int:
     """Returns the number of portions. Raises NotShareableError, and then has written nothing."""
-    sources = job.find_sources()
-    if job.destination.is_table_of(sources):
-        raise NotShareableError("it rewrites a Delta table")
     format_name, spec, _ = settle_job(sources, job.destination, job.spec)
     _check_options(spec)
     with unchanged(inputs := [source.as_input() for source in sources]):

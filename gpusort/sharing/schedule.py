@@ -1,4 +1,7 @@
-"""Which tasks of a shared job wait, run and are done. It is part of the job's stored record."""
+"""Which tasks of a shared job wait, run and are done. It is part of the job's stored record.
+
+Stored records outlive releases, so a field that is added here needs a default.
+"""
 
 from typing import Literal, NamedTuple, Self, TypeAlias
 

@@ -1,6 +1,6 @@
 """Send mixed jobs under several API keys, while workers, the API and Redis are killed at random.
 
-python scripts/soak [--jobs 2000] [--clients 32] [--kills 60] [--workers 2] [--devices cpu:2]
+python scripts/soak [--jobs 2000] [--clients 32] [--kills 60] [--workers 3] [--devices cpu:2]
 
 It needs redis-server and httpx, and starts all that it kills. It fails if a job is lost or wrong,
 if a good one fails without having lost three workers, or if anything has grown or stayed behind.
@@ -30,7 +30,10 @@ class Load:
     """Some jobs, which the clients send and see through."""
 
     def __init__(self, service: Service, numbers: range, options: argparse.Namespace) -> None:
-        self._clients, self._seed = [Client(service.url, key) for key in KEYS], options.seed
+        self._clients, self._seed = (
+            [Client(service.url, key, service.lake) for key in KEYS],
+            options.seed,
+        )
         self._threads = ThreadPoolExecutor(options.clients)
         self._jobs = [self._threads.submit(self._run, number) for number in numbers]
 
@@ -71,7 +74,7 @@ def kill_now_and_then(service: Service, load: Load, options: argparse.Namespace)
 def gets_its_room_back(service: Service, key: str) -> bool:
     """What a killed API was receiving counts for a while longer."""
     give_up = time.monotonic() + LEASE_SECONDS
-    with Client(service.url, key) as client:
+    with Client(service.url, key, service.lake) as client:
         while not client.has_room_for(MAX_STORED):
             if time.monotonic() > give_up:
                 print(f"The key {key} has stored nothing, and yet lacks some of its room.")
@@ -105,7 +108,7 @@ if __name__ == "__main__":
         "calm-jobs": 300,  # before each look at the levels
         "clients": 32,
         "kills": 60,
-        "workers": 2,
+        "workers": 3,
         "seed": 0,
     }.items():
         parser.add_argument(f"--{name}", type=int, default=default)

@@ -1,8 +1,10 @@
 """A client that does what the manual says: it retries on a 503 or a broken connection."""
 
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -12,13 +14,17 @@ PATIENCE_SECONDS = 300
 
 
 class Client(httpx.Client):
-    def __init__(self, url: str, api_key: str) -> None:
+    def __init__(self, url: str, api_key: str, lake: Path) -> None:
+        """Shared jobs write into the `lake`."""
         headers = {"Authorization": f"Bearer {api_key}"}
         super().__init__(base_url=url, headers=headers, timeout=60, trust_env=False)
+        self._lake = lake
 
     def run(self, key: str, case: Case) -> str:
         """What became of the job. Anything that breaks a promise is a FAULT."""
         headers = {"Idempotency-Key": key}
+        if case.is_shared:
+            case = case._replace(options=case.options | {"destination": str(self._lake / key)})
         if case.is_dataset:
             answer = self._submit_dataset(case, headers)
         else:
@@ -37,6 +43,7 @@ class Client(httpx.Client):
             job = answer.json()
         outcome = self._judge(job, case, is_canceled)
         self._insist("DELETE", url)
+        shutil.rmtree(self._lake / key, ignore_errors=True)
         return outcome
 
     def has_room_for(self, size: int) -> bool:
@@ -71,10 +78,16 @@ class Client(httpx.Client):
             return f"FAULT: wrongly described, as {job}"
         if is_canceled or status == "canceled":
             return "canceled" if is_canceled and status == "canceled" else f"FAULT: {job}"
+        if status == "succeeded" and case.is_shared and case.is_right:
+            parts = sorted(Path(case.options["destination"]).iterdir())
+            is_right = case.is_right(b"".join(part.read_bytes() for part in parts))
+            workers = len(job["metrics"]["workers"])
+            return f"right, by {workers} worker(s){retried}" if is_right else "FAULT: wrong parts"
         if status == "succeeded":
             result = self._insist("GET", job["result"]["url"]).content
             return f"right{retried}" if case.is_right and case.is_right(result) else "FAULT: wrong"
-        if job["attempts"] >= 3 and "lost its worker 3 times" in error["detail"]:
+        may_have_lost_three = job["attempts"] >= 3 or case.is_shared
+        if may_have_lost_three and "lost its worker 3 times" in error["detail"]:
             return "failed, having lost three workers"
         is_due = error["status"] == 422 and not case.is_right
         return f"bad input, refused{retried}" if is_due else f"FAULT: {error['detail']}"

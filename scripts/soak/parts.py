@@ -18,12 +18,14 @@ RETENTION_SECONDS = 120  # which is also how long the orphans of a killed API st
 KEYS = ("busy", "second", "third", "fourth")
 MAX_STORED = 10 << 30  # of each key
 
+_EXPIRING = (b"rq:worker:", b"rq:job:call-", b"rq:queue:gpusort-")
+
 
 class Levels(NamedTuple):
     memory: float  # resident MB, of all processes
     descriptors: float
-    redis_keys: float  # but for RQ's notes on dead workers, which expire
-    files: float  # and folders, of uploads, datasets and jobs
+    redis_keys: float  # but for RQ's notes on dead workers and the calls to them, which expire
+    files: float  # and folders, of uploads, datasets, jobs and drafts
 
 
 class Part:
@@ -44,7 +46,10 @@ class Service:
         self._redis = redis.Redis("127.0.0.1", redis_port)
         durable = "--appendonly", "yes", "--appendfsync", "always", "--save", ""
         gpusort = sys.executable, "-m", "gpusort_app"
-        shared = "--redis-url", f"redis://127.0.0.1:{redis_port}", "--data-dir", folder
+        shared = "--redis-url", f"redis://127.0.0.1:{redis_port}", "--data-dir", folder / "data"
+        self.lake = folder / "lake"
+        self.lake.mkdir()
+        shared += "--allow-path", self.lake
         api = "serve", "--workers", 0, "--port", api_port, "--retention", RETENTION_SECONDS
         api += "--keys-file", _write_keys_file(folder)
         self.parts = [
@@ -84,12 +89,13 @@ class Service:
         return Levels(
             memory=round(sum(own.memory_info().rss for own in processes) / 1e6),
             descriptors=sum(own.num_fds() for own in processes),
-            redis_keys=sum(not key.startswith(b"rq:worker:") for key in self._redis.scan_iter()),
+            redis_keys=sum(not key.startswith(_EXPIRING) for key in self._redis.scan_iter()),
             files=self._files(),
         )
 
     def _files(self) -> int:
-        walked = (own for name in ("jobs", "uploads") for own in os.walk(self._folder / name))
+        names = "data/jobs", "data/uploads", "lake"
+        walked = (own for name in names for own in os.walk(self._folder / name))
         return sum(len(folders) + len(files) for _, folders, files in walked)
 
     def __enter__(self) -> Self:

@@ -19,6 +19,7 @@ class Case(NamedTuple):
     is_right: Callable[[bytes], bool] | None  # None for bad input
     cancels: bool = False
     is_dataset: bool = False
+    is_shared: bool = False  # then its result is in parts, which `is_right` gets end to end
 
 
 def make_case(rng: random.Random) -> Case:
@@ -27,6 +28,8 @@ def make_case(rng: random.Random) -> Case:
     case = maker(rng, rng.choice([0, 10, 1_000, 5_000]))
     if (is_dataset := rng.random() < 0.25) and rng.random() < 0.1:
         case = _array(rng, 25_000)  # which takes two parts
+    if rng.random() < 0.06:
+        case = _shared(rng)
     options = case.options | {"priority": rng.choice(["low", "normal", "high"])}
     return case._replace(options=options, cancels=rng.random() < 0.05, is_dataset=is_dataset)
 
@@ -34,6 +37,13 @@ def make_case(rng: random.Random) -> Case:
 def _array(rng: random.Random, rows: int) -> Case:
     keys = np.random.default_rng(rng.getrandbits(32)).integers(2**40, size=rows * 100)
     return Case("a.bin", keys.tobytes(), {"dtype": "int64"}, np.sort(keys).tobytes().__eq__)
+
+
+def _shared(rng: random.Random) -> Case:
+    """Of a format whose parts add up to the whole."""
+    case = rng.choice([_array, _lines, _json_lines])(rng, rng.choice([10, 3_000]))
+    parts = rng.choice([{"part_rows": "50000"}, {"part_bytes": "256KiB"}])
+    return case._replace(options=case.options | parts | {"worker_count": "3"}, is_shared=True)
 
 
 def _rows(rng: random.Random, count: int) -> tuple[list[dict[str, int]], list[dict[str, int]]]:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from processes import gpusort
+from processes import NAMED_KEYS, eventually, gpusort, to_npy
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +53,7 @@ def test_the_classic_sort_moves_more_bytes_for_the_same_keys(study):
         ("--device-counts 1,4", "too few for a count of 4"),
         ("--algorithm bogo", "'gpusort' or 'classic'"),
         ("--max-keys many", "max_keys"),
+        ("--worker-counts 1,2", "server"),
         ("--max-keys 0", "greater than 0"),
         ("--algorithm classic --no-peer-access", "reach every other"),
     ],
@@ -62,3 +63,18 @@ def test_a_study_that_cannot_run_says_why(tmp_path, flags, cause):
     (message,) = outcome.stderr.decode().splitlines()
     assert outcome.returncode != 0
     assert cause in message
+
+
+def test_a_services_workers_are_studied_on_one_job(processes, tmp_path):
+    (lake := tmp_path / "lake").mkdir()
+    (lake / "in.npy").write_bytes(to_npy(NAMED_KEYS))
+    service = processes.serve("--devices", "cpu:2", "--workers", 2, "--allow-path", lake)
+    eventually(lambda: len(service.workers()) == 2)
+    job = {"source": str(lake / "in.npy"), "destination": str(lake / "out"), "part_rows": 100}
+    flags = "--server", service.base_url, "--job", json.dumps(job), "--out", tmp_path
+    outcome = gpusort("bench", *flags, "--repeats", 1)
+    assert b"2 worker(s) on 1 host(s)" in outcome.stdout, outcome.stderr
+    one, two = json.loads((tmp_path / "bench.json").read_text())["worker_scaling"]
+    assert two["efficiency"] == pytest.approx(one["seconds"] / (2 * two["seconds"]))
+    assert (tmp_path / "workers.png").read_bytes().startswith(b"\x89PNG")
+    assert [len(own["metrics"]["workers"]) for own in service.get("/jobs").json()["jobs"]] == [2, 1]

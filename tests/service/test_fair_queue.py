@@ -8,6 +8,7 @@ from processes import detail_of, to_npy
 
 from gpusort.jobs.connection import connect
 from gpusort.jobs.job import JobInput
+from gpusort.jobs.queue import TaskQueue
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.recovery import STILL_LOOKS, Recovery
 from gpusort.jobs.store import JobStore
@@ -36,8 +37,8 @@ class Queue:
             self.store.submit(record, most_queued=1000)
 
     def take(self):
-        queue = self.store.queue
-        found = queue.dequeue_any([queue], None, self.redis, serializer=queue.serializer)
+        queue, own = self.store.queue, TaskQueue.of("w", self.redis)
+        found = queue.dequeue_any([own, queue], None, self.redis, serializer=queue.serializer)
         return found and found[0].id
 
     def start(self, job_id):

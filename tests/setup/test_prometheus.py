@@ -83,9 +83,11 @@ def watched(tmp_path_factory):
     succeeded jobs. Each of those is the only one of its kind."""
     with Processes(tmp_path_factory.mktemp("watched")) as processes:
         stack = Stack(processes)
-        api, second = stack.api, processes.api_only("--redis-url", stack.redis_url)
+        (lake := processes.folder / "lake").mkdir()
+        allowed = "--allow-path", lake
+        api, second = stack.api, processes.api_only("--redis-url", stack.redis_url, *allowed)
         prometheus = processes.enter_context(Prometheus(processes, api, second))
-        stack.add_worker()
+        stack.add_worker(*allowed)
         eventually(lambda: prometheus.get("/-/ready").is_success)
         prometheus.wait_for("count(gpusort_workers == 1) == 2")
 
@@ -95,7 +97,9 @@ def watched(tmp_path_factory):
         jobs = {
             "single-device": second.job(waiting, wait=50),
             "measured": api.run(KEYS, device_count=2, baseline=True),
-            "estimated": second.run(KEYS, device_count=2),
+            "estimated": second.run(
+                KEYS, device_count=2, destination=lake / "out", part_rows=5_000
+            ),
         }
         api.get("/no-such-route")
         prometheus.wait_for('count(gpusort_http_requests_total{route="other"} == 1) == 2')

@@ -84,8 +84,8 @@ def test_skew_leaves_the_merges_equal(like_one_worker, shape, tmp_path):
         ("csv", "parquet"),
         ("jsonl", "arrow"),
         ("json", "csv"),
-        ("parquet", "jsonl"),
-        ("tsv", "json"),
+        ("parquet", "csv"),
+        ("csv", "json"),
     ],
 )
 def test_conversions(like_one_worker, sample, suffix, result):

@@ -1,4 +1,4 @@
-"""One worker's hold on one job: its heartbeat, and the ways in which it loses the job."""
+"""One worker's hold on a job, or on one of its tasks: its heartbeat, and how it loses that."""
 
 import contextlib
 import faulthandler
@@ -14,6 +14,7 @@ from gpusort.jobs.periodic import every
 from gpusort.jobs.problem import Problem
 from gpusort.jobs.record import JobRecord
 from gpusort.jobs.store import JobStore
+from gpusort.sharing.schedule import Next
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 0.25
 STOP_SECONDS = 1.25  # for the sort to notice that the job is gone
+_WRITES_PER_SECOND = 16  # to a shared job's record, for the progress of all its workers
 _WATCHDOG_SECONDS = 30  # past the time limit, for a hang that holds the GIL
 
 Outcome = Callable[[JobRecord], JobRecord]
@@ -33,7 +35,7 @@ class JobGoneError(Exception):
 class Attempt:
     def __init__(self, job: JobRecord, store: JobStore, time_limit: float) -> None:
         self.job, self.store, self._time_limit = job, store, time_limit
-        self._began = time.monotonic()
+        self._began = time.monotonic()  # its time limit counts from then
         self._progress = job.progress.phase, job.progress.fraction
         self._gone_at: float | None = None
 
@@ -41,14 +43,24 @@ class Attempt:
         """Change the record, if the job is still ours. Returns it as it then is."""
 
         def fenced(job: JobRecord) -> JobRecord | None:
-            return outcome(job.progressed(*self._progress)) if self._holds(job) else None
+            return outcome(self._progressed(job)) if self._holds(job) else None
 
         return self.store.change(self.job.id, fenced)
+
+    def given_up(self, job: JobRecord) -> JobRecord:
+        return job.handed_back()
+
+    def lost(self, job: JobRecord, cause: str) -> JobRecord:
+        return job.lost(cause)
 
     def insist(self, outcome: Outcome) -> None:
         """Like `update`, through an outage of Redis, and raising if the job is no longer ours."""
         if not self._holds(self.patiently(lambda: self.update(outcome))):
             raise JobGoneError
+
+    def claim(self, stamp: str) -> None:
+        """The destination, for the result of this stamp."""
+        self.insist(lambda job: job.claiming_destination(stamp))
 
     def patiently(self, call: Callable[[], T]) -> T:
         """Through any outage of Redis, for as long as the job is ours."""
@@ -88,9 +100,15 @@ class Attempt:
         is_late = time.monotonic() - self._began > self._time_limit
         if is_late or must_leave:
             self._gone_at = time.monotonic()  # even if Redis is away: recovery will see to it
-            self.update(self._timed_out if is_late else JobRecord.handed_back)
-        elif not self._holds(self.update(lambda job: job)):
+            self.update(self._timed_out if is_late else self.given_up)
+        elif not self._holds(self._show_life()):
             self._gone_at = time.monotonic()
+
+    def _show_life(self) -> JobRecord | None:
+        return self.update(lambda job: job)
+
+    def _progressed(self, job: JobRecord) -> JobRecord:
+        return job.progressed(*self._progress)
 
     def _timed_out(self, job: JobRecord) -> JobRecord:
         detail = (
@@ -101,8 +119,54 @@ class Attempt:
         return job.failed(Problem.of(500, detail))
 
     def _holds(self, job: JobRecord | None) -> bool:
-        return job is not None and job.status == "running" and job.attempts == self.job.attempts
+        return job is not None and self._is_same_attempt(job) and job.schedule is None
+
+    def _is_same_attempt(self, job: JobRecord) -> bool:
+        return job.status == "running" and job.attempts == self.job.attempts
 
     def _check(self) -> None:
         if self._gone_at is not None:
             raise JobGoneError
+
+
+class TaskAttempt(Attempt):
+    """The job's record says that this worker runs one of its tasks. The time limit is for all that
+    the worker has spent on the job, and so not for the time in which other jobs had their turns."""
+
+    def __init__(self, job: JobRecord, store: JobStore, time_limit: float, worker: str) -> None:
+        super().__init__(job, store, time_limit)
+        assert job.schedule is not None
+        task = job.schedule.task_of(worker)
+        assert task is not None
+        self.schedule, self.task, self._worker = job.schedule, task, worker
+        self._task_began = self._written_at = self._began
+        self._began -= job.schedule.members[worker]
+        self._progress = job.progress.phase, 0
+
+    def finished(self, job: JobRecord, decided: Next | None) -> JobRecord:
+        assert job.schedule is not None
+        seconds = time.monotonic() - self._task_began
+        return job.scheduled(job.schedule.finished(self._worker, seconds, decided))
+
+    def given_up(self, job: JobRecord) -> JobRecord:
+        return job.without_member(self._worker)
+
+    def lost(self, job: JobRecord, cause: str) -> JobRecord:
+        return job.without_member(self._worker, cause)
+
+    def _show_life(self) -> JobRecord | None:
+        """Its lease does that, so it mostly just looks."""
+        if time.monotonic() - self._written_at < len(self.schedule.members) / _WRITES_PER_SECOND:
+            return self.store.get(self.job.id)
+        self._written_at = time.monotonic()
+        return super()._show_life()
+
+    def _progressed(self, job: JobRecord) -> JobRecord:
+        assert job.schedule is not None
+        phase, fraction = self._progress
+        return job.scheduled(job.schedule.progressed(self._worker, fraction), phase)
+
+    def _holds(self, job: JobRecord | None) -> bool:
+        if job is None or job.schedule is None or not self._is_same_attempt(job):
+            return False
+        return job.schedule.task_of(self._worker) == self.task

@@ -1,16 +1,18 @@
 """From a job's record to the places that its sort reads and writes."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from gpusort.devices import DeviceGroup
 from gpusort.formats.result_names import settle_result
-from gpusort.jobs.allowed import AllowedPlaces
+from gpusort.jobs.allowed import AllowedPlaces, ForbiddenError
 from gpusort.jobs.data_dir import DataDir
 from gpusort.jobs.dataset import no_dataset
 from gpusort.jobs.quota import check_result_size
 from gpusort.jobs.record import JobRecord
 from gpusort.pipeline.places import sort_places
+from gpusort.spec import SortSpec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.drafts import stamp_at
 from gpusort.storage.drafts.on_disk import remove_drafts
@@ -25,28 +27,21 @@ class JobFiles:
 
     def sort(self, attempt: Attempt, group: DeviceGroup) -> Outcome:
         job, data_dir = attempt.job, self.data_dir
-        allowed = self.allowed.narrowed(job.path_rules)
-        allowed.check(job.spec)
-        for earlier in range(1, job.attempts):
-            data_dir.remove(data_dir.attempt_path(job.id, earlier))
-        if destination := allowed.destination(job.spec):
-            # First of all, so that an earlier attempt that wakes up has nothing to publish.
-            for earlier in range(1, job.attempts):
-                remove_drafts(destination.place, job.draft_owner(earlier))
-        sources = allowed.sources(job.spec) or self._uploaded(attempt)
-        # The API also had the upload's media type to go by.
-        spec = job.spec.model_copy(update={"format": job.input.format})
+        allowed = self.allowed_for(job)
+        destination, sources, spec = (
+            allowed.destination(job.spec),
+            self.sources(attempt),
+            spec_of(job),
+        )
         sort = partial(sort_places, sources, spec=spec, group=group, progress=attempt.note_progress)
 
         with allowed.explaining():
             if destination:
                 path = None
                 report = sort(
-                    destination
-                    if destination.is_table_of(sources)
-                    else _prepared(destination, job),
+                    destination if destination.is_table_of(sources) else prepared(destination, job),
                     draft_owner=job.draft_owner(job.attempts),
-                    claim=lambda stamp: attempt.insist(lambda job: job.claiming_destination(stamp)),
+                    claim=attempt.claim,
                 )
             else:
                 attempt.patiently(partial(attempt.store.quotas.check_room_for_result, job))
@@ -56,6 +51,22 @@ class JobFiles:
                     report = sort(Destination(place.resolved(), path))
                 check_result_size(job, report["result_bytes"])
         return lambda job: job.succeeded(report, path)
+
+    def allowed_for(self, job: JobRecord) -> AllowedPlaces:
+        allowed = self.allowed.narrowed(job.path_rules)
+        allowed.check(job.spec)
+        return allowed
+
+    def sources(self, attempt: Attempt) -> list[Source]:
+        job = attempt.job
+        return self.allowed.narrowed(job.path_rules).sources(job.spec) or self._uploaded(attempt)
+
+    def remove_attempt(self, job: JobRecord, attempt: int) -> None:
+        """If a worker of that one wakes up, it then has nothing to publish."""
+        self.data_dir.remove(self.data_dir.attempt_path(job.id, attempt))
+        with suppress(ForbiddenError):  # it is no longer ours to touch
+            if destination := self.allowed_for(job).destination(job.spec):
+                remove_drafts(destination.place, job.draft_owner(attempt))
 
     def _uploaded(self, attempt: Attempt) -> list[Source]:
         """The job's own uploads, or its datasets."""
@@ -71,7 +82,12 @@ class JobFiles:
         return list(map(self.data_dir.source, job.inputs))
 
 
-def _prepared(destination: Destination, job: JobRecord) -> Destination:
+def spec_of(job: JobRecord) -> SortSpec:
+    """The API also had the upload's media type to go by."""
+    return job.spec.model_copy(update={"format": job.input.format})
+
+
+def prepared(destination: Destination, job: JobRecord) -> Destination:
     """Even without `overwrite`, a job may replace what an earlier attempt has published."""
     if job.has_claimed_destination and job.is_own_result(stamp_at(destination)):
         destination = replace(destination, overwrite=True)

@@ -1,5 +1,6 @@
 """A worker's life: open the devices, warm up, report ready, and take jobs until told to stop."""
 
+import gc
 import logging
 import os
 import socket
@@ -28,6 +29,7 @@ from gpusort_worker.job_files import JobFiles
 from gpusort_worker.rq_worker import work
 from gpusort_worker.stop_signal import StopSignal
 from gpusort_worker.tasks import JobRunner, current_runner
+from gpusort_worker.teamwork import Teamwork, crew_of
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +55,7 @@ def run_worker(
     restart: Callable[[], NoReturn],
 ) -> None:
     """Work on the i-th of n parts of the devices, until SIGTERM."""
-    redis = client_for(settings.redis_url)
+    store = JobStore(redis := client_for(settings.redis_url))
     data_dir = open_data_dir(Place(settings.data_dir), settings.spill_folder)
     pairing = Pairing(redis, data_dir)
     with suppress(*REDIS_AWAY):  # now, and not only after the warm-up
@@ -65,17 +67,23 @@ def run_worker(
         devices = group.describe()
         log.info("Warming up %s", ", ".join(device["name"] for device in devices))
         with suppress(*REDIS_AWAY):  # now, so that Prometheus sees zeros before the first job
-            announce(redis, group.kind, len(devices))
+            announce(redis, group.kind, len(devices), share[1] + len(store.workers.alive()))
         group.limits = limits
         warm_up(group)
         load_readers(limits)
+        gc.freeze()  # so that to collect garbage after each task is quick
 
         host = socket.gethostname()
-        name = new_worker_name(host)
+        name, crew = new_worker_name(host), crew_of(group)
         lease = Lease(
-            name=name, host=host, pid=os.getpid(), ready_at=datetime.now(UTC), devices=devices
+            name=name,
+            host=host,
+            pid=os.getpid(),
+            ready_at=datetime.now(UTC),
+            devices=devices,
+            crew=crew,
         )
-        presence, stop_signal = _Presence(WorkerRegistry(redis), lease, group), StopSignal()
+        presence, stop_signal = _Presence(store.workers, lease, group), StopSignal()
         presence.read_memory()
 
         def replace_process() -> NoReturn:
@@ -84,10 +92,12 @@ def run_worker(
                 os._exit(0)
             restart()
 
+        files = JobFiles(data_dir, settings.allowed_places())
         runner = JobRunner(
             name,
-            JobStore(redis),
-            JobFiles(data_dir, settings.allowed_places()),
+            store,
+            files,
+            Teamwork(name, crew, files, group),
             group,
             settings.job_timeout,
             stop_signal,

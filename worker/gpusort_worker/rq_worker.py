@@ -12,11 +12,13 @@ from redis.client import Pipeline
 from rq import Queue, SimpleWorker
 from rq.exceptions import StopRequested
 from rq.job import Job
+from rq.worker import DequeueStrategy
 from rq.worker_registration import clean_worker_registry
 
 from gpusort.errors import GpusortError
 from gpusort.jobs.connection import REDIS_AWAY, RedisRefusal
 from gpusort.jobs.pairing import OtherDataDirError, Pairing
+from gpusort.jobs.queue import TaskQueue
 from gpusort.jobs.record import JobRecord
 from gpusort_worker.tasks import JobRunner
 
@@ -42,6 +44,8 @@ class SortWorker(SimpleWorker):
         )
         self._store, self._pairing = runner.store, pairing
         self._is_busy = False
+        # It serves its own queue too, but RQ need not register it there.
+        self._ordered_queues = [TaskQueue.of(runner.worker_name, queue.connection), queue]
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         try:
@@ -54,7 +58,6 @@ class SortWorker(SimpleWorker):
             job.perform()
         finally:
             self._is_busy = False
-        queue.intermediate_queue.remove(job.id)  # which is left only if it was in the queue twice
 
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         """RQ's own writes to Redis, and so may raise in the midst of a sort."""
@@ -97,7 +100,9 @@ def work(runner: JobRunner, pairing: Pairing) -> None:
         try:
             with suppress(*REDIS_AWAY, StopRequested):
                 pairing.check()
-                SortWorker(runner, pairing).work(logging_level="WARNING")
+                SortWorker(runner, pairing).work(
+                    logging_level="WARNING", dequeue_strategy=DequeueStrategy.ROUND_ROBIN
+                )
         except RedisRefusal as error:
             raise GpusortError(
                 f"Redis refused a command of the worker ({error}). Allow it in Redis's settings."

@@ -10,6 +10,7 @@ from matplotlib.ticker import EngFormatter
 
 from gpusort_app.bench.settings import Algorithm
 from gpusort_app.bench.study import Scaling, Study
+from gpusort_app.bench.workers import WorkerStudy
 
 
 def save_plots(study: Study, folder: Path) -> Iterator[Path]:
@@ -29,13 +30,29 @@ def save_plots(study: Study, folder: Path) -> Iterator[Path]:
         for draw, row in zip(rows, panels, strict=True):
             for algorithm, axes in zip(study.algorithms, row, strict=True):
                 draw(axes, study, algorithm)
-                axes.grid(alpha=0.25)
-                axes.spines[["top", "right"]].set_visible(False)
-                axes.set_ylim(0, 1.15 * axes.dataLim.ymax)
+                _tidy(axes)
         lines, labels = panels[0][0].get_legend_handles_labels()
         figure.legend(lines, labels, loc="outside lower center", ncols=5, frameon=False)
         figure.savefig(path := folder / f"{name}.png", dpi=110)
         yield path
+
+
+def save_worker_plot(study: WorkerStudy, folder: Path) -> Path:
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    figure.suptitle(f"One job\n{study.hardware}", fontsize="medium")
+    axes = figure.subplots()
+    times = [(point.seconds, point.ideal_seconds) for point in study.points]
+    _against_ideal(axes, "workers", study.counts, times)
+    _tidy(axes)
+    axes.legend(frameon=False)
+    figure.savefig(path := folder / "workers.png", dpi=110)
+    return path
+
+
+def _tidy(axes: Axes) -> None:
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_ylim(0, 1.15 * axes.dataLim.ymax)
 
 
 def _by_size(
@@ -60,14 +77,21 @@ def _weak_scaling(axes: Axes, study: Study, algorithm: Algorithm) -> None:
 
 
 def _scaling(axes: Axes, study: Study, rows: list[Scaling]) -> None:
-    seconds, ideal = [row.point.seconds for row in rows], [row.ideal_seconds for row in rows]
-    axes.plot(study.counts, seconds, marker="o", label="time, with its efficiency")
-    axes.plot(study.counts, ideal, linestyle="--", color="gray", label="ideal")
-    for row in rows[1:]:
-        place = row.point.devices, row.point.seconds
+    times = [(row.point.seconds, row.ideal_seconds) for row in rows]
+    _against_ideal(axes, study.unit, study.counts, times)
+
+
+def _against_ideal(
+    axes: Axes, unit: str, counts: list[int], times: list[tuple[float, float]]
+) -> None:
+    """For each count there are the measured and the ideal seconds."""
+    seconds, ideal = zip(*times, strict=True)
+    axes.plot(counts, seconds, marker="o", label="time, with its efficiency")
+    axes.plot(counts, ideal, linestyle="--", color="gray", label="ideal")
+    for count, (own, own_ideal) in zip(counts[1:], times[1:], strict=True):
         axes.annotate(
-            f"{row.efficiency:.0%}", place, (0, 7), textcoords="offset points", ha="center"
+            f"{own_ideal / own:.0%}", (count, own), (0, 7), textcoords="offset points", ha="center"
         )
-    axes.set(xlabel=study.unit, xticks=study.counts)
+    axes.set(xlabel=unit, xticks=counts)
     axes.margins(x=0.08)
     axes.yaxis.set_major_formatter(EngFormatter("s"))

@@ -1,8 +1,8 @@
 """What a user can ask of the study."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
+from pydantic import BaseModel, BeforeValidator, Field, Json, PositiveInt
 
 Algorithm = Literal["gpusort", "classic"]
 
@@ -34,3 +34,17 @@ class BenchSettings(BaseModel):
         5, description="Each figure is the median of this many sorts, or of fewer if they are slow."
     )
     out: str = Field("gpusort-bench", description="The folder for the JSON file and the plots.")
+
+
+class WorkerBenchSettings(BaseModel):
+    """For a study of a service's workers, in place of this machine's devices."""
+
+    server: str = Field(description="Measure how this service's workers scale on one job.")
+    api_key: str | None = Field(None, description="Default: the variable GPUSORT_API_KEY.")
+    job: Json[dict[str, Any]] = Field(
+        description="That job's options, as JSON: its source, a destination that may be "
+        "overwritten, and part_rows or the like."
+    )
+    worker_counts: Annotated[list[PositiveInt] | None, BeforeValidator(_listed)] = Field(
+        None, description="Such as 2,4,8. Default: 1, 2, 4 and so on, and all."
+    )

@@ -181,8 +181,12 @@ class Study:
         return words.measured_sort(self._group, source, words.NullSink(), request)
 
 
+def usual_counts(available: int) -> list[int]:
+    return [*(1 << n for n in range(available.bit_length())), available]
+
+
 def _device_counts(asked: Sequence[int] | None, available: int) -> list[int]:
-    counts = sorted(set(asked or [available, *(1 << n for n in range(available.bit_length()))]))
+    counts = sorted(set(asked or usual_counts(available)))
     if counts[-1] > available:
         raise OptionError(
             f"There are {available} device(s), too few for a count of {counts[-1]}. Ask for fewer, "

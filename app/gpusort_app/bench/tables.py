@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.table import Column, Table
 
 from gpusort_app.bench.study import Scaling, Study
+from gpusort_app.bench.workers import WorkerStudy
 
 
 def tables(study: Study) -> Iterator[Table]:
@@ -25,6 +26,15 @@ def tables(study: Study) -> Iterator[Table]:
         yield table
         yield _scaling(f"{algorithm}: strong scaling", study, study.strong_scaling(algorithm))
         yield _scaling(f"{algorithm}: weak scaling", study, study.weak_scaling(algorithm))
+
+
+def worker_table(study: WorkerStudy) -> Table:
+    table = _table("Scaling over workers", "workers", "s", "ideal s", "MB/s", "efficiency")
+    for point in study.points:
+        times = (f"{seconds:,.2f}" for seconds in (point.seconds, point.ideal_seconds))
+        speed = f"{point.bytes_per_second / 1e6:,.1f}"
+        table.add_row(str(point.workers), *times, speed, f"{point.efficiency:.0%}")
+    return table
 
 
 def _scaling(title: str, study: Study, rows: list[Scaling]) -> Table:

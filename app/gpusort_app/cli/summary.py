@@ -6,6 +6,8 @@ from gpusort.report import FileReport, Metrics, WholeJob
 def summary(report: FileReport) -> str:
     metrics = report["metrics"]
     names = ", ".join(device["name"] for device in metrics["devices"])
+    if (workers := len(metrics.get("workers", ()))) > 1:
+        names = f"{metrics['device_count']} devices of {workers} workers"
     if "whole_job" in metrics:
         whole = metrics["whole_job"]
         job = f"in {whole['seconds']:.3f} s on {names}: {_whole_job(whole)}"

@@ -22,7 +22,6 @@ from gpusort.jobs.recovery import Recovery
 from gpusort.jobs.settings import ServeSettings
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.waiting import WaitingRoom
-from gpusort.jobs.workers import WorkerRegistry
 from gpusort_app.http.access import Bearer, Keys, OwnSite
 from gpusort_app.http.hang_up import while_connected
 
@@ -50,7 +49,7 @@ class Backend:
         self.waiting_room = WaitingRoom(redis, redis_url)
         self.recovery = Recovery(self.store)
         self.housekeeping = Housekeeping(self.store, data_dir, self.allowed, settings.retention)
-        self.workers = WorkerRegistry(redis)
+        self.workers = self.store.workers
         self.requests = RequestTally(redis, operations)
         self.metrics = ServiceMetrics(redis, data_dir, self.requests)
         self.keys = Keys(settings.all_keys) if settings.all_keys else None

@@ -34,7 +34,7 @@ class Health(BaseModel):
 @router.get("/workers", summary="List the live workers", responses=openapi.GUARDED)
 def list_workers(backend: UsingBackend, owner: Owner) -> WorkerList:
     running = backend.store.page(owner, "running", _MOST_RUNNING_JOBS).records
-    job_of = {job.worker: job.id for job in running}
+    job_of = {worker: job.id for job in running for worker in job.busy_workers}
     return WorkerList(
         workers=[
             Worker(**dict(info), job=job_of.get(info.name)) for info in backend.workers.alive()

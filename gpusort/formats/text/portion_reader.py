@@ -73,7 +73,7 @@ class TextPortionReader(TextReader):
             if not self._is_agreed:
                 raise UnsettledError
             raise NotShareableError(
-                f"only the whole column {key.key.column!r} can tell how its cells are to be read"
+                f"only the whole column {key.key.column[:60]!r} can tell how to read its cells"
             )
         if self._keys:
             self.keys = [KeyInfo(column=own.key.column, type=own.type) for own in self._keys]

@@ -21,11 +21,12 @@ _HOST_EXPIRY = timedelta(days=30)
 
 
 def count_work(transaction: Pipeline, worker: str, shares: Sequence[DeviceShare]) -> None:
-    key = _key(host_of(worker))
+    """The `worker` is that of any share that names none."""
     for share in shares:
+        key = _key(host_of(share.get("worker", worker)))
         seconds = sum(phase["seconds"] for phase in share.get("phases", ()))
         transaction.hincrbyfloat(key, _field(share["name"], share["uuid"]), seconds)
-    transaction.expire(key, _HOST_EXPIRY)
+        transaction.expire(key, _HOST_EXPIRY)
 
 
 def families(redis: Redis, workers: Sequence[Lease]) -> Iterator[Metric]:

@@ -56,6 +56,12 @@ _WHOLE_EFFICIENCY = Histogram(
     _EFFICIENCIES,
 )
 _WHOLE_JOB = _WHOLE_SPEED, _WHOLE_BUSY, _WHOLE_EFFICIENCY
+_WORKERS_SPEED = Histogram(
+    "gpusort_parts_job_bytes_per_second",
+    "The same speed for each job into parts, by the number of workers that shared it.",
+    ("worker_count",),
+    _WHOLE_SPEED.bounds,
+)
 _SPEED = Histogram(
     "gpusort_job_rows_per_second",
     "Rows per second of sorting, for each succeeded job.",
@@ -92,13 +98,15 @@ _EXPECTED: dict[Counter | Histogram, tuple[str, ...]] = {
 def families(totals: Totals) -> Iterator[Metric]:
     counters = _SUBMITTED, _ENDED, _FAILURES, _RETRIES, _ROWS, _BYTES, _EXCHANGED, _SPILLED
     histograms = _WAIT, _DURATION, _PHASE, *_WHOLE_JOB, _SPEED, _BANDWIDTH, _FRACTION, _EFFICIENCY
-    for metric in (*counters, *histograms):
+    for metric in (*counters, *histograms, _WORKERS_SPEED):
         yield metric.family(totals, [(value,) for value in _EXPECTED.get(metric, ())])
 
 
-def announce(redis: Redis, kind: DeviceKind, device_count: int) -> None:
-    """Create the series that a worker with so many devices may add to."""
+def announce(redis: Redis, kind: DeviceKind, device_count: int, workers: int) -> None:
+    """Create the series that a worker with so many devices, among so many workers, may add to."""
     with redis.pipeline() as transaction:
+        for count in range(1, workers + 1):
+            _WORKERS_SPEED.announce(transaction, (str(count),))
         for count in range(1, device_count + 1):
             for histogram in (*_WHOLE_JOB, _SPEED, _BANDWIDTH, _FRACTION):
                 histogram.announce(transaction, (kind, str(count)))
@@ -136,6 +144,9 @@ def _count_success(transaction: Pipeline, job: JobRecord, figures: Metrics) -> N
     whole = figures["whole_job"]
     _WHOLE_SPEED.observe(transaction, used, whole["bytes_per_second"], job.id)
     _WHOLE_BUSY.observe(transaction, used, whole["device_busy_fraction"], job.id)
+    if job.spec.in_parts:
+        workers = (str(len(figures["workers"])),)
+        _WORKERS_SPEED.observe(transaction, workers, whole["bytes_per_second"], job.id)
     if whole["scaling_efficiency"] is not None:
         _WHOLE_EFFICIENCY.observe(transaction, used, whole["scaling_efficiency"], job.id)
     if job.spec.output != "check":  # which spends no time on sorting

@@ -3,6 +3,9 @@
 `kill@merge.npy` is done in the phase `merge` of the first attempt, and `kill@merge@3.npy` in the
 first three. Besides the job's phases there are `taken` (from the queue), `claimed` (its
 destination), `uploading` (a second part to S3), `synced` and `ended`.
+
+A shared job is named for a stage, as in `kill@runs-task`. Only one of its workers meets that fate,
+midway through a task. `wait` lasts until Redis has the key `go:` and the job's id.
 """
 
 import os
@@ -56,19 +59,41 @@ FATES = {
 
 
 def install():
+    from redis import Redis
+
     from gpusort.storage.uploads import Upload
-    from gpusort_worker.attempt import Attempt
+    from gpusort_worker import lifecycle
+    from gpusort_worker.attempt import Attempt, TaskAttempt
     from gpusort_worker.job_files import JobFiles
     from gpusort_worker.tasks import JobRunner
 
     met = set()
 
+    def is_first_worker(job):
+        if job.schedule is None:
+            return True
+        return Redis.from_url(os.environ["GPUSORT_REDIS_URL"]).setnx(f"met:{job.id}", os.getpid())
+
     def meet(job, phase, notice=None):
         name = job.inputs[0].name if job.inputs else job.name
         fate, *when = name.removesuffix(".npy").split("@")
         is_due = when[:1] == [phase] and job.attempts <= int(when[1] if when[1:] else 1)
-        if is_due and (job.id, job.attempts) not in met:
+        if is_due and (job.id, job.attempts) not in met and is_first_worker(job):
             met.add((job.id, job.attempts))
+            FATES[fate](notice)
+
+    def meet_in_task(attempt, fraction, notice):
+        job, redis = attempt.job, attempt.store.queue.connection
+        fate, _, when = job.name.partition("@")
+        is_midway = fraction > 0.1 or attempt.task.stage == "commit"
+        if when != f"{attempt.task.stage}-task" or not is_midway or job.id in met:
+            return
+        met.add(job.id)
+        if not attempt.patiently(lambda: redis.setnx(f"met:{job.id}", os.getpid())):
+            return
+        while fate == "wait" and not attempt.patiently(lambda: redis.exists(f"go:{job.id}")):
+            time.sleep(0.02)
+        if fate != "wait":
             FATES[fate](notice)
 
     run, sort, tidy, note = JobRunner.run, JobFiles.sort, JobRunner._tidy, Attempt.note_progress
@@ -100,12 +125,17 @@ def install():
         tidy(self, job, stored)
 
     def sabotaged_note(self, phase, fraction):
+        running[:] = [self.job]
         note(self, phase, fraction)
+        if isinstance(self, TaskAttempt):
+            meet_in_task(self, fraction, lambda: note(self, phase, fraction))
         meet(self.job, phase, lambda: note(self, phase, fraction))
 
     JobRunner.run, JobFiles.sort, JobRunner._tidy = sabotaged_run, sabotaged_sort, sabotaged_tidy
     Attempt.note_progress, Upload.commit = sabotaged_note, sabotaged_upload
     Attempt.insist = sabotaged_insist
+    if crew := os.environ.get("OTHER_CREW"):
+        lifecycle.crew_of = lambda group: crew
 
 
 if {"worker", "gpusort_worker"} & set(sys.orig_argv):

@@ -9,7 +9,7 @@ const OUTCOMES = {
   failed: "Failed",
   canceled: "Canceled",
   lost: "Lost",
-  stopped: "Handed back, as its worker was stopped",
+  stopped: "Handed back",
 };
 
 const interrupted = ({ history }) => history.filter(({ outcome }) => outcome === "lost" || outcome === "stopped");

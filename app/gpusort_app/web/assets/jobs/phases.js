@@ -2,7 +2,7 @@
 
 const WORK = new Map([
   ["queued", "Waiting for a worker"],
-  ["fetch", "Copying the input from S3"],
+  ["fetch", "Fetching small inputs from S3"],
   ["read", "Reading the input"],
   ["parse", "Finding records and keys"],
   ["encode", "Turning keys into words"],

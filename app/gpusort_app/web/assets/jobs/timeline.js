@@ -1,4 +1,4 @@
-// When the host and each device did what, and the time that each phase took in all.
+// When the host and each device, or else each worker, did what, and the time that each phase took in all.
 
 import { h } from "../dom.js";
 import { table } from "../parts.js";
@@ -10,13 +10,14 @@ const MOST_TICKS = 5;
 const SLIGHT_OVERLAP = 0.03;
 
 const lengthOf = ({ start, end }) => end - start;
+const isShared = ({ timeline: spans }) => spans.some((span) => span.worker);
 
 export function timeline(metrics, isZoomed, onToggle) {
   const toggle = h("input", { type: "checkbox", checked: isZoomed, onchange: onToggle });
   return h("section.card.timeline", { "data-key": "timeline", "aria-label": "Timeline" },
     h("header",
       h("h2", "Timeline"),
-      metrics.timeline && h("label.check", toggle, "Zoom in on the devices"),
+      metrics.timeline && !isShared(metrics) && h("label.check", toggle, "Zoom in on the devices"),
     ),
     metrics.timeline
       ? chart(metrics, shownTime(metrics, isZoomed))
@@ -34,18 +35,28 @@ function shownTime({ timeline: spans, total_seconds }, isZoomed) {
   };
 }
 
-function chart({ timeline: spans, devices }, shown) {
+function chart(metrics, shown) {
+  return h("div.chart", (isShared(metrics) ? workerLanes : deviceLanes)(metrics, shown), axis(shown));
+}
+
+function workerLanes({ timeline: spans, workers }, shown) {
+  return workers.map(({ name, rows }) => [
+    h("div.lane-name", name, h("span.muted", counted(rows, "row"))),
+    lane(name, "", spans.filter((span) => span.worker === name), shown),
+  ]);
+}
+
+function deviceLanes({ timeline: spans, devices }, shown) {
   const visible = spans.filter((span) => span.end >= shown.start && span.start <= shown.end);
   const spansOf = (device) => visible.filter((span) => span.device === device);
-  return h("div.chart",
+  return [
     h("div.lane-name", "Host"),
     lane("Host", "host", spansOf(null), shown),
     devices.map(({ name, rows }) => [
       h("div.lane-name", name, h("span.muted", counted(rows, "row"))),
       lane(name, "", spansOf(name), shown),
     ]),
-    axis(shown),
-  );
+  ];
 }
 
 function lane(name, look, spans, shown) {
