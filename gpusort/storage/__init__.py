@@ -1,1 +1,1 @@
-"""Data where it lies: paths and s3:// URLs, through fsspec. The sort sees only local files."""
+"""Data where it lies: paths and s3:// URLs."""

@@ -2,13 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from gpusort.errors import OptionError
 from gpusort.formats.output import blaming
@@ -39,7 +39,7 @@ class Place:
         if not text.startswith(S3):
             return cls(str(Path(text).absolute()))
         steps = text.removeprefix(S3).removesuffix("/").split("/")
-        # Some servers follow such steps, and s3fs cuts a key at that mark.
+        # Some servers follow such steps, and other programs take that mark for a version.
         if {"", ".", ".."}.intersection(steps) or "?versionId=" in text:
             raise OptionError(f"Bad URL {text!r}. Write s3://bucket/key, without //, ./ or ../.")
         return cls(S3 + "/".join(steps))
@@ -84,8 +84,7 @@ class Place:
         with suppress(FileNotFoundError, NotADirectoryError):
             if self.is_local:
                 return _local_entry(self, self.path.stat())
-            with s3.client(self.url, _TO_LOOK_UP) as files:
-                return _s3_entry(files.info(self.url))
+            return self._entry_in_s3()
         return None
 
     def entries(self) -> list[Entry]:
@@ -94,44 +93,61 @@ class Place:
             with pin_folder(self.path) as folder, blaming(self.path):
                 found = sorted(os.scandir(folder), key=attrgetter("name"))
                 return [_listed(self / own.name, own) for own in found]
-        with s3.client(self.url, "s3:ListBucket") as files:
-            try:
-                objects = map(_s3_entry, files.ls(self.url, detail=True))
-            except FileNotFoundError:  # some servers still list a folder whose objects are gone
-                return []
-            return sorted(own for own in objects if own.place != self)
+        return sorted(self._listed_in_s3(Delimiter="/"))
 
     def objects(self) -> list[Entry]:
         """All the objects below this folder in S3, which need not exist."""
-        with s3.client(self.url, "s3:ListBucket") as files:
-            found = map(_s3_entry, files.find(self.url, detail=True).values())
-            return [own for own in found if own.kind == "file" and own.place != self]
+        return [own for own in self._listed_in_s3() if own.kind == "file"]
 
     def read(self, start: int, stop: int) -> bytes:
-        with self._files("s3:GetObject") as files:
-            return bytes(files.cat_file(self.url, start=start, end=stop)) if start < stop else b""
+        if start >= stop:
+            return b""
+        if not self.is_local:
+            return s3.read(self.url, Range=s3.byte_range(start, stop))
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return file.read(stop - start)
 
     def read_all(self) -> bytes:
-        with self._files("s3:GetObject") as files:
-            return bytes(files.cat_file(self.url))
+        return self.path.read_bytes() if self.is_local else s3.read(self.url)
 
     def write(self, data: bytes) -> None:
-        with self._files("s3:PutObject") as files:
-            files.pipe_file(self.url, data)
+        if self.is_local:
+            self.path.write_bytes(data)
+        else:
+            s3.call(self.url, "s3:PutObject", "put_object", Body=data)
 
     def remove(self) -> None:
-        with self._files("s3:DeleteObject") as files:
-            files.rm_file(self.url)
-
-    @contextmanager
-    def _files(self, permissions: str) -> Iterator[Any]:
-        import fsspec  # not before it is needed: most jobs do without
-
         if self.is_local:
-            yield fsspec.filesystem("file")
+            self.path.unlink()
         else:
-            with s3.client(self.url, permissions) as files:
-                yield files
+            s3.call(self.url, "s3:DeleteObject", "delete_object")
+
+    def _entry_in_s3(self) -> Entry | None:
+        """A folder exists as long as anything lies in it."""
+        if self.is_bucket:
+            s3.check_bucket(self.url)
+            return Entry(self, "directory", 0)
+        with suppress(FileNotFoundError):
+            head = s3.call(self.url, _TO_LOOK_UP, "head_object")
+            modified = head["LastModified"].timestamp()
+            return Entry(self, "file", head["ContentLength"], modified, head.get("ETag"))
+        page = next(s3.pages(self.url, _TO_LOOK_UP, Delimiter="/", MaxKeys=1))
+        is_folder = page.get("Contents") or page.get("CommonPrefixes")
+        return Entry(self, "directory", 0) if is_folder else None
+
+    def _listed_in_s3(self, **request: str) -> list[Entry]:
+        """Some programs mark a folder by an object whose name ends in a slash."""
+        bucket, entries = Place(S3 + s3.address(self.url)["Bucket"]), []
+        with suppress(FileNotFoundError):
+            for page in s3.pages(self.url, "s3:ListBucket", **request):
+                for own in page.get("CommonPrefixes", ()):
+                    entries.append(Entry(bucket / own["Prefix"].rstrip("/"), "directory", 0))
+                for own in page.get("Contents", ()):
+                    if not own["Key"].endswith("/"):
+                        place, modified = bucket / own["Key"], own["LastModified"].timestamp()
+                        entries.append(Entry(place, "file", own["Size"], modified, own.get("ETag")))
+        return [own for own in entries if own.place != self]
 
 
 def all_resolved(places: Iterable[Place]) -> list[Place]:
@@ -159,9 +175,3 @@ def _listed(place: Place, found: os.DirEntry[str]) -> Entry:
         return _local_entry(place, found.stat())
     except OSError:
         return Entry(place, "file", 0)
-
-
-def _s3_entry(info: dict[str, Any]) -> Entry:
-    place, time = Place(S3 + info["name"].rstrip("/")), info.get("LastModified")
-    modified = time.timestamp() if time else 0
-    return Entry(place, info["type"], info["size"], modified, info.get("ETag"))

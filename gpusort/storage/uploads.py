@@ -76,7 +76,7 @@ class Upload:
                 UploadId=staged.upload_id,
                 PartNumber=number + 1,
                 CopySource=s3.address(source.url),
-                CopySourceRange=f"bytes={span.start}-{span.stop - 1}",
+                CopySourceRange=s3.byte_range(span.start, span.stop),
             )
             staged.etags[number] = answer["CopyPartResult"]["ETag"]
         return staged
@@ -121,8 +121,7 @@ class Upload:
         return headers
 
     def _call(self, method: str, **request: Any) -> Any:
-        with s3.client(self.url, "s3:PutObject") as files:
-            return files.call_s3(method, **s3.address(self.url), **request)
+        return s3.call(self.url, "s3:PutObject", method, **request)
 
 
 def upload_file(path: Path, place: Place) -> None:
@@ -150,8 +149,9 @@ def abort(uploads: Iterable[Staged]) -> None:
     """Those that are not committed. S3 would keep their chunks, unseen but billed."""
 
     def abort_one(own: Staged) -> None:
-        with suppress(OSError), s3.client(own.url, "s3:AbortMultipartUpload") as files:
-            files.call_s3("abort_multipart_upload", **s3.address(own.url), UploadId=own.upload_id)
+        with suppress(OSError):
+            permission = "s3:AbortMultipartUpload"
+            s3.call(own.url, permission, "abort_multipart_upload", UploadId=own.upload_id)
 
     in_parallel(abort_one, [own for own in uploads if own.upload_id], _ABORTS_AT_ONCE)
 

@@ -2,7 +2,7 @@ import uuid
 
 import fsspec
 import pytest
-from object_store import Folder, start_s3
+from object_store import Folder, start_s3, use_in_this_process
 from processes import Processes
 
 
@@ -15,7 +15,7 @@ def s3(tmp_path_factory):
 @pytest.fixture
 def own_s3_client(s3, monkeypatch):
     """Points the library in this process at the server."""
-    monkeypatch.setattr("gpusort.storage.s3._file_system", lambda _: s3.files)
+    use_in_this_process(monkeypatch, s3.endpoint)
 
 
 @pytest.fixture

@@ -4,11 +4,14 @@ import json
 import random
 import socket
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 import httpx
 import s3fs
 from processes import eventually, program
+
+from gpusort.storage.s3 import new_client
 
 KEY, SECRET = "tests", "not-a-secret"
 UNLISTING = "unlisting"  # the key of a role that may read and write objects, but not list them
@@ -36,9 +39,24 @@ class Folder(NamedTuple):
         return {own.removeprefix(root): self.files.cat_file(own) for own in self.files.find(root)}
 
 
-def connect(endpoint, key=KEY):
+def use_in_this_process(monkeypatch, endpoint, key=KEY):
+    client = _client_for(endpoint, key)
+    monkeypatch.setattr("gpusort.storage.s3._client", lambda _: client)
+
+
+@cache
+def _client_for(endpoint, key):
+    return new_client(
+        endpoint_url=endpoint,
+        region_name="us-east-1",
+        aws_access_key_id=key,
+        aws_secret_access_key=SECRET,
+    )
+
+
+def connect(endpoint):
     return s3fs.S3FileSystem(
-        key=key,
+        key=KEY,
         secret=SECRET,
         endpoint_url=endpoint,
         use_listings_cache=False,

@@ -11,7 +11,7 @@ import pytest
 from cutting_proxy import CuttingProxy, Fault
 from delta_tables import MAPPED, PARTITION_VALUES, Table, with_days
 from interfering import sort_and_meanwhile
-from object_store import connect
+from object_store import use_in_this_process
 from processes import detail_of
 
 from gpusort import GpusortError, InputError, OptionError
@@ -300,8 +300,7 @@ def test_a_service_rewrites_it(lake, anywhere):
 def proxy(s3, monkeypatch):
     """Between the library in this process and the server."""
     with closing(CuttingProxy(int(s3.endpoint.rpartition(":")[2]))) as proxy:
-        files = connect(proxy.url)
-        monkeypatch.setattr("gpusort.storage.s3._file_system", lambda _: files)
+        use_in_this_process(monkeypatch, proxy.url)
         yield proxy
 
 

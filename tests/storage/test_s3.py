@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 from cutting_proxy import CuttingProxy, Fault
 from interfering import sort_and_meanwhile
-from object_store import UNLISTING, connect
+from object_store import UNLISTING, use_in_this_process
 from processes import eventually
 
 from gpusort import OptionError, sort_file
 from gpusort.formats.input import SourceChangedError
 from gpusort.formats.result_names import ResultForm
 from gpusort.limits import Limits
-from gpusort.storage import s3 as requests
 from gpusort.storage import uploads
 from gpusort.storage.destinations import Destination, DestinationExistsError
 from gpusort.storage.drafts import open_draft, stamp_at
@@ -32,8 +31,7 @@ SIZES = pytest.mark.parametrize("data", [b"small", LARGE], ids=["one request", "
 @pytest.fixture
 def proxy(s3, monkeypatch):
     proxy = CuttingProxy(int(s3.endpoint.rpartition(":")[2]))
-    files = connect(proxy.url)
-    monkeypatch.setattr(requests, "_file_system", lambda _: files)
+    use_in_this_process(monkeypatch, proxy.url)
     yield proxy
     proxy.close()
 
@@ -183,8 +181,8 @@ def test_the_upload_of_a_killed_process_is_aborted_by_the_next(s3, in_s3, tmp_pa
 
 
 def test_a_role_without_list_bucket_is_told_so(s3, in_s3, tmp_path, monkeypatch):
-    source, files = in_s3.put("in/a.txt", LINES), connect(s3.endpoint, UNLISTING)
-    monkeypatch.setattr(requests, "_file_system", lambda _: files)
+    source = in_s3.put("in/a.txt", LINES)
+    use_in_this_process(monkeypatch, s3.endpoint, UNLISTING)
     sort_file(source, tmp_path / "out.txt", devices="cpu")
     for ends in ((in_s3 / "in", tmp_path / "out.txt"), (source, in_s3 / "new.txt")):
         with pytest.raises(PermissionError, match="s3:ListBucket"):
