@@ -27,9 +27,20 @@ def npy(folder: Path, size: int) -> Path:
 
 def records(folder: Path, rows: int) -> Path:
     """Of 100 random bytes each. The rows must be an even number."""
-    return _once(
-        folder, f"{rows}/records.dat", lambda path: uniform_keys(rows * 25 // 2).tofile(path)
-    )
+
+    def write(path: Path) -> None:
+        path.touch()
+        os.truncate(path, rows * 100)
+        words = np.memmap(path, np.uint64)
+
+        def fill(span: slice) -> None:
+            words[span] = np.random.default_rng(span.start).bit_generator.random_raw(
+                len(words[span])
+            )
+
+        in_parallel(fill, spans(words.size, 2**22))
+
+    return _once(folder, f"{rows}/records.dat", write)
 
 
 def lineitem(folder: Path, kind: str, scale: float) -> Path:

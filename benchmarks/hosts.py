@@ -2,7 +2,7 @@
 
 python benchmarks/hosts.py [cpu gpu links in_s3] [--scale 1] [--devices auto] [--repeats 3]
 
-It needs redis-server. `links` and `in_s3` need an S3 server in the AWS_ variables, and a folder
+It needs redis-server and s3fs. `links` and `in_s3` need an S3 server in the AWS_ variables, and a folder
 there in $BENCHMARK_S3. `in_s3` compares with another checkout, in $BENCHMARK_CHECKOUT. Files go to
 $BENCHMARK_DIR, or /dev/shm.
 """
@@ -28,6 +28,7 @@ from serving import answers, unused_port
 from throttle import throttled
 
 import gpusort
+from gpusort.parallel import in_parallel
 
 GPUSORT = sys.executable, "-m", "gpusort_app"
 LINK_RATE = 50e6
@@ -163,32 +164,36 @@ class Suites:
         files, _ = fsspec.url_to_fs(folder, use_listings_cache=False)
         options = {"source": f"{folder}/records", "format": "records", "part_rows": size // 6400}
         times: list[list[float]] = [[] for _ in contenders]
-        checksums, notes = set(), []
+        checksums, phases = set(), ""
         for repeat in range(self.arguments.repeats):
             for seconds, (client, own) in zip(times, contenders, strict=True):
                 began = time.perf_counter()
                 job = client.sort(destination=f"{folder}/out", **options, **own)
                 seconds.append(time.perf_counter() - began)
-                notes.append(job["metrics"].get("whole_job", {}).get("bound_by"))
-                if not repeat:
-                    checksums.add(
-                        checksum_of(map(files.cat_file, sorted(files.find(f"{folder}/out"))))
+                if seconds is times[0]:
+                    phases = ", ".join(
+                        f"{p['name']} {p['seconds']:.2f}" for p in job["metrics"]["phases"]
                     )
+                if not repeat:
+                    checksums.add(checksums_of(files, f"{folder}/out"))
                 files.rm(f"{folder}/out", recursive=True)
         assert len(checksums) == 1
-        note = f"{size / 1e9:.2f} GB, bound by {notes[0]}"
+        note = f"{size / 1e9:.2f} GB; {phases}"
         row(work, *map(statistics.median, times), note=note)
 
 
-def checksum_of(parts: Iterator[bytes]) -> int:
-    """It also checks the order, by the keys' first eight bytes."""
-    checksum = last = 0
-    for part in parts:
+def checksums_of(files: fsspec.AbstractFileSystem, folder: str) -> tuple[int, ...]:
+    """Of each part. It also checks the order, by the keys' first eight bytes."""
+
+    def look_at(name: str) -> tuple[int, int, int]:
+        part = files.cat_file(name)
         keys = np.ndarray(len(part) // 100, ">u8", part, strides=100).astype(np.uint64)
-        assert last <= keys[0]
         assert (keys[:-1] <= keys[1:]).all()
-        checksum, last = zlib.crc32(part, checksum), int(keys[-1])
-    return checksum
+        return int(keys[0]), int(keys[-1]), zlib.crc32(part)
+
+    firsts, lasts, checksums = zip(*in_parallel(look_at, sorted(files.find(folder))), strict=True)
+    assert all(last <= first for last, first in zip(lasts, firsts[1:], strict=False))
+    return checksums
 
 
 if __name__ == "__main__":
