@@ -2,9 +2,9 @@
 
 python benchmarks/hosts.py [cpu gpu links in_s3] [--scale 1] [--devices auto] [--repeats 3]
 
-It needs redis-server and s3fs. `links` and `in_s3` need an S3 server in the AWS_ variables, and a folder
-there in $BENCHMARK_S3. `in_s3` compares with another checkout, in $BENCHMARK_CHECKOUT. Files go to
-$BENCHMARK_DIR, or /dev/shm.
+It needs redis-server and s3fs. `links` and `in_s3` need an S3 server in the AWS_ variables, and a
+folder there in $BENCHMARK_S3. `in_s3` compares with another checkout, in $BENCHMARK_CHECKOUT. Files
+go to $BENCHMARK_DIR, or /dev/shm.
 """
 
 import argparse

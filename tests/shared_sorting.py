@@ -62,16 +62,24 @@ def rows_in(folder):
     return rows
 
 
+def _batches(data):
+    """Some versions of pyarrow cannot read a nested dictionary across row groups."""
+    if data.startswith(b"PAR1"):
+        file = pq.ParquetFile(pa.BufferReader(data))
+        return map(file.read_row_group, range(file.num_row_groups))
+    read = pa.ipc.open_stream if data.startswith(b"\xff") else pa.ipc.open_file
+    return read(data).read_all().to_batches()
+
+
 def _rows_of(part):
     data = part.read_bytes()
     match part.suffix:
         case ".parquet" | ".arrow":
-            is_stream = data.startswith(b"\xff")
-            read = pa.ipc.open_stream if is_stream else pa.ipc.open_file
-            table = (
-                pq.ParquetFile(part).read() if data.startswith(b"PAR1") else read(data).read_all()
-            )
-            return [(str(table.schema.types), repr(row)) for row in table.to_pylist()]
+            return [
+                (str(own.schema.types), repr(row))
+                for own in _batches(data)
+                for row in own.to_pylist()
+            ]
         case ".npy":
             return [row.tobytes() for row in np.load(part)]
         case ".json":

@@ -137,8 +137,8 @@ def summarise_job(
     }
     efficiency = baseline_seconds = None
     if baseline is not None:
-        # The baseline uses the job's own copies of what lies in S3, but would have to move them.
-        baseline_seconds = baseline.seconds + timeline.seconds_in("fetch", "store")
+        # The baseline's result is thrown away, but it would have to be published too.
+        baseline_seconds = baseline.seconds + timeline.seconds_in("store")
         efficiency = costs.fewest * baseline_seconds / (costs.count * seconds)
     metrics["whole_job"] = WholeJob(
         seconds=seconds,
