@@ -27,7 +27,7 @@ from measuring import medians, row, run_in_folders, suite_arguments, to_new_file
 from serving import peaks, service
 
 import gpusort
-from gpusort.api import sort_array
+from gpusort.arrays import sort_array
 from gpusort.devices import DeviceGroup, open_devices
 from gpusort.limits import Limits
 from gpusort.parallel import in_parallel, spans

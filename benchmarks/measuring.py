@@ -62,8 +62,8 @@ def heading(hardware: str) -> None:
 
 
 def row(work: str, ours: float, peer: float | None = None, note: str = "") -> None:
-    comparison = "" if peer is None else f"{peer * 1e3:10.2f} {peer / ours:6.2f}"
-    print(f"{work:44} {ours * 1e3:11.2f} {comparison}  {note}", flush=True)
+    comparison = "" if peer is None else f"{peer * 1e3:10.3f} {peer / ours:6.2f}"
+    print(f"{work:44} {ours * 1e3:11.3f} {comparison}  {note}", flush=True)
 
 
 def suite_arguments(suites: list[str], scale: float = 1) -> argparse.Namespace:

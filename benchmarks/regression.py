@@ -1,6 +1,6 @@
 """This checkout beside another one of gpusort, through the public functions, on one GPU.
 
-python benchmarks/regression.py OTHER_CHECKOUT [device host file csv lines records parquet]
+python benchmarks/regression.py OTHER_CHECKOUT [device argsort host file csv lines ...]
 
 Each checkout has a process of its own, and they take turns. Needs `pip install tpchgen-cli`. Files
 go to $BENCHMARK_DIR, or /dev/shm.
@@ -42,7 +42,7 @@ def use_checkout(checkout: Path) -> None:
 def keys(where: str) -> Any:
     import cupy
 
-    return cupy.asarray(keys("host")) if where == "device" else datasets.uniform_keys(KEYS)
+    return datasets.uniform_keys(KEYS) if where == "host" else cupy.asarray(keys("host"))
 
 
 def time_array(where: str, *, is_checked: bool) -> tuple[float, int | None]:
@@ -51,8 +51,9 @@ def time_array(where: str, *, is_checked: bool) -> tuple[float, int | None]:
 
     import gpusort
 
+    sort = gpusort.argsort if where == "argsort" else gpusort.sort
     array, began = keys(where), time.perf_counter()
-    result = gpusort.sort(array, devices="cuda:0")
+    result = sort(array, devices="cuda:0")
     seconds = time.perf_counter() - began
     return seconds, zlib.crc32(cupy.asnumpy(result)) if is_checked else None
 
@@ -73,7 +74,7 @@ def compare_arrays(where: str, processes: list[ProcessPoolExecutor], repeats: in
         [own.submit(time_array, where, is_checked=False).result()[0] for own in processes]
         for _ in range(3 * repeats)
     ]
-    row(f"2^28 uint64 on the {where}", *map(statistics.median, zip(*turns, strict=True)))
+    row(f"2^28 uint64: {where}", *map(statistics.median, zip(*turns, strict=True)))
 
 
 def compare_files(
@@ -99,7 +100,7 @@ def compare_files(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("other", type=Path)
-    parser.add_argument("suites", nargs="*", default=["device", "host", *FILES])
+    parser.add_argument("suites", nargs="*", default=["device", "argsort", "host", *FILES])
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     heading(f"The peer is {arguments.other}")

@@ -16,8 +16,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+import gpusort
 from gpusort import words
-from gpusort.api import sort_array
+from gpusort.arrays import sort_array
 from gpusort.devices import open_devices
 from gpusort.devices.cuda.memory import Memory
 from gpusort.keys import KeyType
@@ -35,6 +36,7 @@ arrays = [
     uniform.astype("i4"),
     uniform.astype("u1"),
     rng.choice(uniform[:500], size),  # crowded tiles
+    uniform & np.roll(uniform, 1) & np.roll(uniform, 2) & np.roll(uniform, 3),  # few bits set
     rng.choice(uniform[:2], size),  # equal words, too many for a tile
     uniform >> (uniform % 64),  # widening buckets
     np.round(rng.standard_normal(size), 2),  # both zeros
@@ -50,6 +52,18 @@ for peer_access in (True, False):
             for indices in (False, True):
                 request = words.Request(indices=indices, classic=True)
                 words.sort(group, 3, source, words.NullSink(), request)
+
+for array in (arrays[2], arrays[3], arrays[-1]):  # whose runs are short, and so are merge-sorted
+    keys = cupy.asarray(array[:60_000])
+    for function in (gpusort.sort, gpusort.argsort):
+        function(keys)
+        function(keys, limit=50)
+        function(keys, unique=True)
+        for length in (20, 1_500):
+            function(keys.reshape(-1, length), axis=1)
+with open_devices("cuda:0", tuning=tuning) as group:
+    for array in (uniform, uniform.astype("u2"), uniform.astype("u1")):
+        sort_array(array[:60_000], words.Request(indices=True, segment_rows=20_000), group)
 
 rows = [
     {

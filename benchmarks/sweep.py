@@ -14,7 +14,7 @@ import distributions
 import numpy as np
 from measuring import medians, run_suites
 
-from gpusort.api import sort_array
+from gpusort.arrays import sort_array
 from gpusort.devices import open_devices
 from gpusort.tuning import Tuning
 from gpusort.words import Request

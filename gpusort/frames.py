@@ -44,10 +44,29 @@ def rows_of(frame: Any, order: Array) -> Any:
 
 def as_table(frame: Any, spec: SortSpec) -> "pa.Table":
     """Of a frame that gathers itself, only the columns with keys have values."""
+    table = _with_keys_only(frame, spec) if gathers_itself(frame) else whole_table(frame)
+    if not table.num_columns:
+        raise InputError("The table has no columns to sort by.")
+    return table
+
+
+def whole_table(frame: Any) -> "pa.Table":
     import pyarrow as pa
 
-    if not gathers_itself(frame):
+    if _is_from(frame, "polars") and any(str(kind) == "Object" for kind in frame.dtypes):
+        raise InputError("The table has a column of Python objects. Drop it, or give it one type.")
+    try:
         return pa.table(frame)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"The table cannot be written as Arrow ({error}). Give each column one type, and a "
+            "name of its own."
+        ) from None
+
+
+def _with_keys_only(frame: Any, spec: SortSpec) -> "pa.Table":
+    import pyarrow as pa
+
     names = [str(name) for name in frame.columns]
     arrays = [pa.nulls(len(frame))] * len(names)
     for position in _columns_with_keys(names, spec):
@@ -58,10 +77,10 @@ def as_table(frame: Any, spec: SortSpec) -> "pa.Table":
 
 def _columns_with_keys(names: Sequence[str], spec: SortSpec) -> Iterable[int]:
     """A key that is no column's name is a position, or a path into a column."""
-    if spec.by is None:
+    if spec.sorts_by_every_column:
         return range(len(names))
     positions: set[int] = set()
-    for key in spec.by:
+    for key in spec.named_keys:
         path = loosely(key.column)
         positions.update(
             key.matches(names)

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Tuning:
+    # With `auto`, the CPU sorts a smaller input in less time than it takes to open a GPU.
+    least_bytes_to_open_gpu: int = 2**25
+
     # A job gets one device for this many rows, unless it asks for a count.
     rows_per_gpu: int = 2**26  # an estimate: the sweep would need several GPUs
     rows_per_slice: int = 2**22
@@ -41,6 +44,11 @@ class Tuning:
     tile_blocks: int = 3  # resident on each multiprocessor, which limits registers and memory
     crowded_bin: int = 32  # a power of two; a tile with a bin this full is merge-sorted instead
     cut_slack: int = 64  # a merge tile's border may be this many rows off its aim
+
+    # Runs with so few rows for each multiprocessor are merge-sorted, which takes fewest launches.
+    merge_sorted_rows_per_sm: int = 3 * 2**10
+    merge_fan_in: int = 5  # the stretches that one of its passes merges
+    least_tile_rows: int = 256  # shorter segments are merged from single rows, without tiles
 
     # Shorter runs are radix-sorted, which takes more passes but asks nothing of the host.
     least_rows_to_partition: int = 2**21

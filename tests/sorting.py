@@ -20,10 +20,10 @@ def stable_order(array, descending=False):
     return np.concatenate([largest_first, np.flatnonzero(array != array)])
 
 
-def sort_on(group, array, *, descending=False, indices=False, classic=False):
+def sort_on(group, array, *, descending=False, indices=False, **request):
     """Sort on all the group's devices, however small the array."""
     sink = words.ArraySink(array.size, np.dtype(np.int64) if indices else array.dtype)
-    request = words.Request(descending, indices, classic=classic)
+    request = words.Request(descending, indices, **request)
     words.sort(group, len(group.devices), words.HostSource.of(array), sink, request)
     return sink.array
 

@@ -11,12 +11,14 @@ from typing import Any, Self, TypeAlias, overload
 
 import numpy as np
 
+from gpusort import frames
 from gpusort.client.datasets import Dataset, DatasetUpload, are_large
 from gpusort.client.download import array_from, result_chunks
-from gpusort.client.files import Data, PathOrArray, file_of, listed
+from gpusort.client.files import TABLE_NAME, Data, Frame, Item, file_of, listed
 from gpusort.client.result_file import ResultFile, sent_form
 from gpusort.client.session import Session
 from gpusort.client.submission import Job, cancel_in_parting, submit, submit_as_datasets, unwatched
+from gpusort.client.tables import RoundTrip
 from gpusort.client.upload import Upload
 from gpusort.errors import InputError, OptionError, ServiceError
 from gpusort.formats.result_names import ResultForm
@@ -42,6 +44,8 @@ class Client:
     @overload
     def sort(self, data: Data | None = None, *, destination: StrPath, **options: Any) -> Job: ...
     @overload
+    def sort(self, data: Frame, out: None = None, **options: Any) -> Any: ...
+    @overload
     def sort(self, data: Data | None = None, out: None = None, **options: Any) -> Array: ...
     @overload
     def sort(self, data: Data | None = None, out: StrPath = ..., **options: Any) -> Job: ...
@@ -52,25 +56,34 @@ class Client:
         *,
         progress: Progress | None = None,
         **options: Any,
-    ) -> Job | Array:
-        """`submit` and `download` in one or, with a `destination`, `submit` and `wait`. If it is
-        interrupted, the job is canceled."""
-        file = None
+    ) -> Any:
+        """`submit` and `download` in one or, with a `destination`, `submit` and `wait`. Without
+        `out`, an array or a table comes back as one. If it is interrupted, the job is canceled."""
+        file = trip = None
         if stays := options.get("destination") is not None:
             if out is not None:
                 raise OptionError("A result goes to its destination or to a file here. Name one.")
         elif out is not None:
             file = ResultFile(out, listed(data), options)  # now, not after the upload
             options |= file.implied_options(options, self._first_name(data, options))
+        elif frames.is_frame(data):
+            trip = RoundTrip(data, options)
+            data, options = trip.table, trip.options
         elif options.get("output") != "indices" and (
             options.get("source") or not all(isinstance(own, np.ndarray) for own in listed(data))
         ):
-            raise OptionError("Only NumPy arrays come back as arrays. Name a file for the result.")
+            raise OptionError(
+                "Only NumPy arrays, or one table, come back as they went. "
+                "Name a file for the result."
+            )
         job = self.submit(data, progress=progress, **options)
         try:
             if stays:
                 return self.wait(job, progress=progress)
-            return self._download(job, file, progress)
+            if trip and not trip.gets_indices:
+                return trip.from_stream(self._chunks(self.wait(job, progress=progress), progress))
+            result = self._download(job, file, progress)
+            return trip.from_indices(np.asarray(result)) if trip else result
         except (KeyboardInterrupt, SystemExit):
             cancel_in_parting(self._session, job)
             raise
@@ -83,7 +96,7 @@ class Client:
         progress: Progress | None = None,
         **options: Any,
     ) -> Job:
-        """Upload a file or an array, or a list of them, and return the new job.
+        """Upload a file, an array or a table, or a list of them, and return the new job.
 
         `options` are those of `POST /sort`; with a `source` or a `dataset`, there is no `data`. Its
         own retries never make a second job, nor does another call with the same `idempotency_key`.
@@ -142,8 +155,7 @@ class Client:
         self, job: Job | str, file: ResultFile | None, progress: Progress | None
     ) -> Job | Array:
         job = self.wait(job, progress=progress)
-        url, size = f"{_path(job)}/result", job["result"]["bytes"]
-        chunks = result_chunks(self._session, url, size, progress or unwatched)
+        chunks = self._chunks(job, progress)
         if file:
             file.save(job, chunks)
             return job
@@ -153,6 +165,10 @@ class Client:
             raise OptionError(f"The result is {kind}, not an array. Name a file for it.")
         return array_from(chunks)
 
+    def _chunks(self, job: Job, progress: Progress | None) -> Iterator[bytes]:
+        url, size = f"{_path(job)}/result", job["result"]["bytes"]
+        return result_chunks(self._session, url, size, progress or unwatched)
+
     def cancel(self, job: Job | str) -> Job:
         """Stop a job that is queued or running."""
         return self._call("POST", f"{_path(job)}/cancel")
@@ -161,7 +177,7 @@ class Client:
         """Stop the job, and remove its files and its record."""
         self._session.delete(_path(job))
 
-    def upload(self, data: PathOrArray, *, progress: Progress | None = None) -> Dataset:
+    def upload(self, data: Item, *, progress: Progress | None = None) -> Dataset:
         """Make a dataset of a file or an array, which any number of jobs may then sort: pass its
         id as their option `dataset`."""
         upload = DatasetUpload(self._session, [file_of(data)], progress or unwatched)
@@ -216,6 +232,8 @@ class Client:
         if datasets := listed(options.get("dataset")):
             return str(self._call("GET", _path(str(datasets[0]), "dataset"))["name"])
         first = next(iter(listed(options.get("source")) or listed(data)), None)
+        if frames.is_frame(first):
+            return TABLE_NAME
         return os.fspath(first) if isinstance(first, str | os.PathLike) else ""
 
     def _call(self, method: str, path: str, **request: Any) -> Job:

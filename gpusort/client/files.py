@@ -1,21 +1,29 @@
-"""What is to be uploaded: files, and arrays as the .npy files that they would make."""
+"""What is to be uploaded: files, and arrays and tables as the files that they would make."""
 
 import io
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
+from gpusort import frames
 from gpusort.errors import InputError
 from gpusort.formats import npy
 from gpusort.formats.input import FileVersion
 from gpusort.keys import Array
 
-PathOrArray: TypeAlias = str | os.PathLike[str] | Array
-Data: TypeAlias = PathOrArray | Sequence[PathOrArray]
+
+class Frame(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Item: TypeAlias = str | os.PathLike[str] | Array | Frame
+Data: TypeAlias = Item | Sequence[Item]
+
+TABLE_NAME = "table.arrows"
 
 _CHUNK_BYTES = 1 << 20
 
@@ -26,20 +34,22 @@ class File(NamedTuple):
     chunks: Callable[[range], Iterator[bytes]]  # of these bytes, on any thread and at any time
 
 
-def listed(data: Data | None) -> Sequence[PathOrArray]:
+def listed(data: Data | None) -> Sequence[Item]:
     if data is None:
         return []
     return data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
 
 
-def file_of(data: PathOrArray) -> File:
+def file_of(data: Item) -> File:
     if isinstance(data, np.ndarray):
         return _of_array(data)
     if isinstance(data, str | os.PathLike):
         return _of_path(Path(data))
+    if frames.is_frame(data):
+        return _of_table(data)
     raise InputError(
         f"Cannot send data of the type {type(data).__name__}. "
-        "Pass a path or a NumPy array, or a list of them."
+        "Pass a path, a NumPy array or a table of pyarrow, pandas or Polars, or a list of them."
     )
 
 
@@ -79,6 +89,23 @@ def _of_array(array: Array) -> File:
             yield _bytes_of(array, start, min(start + _CHUNK_BYTES, stop))
 
     return File("the array", len(header) + array.nbytes, chunks)
+
+
+def _of_table(frame: Any) -> File:
+    """All its columns, as an Arrow stream, which takes a second copy in memory."""
+    import pyarrow as pa
+
+    sink = pa.BufferOutputStream()
+    table = frames.whole_table(frame)
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    data = sink.getvalue()
+
+    def chunks(span: range) -> Iterator[bytes]:
+        for start in span[::_CHUNK_BYTES]:
+            yield data[start : min(start + _CHUNK_BYTES, span.stop)].to_pybytes()
+
+    return File(TABLE_NAME, data.size, chunks)
 
 
 def _bytes_of(array: Array, start: int, stop: int) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpusort.client.files import PathOrArray
+from gpusort.client.files import Item
 from gpusort.errors import GpusortError, OptionError
 from gpusort.formats import format_by_suffix
 from gpusort.formats.output import Output
@@ -35,7 +35,7 @@ class ResultFile:
     def __init__(
         self,
         path: str | os.PathLike[str],
-        uploads: Sequence[PathOrArray] = (),
+        uploads: Sequence[Item] = (),
         options: Mapping[str, Any] | None = None,
     ) -> None:
         """Before the `uploads` are sent, since the result may replace one of them."""

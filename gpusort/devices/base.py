@@ -10,19 +10,21 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from gpusort.devices.buffers import Buffer, WordRun
+from gpusort.devices.buffers import Buffer, Numbering, WordRun
 from gpusort.devices.ledger import Ledger
 from gpusort.keys import Array, Codec, DType, KeyType, Survey
 from gpusort.report import DeviceInfo
 
 if TYPE_CHECKING:
     from gpusort.devices.pages.base import PagePrimitives
+    from gpusort.devices.picks import PickPrimitives
     from gpusort.devices.rows import RowPrimitives
     from gpusort.devices.text import TextPrimitives
 
 T = TypeVar("T")
 
 MAX_DEVICES = 16  # in one sort: the most pieces that one pass merges
+MOST_SEGMENT_ROWS = 2**26  # longer segments are sorted one at a time
 
 # Both take a row and the host array that starts there: a reader fills it, a writer saves it.
 # They are called for disjoint chunks, in any order and from several threads at once.
@@ -98,6 +100,10 @@ class Device(ABC):
     @property
     @abstractmethod
     def text(self) -> "TextPrimitives": ...
+
+    @property
+    @abstractmethod
+    def picks(self) -> "PickPrimitives": ...
 
     @property
     def pages(self) -> "PagePrimitives | None":
@@ -247,18 +253,39 @@ class Device(ABC):
         self.download(buffer, writer_into(array))
         return array
 
-    # The steps of a sort of words
+    # The steps of a sort of words. With `segment_rows`, the keys are cut into segments of that
+    # length, and each is sorted on its own.
 
     @abstractmethod
-    def survey(self, bits: Buffer, key_type: KeyType, first_row: int | None) -> Survey:
+    def survey(
+        self,
+        bits: Buffer,
+        key_type: KeyType,
+        first_row: int | None,
+        segment_rows: int | None = None,
+    ) -> Survey:
         """Look at every key. With `first_row`, the fingerprint ties each key to its row."""
 
     @abstractmethod
-    def encode(self, bits: Buffer, codec: Codec, first_row: int) -> WordRun: ...
+    def encode(self, bits: Buffer, codec: Codec) -> WordRun:
+        """The words, with the keys' own bits if the codec carries those. Row numbers come later."""
 
     @abstractmethod
-    def sort(self, run: WordRun, width: int) -> WordRun:
-        """Sort words of `width` bits stably. Spoils `run`, unless it is borrowed."""
+    def number(self, words: Buffer, numbering: Numbering) -> WordRun:
+        """The words, with their row numbers as values."""
+
+    @abstractmethod
+    def sort(
+        self,
+        run: WordRun,
+        width: int,
+        numbering: Numbering | None = None,
+        segment_rows: int | None = None,
+    ) -> WordRun:
+        """Sort words of `width` bits stably. Spoils `run`, unless it is borrowed.
+
+        With `numbering`, the words get their row numbers on the way, which saves a pass.
+        """
 
     @abstractmethod
     def words_at(self, words: Buffer, positions: Array) -> Array: ...
@@ -287,5 +314,7 @@ class Device(ABC):
         """
 
     @abstractmethod
-    def decode(self, run: WordRun, codec: Codec, into: Buffer) -> Audit:
+    def decode(
+        self, run: WordRun, codec: Codec, into: Buffer, segment_rows: int | None = None
+    ) -> Audit:
         """Check a sorted run and write its result, unless `into` is one of its own buffers."""

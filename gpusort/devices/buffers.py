@@ -47,6 +47,13 @@ class Buffer:
         return self._array
 
 
+class Numbering(NamedTuple):
+    """Row numbers that are yet to be made. They count from `first`, anew in each segment."""
+
+    dtype: DType
+    first: int = 0
+
+
 class WordRun(NamedTuple):
     """Words, and the value that travels with each, if any."""
 

@@ -51,6 +51,11 @@ def open_devices(
     return DeviceGroup(opened, tuning)
 
 
+def for_small_input(devices: str, size: int) -> str:
+    """The choice for an input of `size` bytes on the host, in a process with no GPU open."""
+    return "cpu" if devices == "auto" and size < Tuning.least_bytes_to_open_gpu else devices
+
+
 def nearest(devices: str, gpu: int, count: int) -> str:
     """The choice narrowed to `count` whole GPUs, for data that lies on `gpu`, which comes first."""
     choice = _CHOICE.fullmatch(str(devices))

@@ -1,16 +1,13 @@
-"""Each format's reader. They load Arrow, which the sorter of words does without."""
+"""Each format's reader. They load Arrow, which the sorter of words does without.
+
+Those of Parquet and Arrow files load much more of it, so they wait until they are needed.
+"""
 
 from collections.abc import Sequence
 
 from gpusort.formats import rows
-from gpusort.formats.arrow import ArrowReader
-from gpusort.formats.arrow_files import open_arrow_files
-from gpusort.formats.arrow_portions import ArrowPortionReader
 from gpusort.formats.base import Job, Reader
 from gpusort.formats.input import Input
-from gpusort.formats.parquet.dataset import Dataset
-from gpusort.formats.parquet.paged_reader import PagedReader
-from gpusort.formats.parquet.reader import ParquetReader
 from gpusort.formats.text.portion_reader import TextPortionReader
 from gpusort.formats.text.reader import TextReader
 from gpusort.spec import TEXT_FORMATS, FormatName
@@ -25,15 +22,25 @@ def open_reader(format_name: FormatName, inputs: Sequence[Input], job: Job) -> R
     if format_name == "parquet":
         return _parquet_reader(inputs, job)
     if format_name == "arrow":
-        return (
-            ArrowPortionReader(inputs, job)
-            if job.portion
-            else ArrowReader(open_arrow_files(inputs, job), job)
-        )
+        return _arrow_reader(inputs, job)
     return rows.read_files(format_name, inputs, job)
 
 
+def _arrow_reader(inputs: Sequence[Input], job: Job) -> Reader:
+    from gpusort.formats.arrow import ArrowReader
+    from gpusort.formats.arrow_files import open_arrow_files
+    from gpusort.formats.arrow_portions import ArrowPortionReader
+
+    if job.portion:
+        return ArrowPortionReader(inputs, job)
+    return ArrowReader(open_arrow_files(inputs, job), job)
+
+
 def _parquet_reader(inputs: Sequence[Input], job: Job) -> Reader:
+    from gpusort.formats.parquet.dataset import Dataset
+    from gpusort.formats.parquet.paged_reader import PagedReader
+    from gpusort.formats.parquet.reader import ParquetReader
+
     job.store.hold_input(_PARQUET_CODE_BYTES)
     group, pages = job.group, job.group.devices[0].pages
     room = group.room_each(len(group.devices)) if pages else 0

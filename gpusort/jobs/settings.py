@@ -15,16 +15,12 @@ from gpusort.errors import OptionError
 from gpusort.jobs.allowed import AllowedPlaces
 from gpusort.jobs.api_keys import ApiKey, check_distinct, check_secret, read_keys_file
 from gpusort.jobs.data_dir import OWN_NAMES
+from gpusort.jobs.flags import DeviceFlags, flag_for
 from gpusort.jobs.logs import LogFormat
 from gpusort.limits import Limits
 from gpusort.storage.place import Place
 
 ENV_PREFIX = "GPUSORT_"
-
-
-def flag_for(field: str) -> str:
-    # The address fields say http_ only because Kubernetes sets GPUSORT_PORT itself.
-    return "--" + field.removeprefix("http_").replace("_", "-")
 
 
 def _seconds(text: object) -> float:
@@ -62,7 +58,7 @@ def _default_data_dir() -> str:
     return _url(Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "gpusort")
 
 
-class _Settings(BaseSettings):
+class _Settings(BaseSettings, DeviceFlags):
     model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
 
     data_dir: _Url = Field(
@@ -91,13 +87,6 @@ class _Settings(BaseSettings):
     )
     gpu_memory_limit: ByteSize | None = Field(
         default=None, description="The memory for a sort on each device. Default: all that is free."
-    )
-    devices: str = Field(
-        default="auto",
-        description="auto, cuda, cuda:0,1,3, cuda:0/8 (8 slices of GPU 0), cpu or cpu:4.",
-    )
-    no_peer_access: bool = Field(
-        default=False, description="Copy between devices instead of reading each other's memory."
     )
     job_timeout: _Duration = Field(
         default=3600, description="How long a job may run, such as 30m. Default: 1h."

@@ -6,7 +6,7 @@ timestamps becomes 32-bit words. kernels/keys.cuh does the same on a GPU.
 """
 
 import enum
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ class Carry(enum.IntEnum):
     BITS = 2  # the key's own bits, where equal keys differ: both zeros, or unlike NaNs
 
 
-@dataclass(frozen=True)
-class Codec:
+class Codec(NamedTuple):
     key_type: KeyType
     carry: Carry
     word: DType
@@ -59,7 +58,7 @@ class Codec:
         low, high = (end - gap * ((end > sign) - (end < sign)) for end in (low, high))
         last_word = ((high - low) >> shift) + survey.missing.seen
         width = max(1, last_word.bit_length())
-        word = unsigned(next(size for size in (1, 2, 4, 8) if width <= 8 * size))
+        word = unsigned(1 << ((width - 1) // 8).bit_length())
 
         needs_encoding = (
             descending or key_type.is_float or key_type.is_swapped or survey.missing.seen

@@ -12,6 +12,8 @@ from gpusort.errors import InputError
 Array: TypeAlias = npt.NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
+_BFLOAT16_INFINITY = 0x7F80
+
 
 @cache
 def unsigned(size: int) -> DType:
@@ -34,6 +36,7 @@ class KeyType:
     """
 
     dtype: DType
+    is_bfloat16: bool = False  # which NumPy lacks, so float16 stands in for it
 
     def __post_init__(self) -> None:
         if not is_sortable(self.dtype):
@@ -42,27 +45,33 @@ class KeyType:
                 "floats of up to 64 bits, bool, datetime64 or timedelta64."
             )
 
+    @staticmethod
+    @cache
+    def of(dtype: DType) -> "KeyType":
+        """One for each dtype, which then works out its properties only once."""
+        return KeyType(dtype)
+
     @cached_property
     def bits(self) -> DType:
         return unsigned(self.dtype.itemsize)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return 8 * self.dtype.itemsize
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self.dtype.kind == "f"
 
-    @property
+    @cached_property
     def is_time(self) -> bool:
         return self.dtype.kind in "mM"
 
-    @property
+    @cached_property
     def is_swapped(self) -> bool:
         return not self.dtype.isnative
 
-    @property
+    @cached_property
     def sign(self) -> int:
         """The sign bit, or 0. It is also the ordinal of zero, and the bits of NaT."""
         return 0 if self.dtype.kind in "bu" else 1 << (self.width - 1)
@@ -70,6 +79,8 @@ class KeyType:
     @cached_property
     def infinity(self) -> int:
         """A float's largest magnitude: anything above it is a NaN."""
+        if self.is_bfloat16:
+            return _BFLOAT16_INFINITY
         return int(np.array(np.inf, f"f{self.dtype.itemsize}").view(self.bits))
 
     def native(self, bits: Array) -> Array:
@@ -92,3 +103,6 @@ class KeyType:
         magnitudes = np.maximum(self.magnitudes(native), gap) - gap
         ordinals: Array = self.sign + np.where(native >= self.sign, -magnitudes, magnitudes)
         return ordinals
+
+
+BFLOAT16 = KeyType(np.dtype(np.float16), is_bfloat16=True)

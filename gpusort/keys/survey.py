@@ -1,6 +1,5 @@
 """What one look at every key finds: enough to choose their words, and to verify the result."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -34,9 +33,8 @@ class Spellings(NamedTuple):
 _UNSEEN = Spellings()
 
 
-@dataclass(frozen=True)
-class Survey:
-    """The defaults describe no keys at all, and the surveys of parts add up to the whole's."""
+class Survey(NamedTuple):
+    """The defaults describe no keys at all, and those of parts join into the whole's."""
 
     fingerprint: int = 0
     low: int = MODULUS - 1  # the least and greatest ordinal
@@ -47,11 +45,13 @@ class Survey:
     missing: Spellings = _UNSEEN
 
     @classmethod
-    def of(cls, key_type: KeyType, bits: Array, rows: Array | None) -> "Survey":
+    def of(
+        cls, key_type: KeyType, bits: Array, rows: Array | None, segments: Array | None = None
+    ) -> "Survey":
         native = key_type.native(bits)
-        checksum = fingerprint(key_type, native, rows)
+        checksum = fingerprint(key_type, native, rows, segments)
         zero = missing = _UNSEEN
-        least_magnitude = cls.least_magnitude
+        least_magnitude = MODULUS - 1
         is_missing = key_type.missing(native)
         if is_missing is not None and is_missing.any():
             missing, native = Spellings.of(native[is_missing]), native[~is_missing]
@@ -66,7 +66,19 @@ class Survey:
         used_bits = int(np.bitwise_or.reduce(native))
         return cls(checksum, low, high, least_magnitude, used_bits, zero, missing)
 
-    def __add__(self, other: "Survey") -> "Survey":
+    @classmethod
+    def of_any(cls, key_type: KeyType) -> "Survey":
+        """That of every key there can be, whose codec fits keys that nobody has looked at."""
+        all_ones = (1 << key_type.width) - 1
+        both = Spellings(all_ones, all_ones)
+        if key_type.is_float:
+            low, high = key_type.sign - key_type.infinity, key_type.sign + key_type.infinity
+            return cls(0, low, high, 1, all_ones, zero=both, missing=both)
+        if key_type.is_time:
+            return cls(0, 1, all_ones, used_bits=all_ones, missing=both)
+        return cls(0, 0, all_ones, used_bits=all_ones)
+
+    def joined(self, other: "Survey") -> "Survey":
         return Survey(
             (self.fingerprint + other.fingerprint) % MODULUS,
             min(self.low, other.low),

@@ -12,7 +12,18 @@ from gpusort.report import FileReport, Progress
 from gpusort.spec import SortSpec
 from gpusort.storage.destinations import Destination
 from gpusort.storage.place import Place
-from gpusort.storage.sources import files_at
+from gpusort.storage.sources import Source, files_at
+
+_LOADED_LATE = (
+    "devices.cpu.rows",
+    "devices.cpu.text",
+    "formats.arrow_files",
+    "formats.arrow_portions",
+    "formats.convert.writers",
+    "formats.parquet.paged_reader",
+    "formats.parquet.reader",
+    "pipeline.rows",
+)
 
 
 def sort_files(
@@ -25,17 +36,25 @@ def sort_files(
     names: Sequence[str] | None = None,
 ) -> FileReport:
     """Sort the concatenation of `sources`, which messages call by their `names`."""
+    files, target = ends_of(sources, destination, spec, names)
+    return sort_places(files, target, spec, group, progress=progress)
+
+
+def ends_of(
+    sources: Sequence[str | os.PathLike[str]],
+    destination: str | os.PathLike[str],
+    spec: SortSpec,
+    names: Sequence[str] | None = None,
+) -> tuple[list[Source], Destination]:
     named = zip(sources, names or [os.fspath(own) for own in sources], strict=True)
     files = [file for given, name in named for file in files_at(Place.of(given), name)]
-    return sort_places(
-        files, Destination.own(destination, spec, files), spec, group, progress=progress
-    )
+    return files, Destination.own(destination, spec, files)
 
 
 def load_readers(limits: Limits) -> None:
     """Now, so that no job pays for them, in time or against its memory limit."""
     choose_arrow_allocator(limits)
-    for module in ("formats.readers", "pipeline.rows", "devices.cpu.rows", "devices.cpu.text"):
+    for module in _LOADED_LATE:
         importlib.import_module(f"gpusort.{module}")
     # At its first array, pyarrow loads pandas, if that is installed.
     importlib.import_module("pyarrow").array([0])

@@ -8,7 +8,6 @@ from typing import Any
 from gpusort.figures.metrics import Costs
 from gpusort.figures.progress import Meter
 from gpusort.formats.base import Job, Reader, Writer
-from gpusort.formats.convert.writers import writer_for
 from gpusort.formats.flat import IndexWriter
 from gpusort.formats.input import Input
 from gpusort.formats.output import Results
@@ -76,4 +75,8 @@ def _encoded(pieces: Iterable[Piece]) -> Iterator[tuple[Any, int]]:
 def _writer_for(reader: Reader, format_name: FormatName, job: Job) -> Writer:
     if job.spec.output == "indices":
         return IndexWriter(job.group, reader.row_numbers)
+    if not (job.spec.output_format or job.spec.columns):
+        return reader.writer
+    from gpusort.formats.convert.writers import writer_for  # it loads every format
+
     return writer_for(reader, format_name, job)

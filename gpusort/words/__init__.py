@@ -9,7 +9,7 @@ from gpusort.words.ends import (
     Sink,
     Source,
 )
-from gpusort.words.job import measured_sort, prove, sort, warm_up
+from gpusort.words.job import measured_sort, pick, prove, sort, warm_up
 from gpusort.words.plan import Request, count_that_pays, fits_at_once, make_plan, most_rows
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "make_plan",
     "measured_sort",
     "most_rows",
+    "pick",
     "prove",
     "sort",
     "warm_up",

@@ -22,6 +22,12 @@ class ClassicMergeSort(MergeSort):
                 "Choose devices that do, as `gpusort devices` lists them."
             )
         assert not any(run.words.borrowed for run in runs)
+
+        def numbered(i: int, device: Device) -> WordRun:
+            numbering = self.numbering(i, codec)
+            return device.number(runs[i].words, numbering) if numbering else runs[i]
+
+        runs[:] = self.each("encode", numbered)
         spare = self.each("merge", lambda i, device: device.allocate_like(runs[i]))
         for doublings in range(max(0, self.source.rows - 1).bit_length()):
             self.each("merge", partial(_double_runs, runs, 1 << doublings, spare))

@@ -10,21 +10,23 @@ from gpusort.words.plan import out_of_memory
 
 
 class CupySource:
-    def __init__(self, array: cupy.ndarray) -> None:
-        self.key_type = KeyType(array.dtype)
+    def __init__(self, array: cupy.ndarray, key_type: KeyType) -> None:
+        """Call it with the array's GPU current."""
+        self.key_type = key_type
         self.rows: int = array.size
-        with array.device:
-            self._bits = cupy.ascontiguousarray(array).view(self.key_type.bits)
-            cupy.cuda.get_current_stream().synchronize()  # the caller may still be filling it
+        self._array = cupy.ascontiguousarray(array)
+        # On any of its streams, the caller may still be filling the array, or be reading an
+        # earlier result that it has dropped, and whose memory is ours again.
+        cupy.cuda.runtime.deviceSynchronize()
 
     def load(self, device: Device, start: int, stop: int, tick: Tick) -> Buffer:
         assert isinstance(device, CudaContext)
-        if self._bits.device.id == device.gpu.index:
+        if self._array.device.id == device.gpu.index:
             return Buffer(
-                device, self._bits.data, self.key_type.bits, stop - start, start, borrowed=True
+                device, self._array.data, self.key_type.bits, stop - start, start, borrowed=True
             )
-        bits = device.allocate(stop - start, self._bits.dtype)
-        device.transfer(self._bits[start:stop], device.view(bits))
+        bits = device.allocate(stop - start, self.key_type.bits)
+        device.transfer(self._array[start:stop], device.view(bits))
         return bits
 
 
@@ -59,3 +61,4 @@ class CupySink(Sink):
             self._bits = device.lend(share)
         else:
             device.transfer(device.view(share), self._bits[start : start + share.size])
+            device.synchronize()

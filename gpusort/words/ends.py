@@ -41,8 +41,8 @@ class HostSource:
     read: Reader
 
     @classmethod
-    def of(cls, array: Array) -> "HostSource":
-        key_type = KeyType(array.dtype)
+    def of(cls, array: Array, key_type: KeyType | None = None) -> "HostSource":
+        key_type = key_type or KeyType.of(array.dtype)
         return cls(key_type, array.size, reader_of(array.view(key_type.bits)))
 
     def load(self, device: Device, start: int, stop: int, tick: Tick) -> Buffer:

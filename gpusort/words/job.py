@@ -2,17 +2,23 @@
 
 import gc
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from gpusort.devices import DeviceGroup
+from gpusort.devices import Device, DeviceGroup
 from gpusort.figures.metrics import Costs, summarise
 from gpusort.report import Metrics
 from gpusort.words.classic import ClassicMergeSort
 from gpusort.words.ends import HostSource, NullSink, Sink, Source
+from gpusort.words.picks import picked
 from gpusort.words.plan import Request, make_plan, out_of_memory
 from gpusort.words.progress import Tracker
 from gpusort.words.steps import MergeSort
+
+T = TypeVar("T")
+SomeSink = TypeVar("SomeSink", bound=Sink)
 
 _PROOF_ROWS = 2**14  # on each device, which the least memory limit has room for
 
@@ -30,18 +36,45 @@ def sort(
     With a tracker, the devices' ledgers book the costs.
     """
     algorithm = ClassicMergeSort if request.classic else MergeSort
+    steps = algorithm(group, count, source, request, tracker or Tracker(None, 0))
+    _on_devices(group, count, source.rows, lambda: steps.run(sink), is_booked=tracker is not None)
+
+
+def pick(
+    group: DeviceGroup,
+    source: Source,
+    new_sink: Callable[[int], SomeSink],
+    request: Request,
+    *,
+    unique: bool,
+    limit: int | None,
+) -> SomeSink:
+    """Find and verify some rows on the first device, and give them to a sink of their number."""
+
+    def step(_: int, device: Device) -> SomeSink:
+        result = picked(device, source, request, unique=unique, limit=limit)
+        sink = new_sink(result.size)
+        sink.store(device, 0, result, lambda rows: None)
+        return sink
+
+    return _on_devices(group, 1, source.rows, lambda: group.on_each(1, step)[0], is_booked=False)
+
+
+def _on_devices(
+    group: DeviceGroup, count: int, rows: int, work: Callable[[], T], *, is_booked: bool
+) -> T:
+    """Hold the devices for some work, and leave them fit for more if it fails."""
     with group.lock:
-        group.reset_ledgers(count, is_open=tracker is not None)
+        group.reset_ledgers(count, is_open=is_booked)
         try:
-            algorithm(group, count, source, request, tracker or Tracker(None, 0)).run(sink)
-            return
+            return work()
         except BaseException as error:
             # The traceback keeps the buffers alive until no queued work uses them.
             group.on_each(count, lambda _, device: None)
             if not isinstance(error, MemoryError):
                 raise
     gc.collect()  # out here, so that the error holds no buffers
-    raise out_of_memory(source.rows)
+    raise out_of_memory(rows)
 
 
 def measured_sort(group: DeviceGroup, source: Source, sink: Sink, request: Request) -> Metrics:

@@ -22,6 +22,7 @@ class Request:
     indices: bool = False
     device_count: int | None = None
     classic: bool = False  # the baseline of `gpusort bench`
+    segment_rows: int | None = None  # each stretch of so many rows is sorted on its own
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ def make_plan(group: DeviceGroup, source: Source, request: Request) -> Plan:
 
 def count_that_pays(group: DeviceGroup, rows: int, request: Request) -> int:
     """The devices to use if memory is no concern."""
-    return min(request.device_count or max(1, rows // _rows_per_device(group)), len(group.devices))
+    count = min(request.device_count or rows // _rows_per_device(group), len(group.devices))
+    if request.segment_rows:  # a device takes whole segments
+        count = min(count, rows // request.segment_rows)
+    return max(1, count)
 
 
 def out_of_memory(rows: int) -> CapacityError:

@@ -5,16 +5,18 @@ of the result. Each step frees the buffers of the one before, so a device holds 
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import reduce
 from itertools import accumulate, pairwise
 from typing import TypeVar
 
-from gpusort.devices import Audit, Buffer, Device, DeviceGroup, WordRun
-from gpusort.keys import Array, Codec, KeyType, Survey
+from gpusort.devices import Audit, Buffer, Device, DeviceGroup, Numbering, WordRun
+from gpusort.keys import Array, Carry, Codec, KeyType, Survey
 from gpusort.words.ends import Sink, Source
 from gpusort.words.plan import Request, equal_shares
 from gpusort.words.progress import Tracker
 from gpusort.words.split import cuts_behind, split
-from gpusort.words.verify import verify, verify_sizes
+from gpusort.words.verify import verify, verify_borders, verify_sizes
 
 T = TypeVar("T")
 
@@ -27,9 +29,15 @@ class MergeSort:
     ) -> None:
         self.group, self.count, self.source = group, count, source
         self.request, self.tracker = request, tracker
-        self.borders = equal_shares(source.rows, count)
+        unit = request.segment_rows or 1  # a device takes whole segments, and then merges nothing
+        self.borders = [unit * border for border in equal_shares(source.rows // unit, count)]
 
     def run(self, sink: Sink) -> None:
+        # A lone device stays active throughout, which a small sort feels.
+        with self.group.devices[0].active() if self.count == 1 else nullcontext():
+            self._run(sink)
+
+    def _run(self, sink: Sink) -> None:
         windows = [
             sink.window(device, start, stop)
             for device, (start, stop) in zip(self.group.devices, pairwise(self.borders))  # noqa: B905
@@ -38,6 +46,8 @@ class MergeSort:
         merged = self.sort(runs, codec, windows)
         verify_sizes(merged, self.borders)
         shares, audits = self._decode(merged, codec, windows)
+        if not self.request.segment_rows:
+            verify_borders(audits)
         verify(audits, survey)
 
         def write(i: int, device: Device) -> None:
@@ -45,7 +55,7 @@ class MergeSort:
                 sink.store(device, self.borders[i], shares[i], self.tracker.tick)
 
         if None in windows:
-            self.each("write", write)
+            self.each("write", write, barrier=False)  # a sink waits for its own transfers
 
     def each(
         self, phase: str, step: Callable[[int, Device], T], *, barrier: bool = True
@@ -57,7 +67,18 @@ class MergeSort:
                 return step(i, device)
 
         self.tracker.begin(phase)
+        if self.count == 1 and not barrier:
+            return [timed(0, self.group.devices[0])]
         return self.group.on_each(self.count, timed, barrier=barrier)
+
+    def numbering(self, i: int, codec: Codec) -> Numbering | None:
+        """That of the rows of device i, if the codec carries them."""
+        if codec.carry is Carry.ROW and codec.value is not None:
+            return Numbering(codec.value, self._first_row(i))
+        return None
+
+    def _first_row(self, i: int) -> int:
+        return 0 if self.request.segment_rows else self.borders[i]
 
     def _encode(self) -> tuple[Survey, Codec, list[WordRun]]:
         source, borders, request = self.source, self.borders, self.request
@@ -65,11 +86,11 @@ class MergeSort:
         def read(i: int, device: Device) -> tuple[Buffer, Survey]:
             bits = source.load(device, borders[i], borders[i + 1], self.tracker.tick)
             with device.ledger.phase("encode"):
-                first_row = borders[i] if request.indices else None
-                return bits, device.survey(bits, source.key_type, first_row)
+                first_row = self._first_row(i) if request.indices else None
+                return bits, device.survey(bits, source.key_type, first_row, request.segment_rows)
 
         shards, surveys = zip(*self.each("read", read, barrier=False), strict=True)
-        survey = sum(surveys, Survey())
+        survey = reduce(Survey.joined, surveys)
         codec = Codec.fit(
             source.key_type,
             survey,
@@ -77,11 +98,11 @@ class MergeSort:
             descending=request.descending,
             indices=request.indices,
         )
-        if codec.words_are_result:
+        if codec.is_identity:
             return survey, codec, [WordRun(bits) for bits in shards]
 
         def encode(i: int, device: Device) -> WordRun:
-            return device.encode(shards[i], codec, borders[i])
+            return device.encode(shards[i], codec)
 
         return survey, codec, self.each("encode", encode, barrier=False)
 
@@ -89,8 +110,13 @@ class MergeSort:
         self, runs: list[WordRun], codec: Codec, windows: list[Buffer | None]
     ) -> list[WordRun]:
         """From encoded shards to sorted shares. May empty `runs`, to free their memory."""
-        runs[:] = self.each("runs", lambda i, own: own.sort(runs[i], codec.width), barrier=False)
-        if self.count == 1:
+        segment_rows = self.request.segment_rows
+
+        def make_run(i: int, device: Device) -> WordRun:
+            return device.sort(runs[i], codec.width, self.numbering(i, codec), segment_rows)
+
+        runs[:] = self.each("runs", make_run, barrier=False)
+        if self.count == 1 or segment_rows:
             return runs
         verify_sizes(runs, self.borders)
         self.group.fence(self.count)
@@ -137,7 +163,7 @@ class MergeSort:
         def decode(i: int, device: Device) -> tuple[Buffer, Audit]:
             run = runs[i]
             share = windows[i] or _result_in(run, codec) or device.allocate(run.size, codec.result)
-            return share, device.decode(run, codec, share)
+            return share, device.decode(run, codec, share, self.request.segment_rows)
 
         decoded = self.each("verify", decode, barrier=False)
         return [share for share, _ in decoded], [audit for _, audit in decoded]
@@ -147,8 +173,7 @@ def sort_bits(device: Device, bits: Buffer, key_type: KeyType, *, descending: bo
     """The same steps for keys that lie on one device. They are spoilt, and nothing is verified."""
     survey = device.survey(bits, key_type, None)
     codec = Codec.fit(key_type, survey, bits.size, descending=descending, indices=False)
-    run = WordRun(bits) if codec.words_are_result else device.encode(bits, codec, 0)
-    run = device.sort(run, codec.width)
+    run = device.sort(device.encode(bits, codec), codec.width)
     result = _result_in(run, codec)
     if result is None:
         result = device.allocate(run.size, codec.result)

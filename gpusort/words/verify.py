@@ -16,12 +16,15 @@ def verify_sizes(runs: Sequence[WordRun], borders: Sequence[int]) -> None:
             raise failure(f"a device has {run.size} rows instead of {stop - start}")
 
 
-def verify(audits: Sequence[Audit], survey: Survey) -> None:
-    if faults := sum(audit.faults for audit in audits):
-        raise failure(f"{faults} of its rows are out of order")
+def verify_borders(audits: Sequence[Audit]) -> None:
     shares = [audit for audit in audits if audit.rows]
     if any(left.last > right.first for left, right in pairwise(shares)):
         raise failure("the devices' shares are out of order")
+
+
+def verify(audits: Sequence[Audit], survey: Survey) -> None:
+    if faults := sum(audit.faults for audit in audits):
+        raise failure(f"{faults} of its rows are out of order")
     if sum(audit.fingerprint for audit in audits) % MODULUS != survey.fingerprint:
         raise failure("its keys are not those of the input")
 

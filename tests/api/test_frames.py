@@ -82,7 +82,7 @@ def test_unique_and_limit_of_an_array():
 @pytest.mark.parametrize(
     ("data", "options", "cause"),
     [
-        (pl.LazyFrame({"a": [1]}), {}, "collect a lazy frame"),
+        (pl.LazyFrame({"a": [1]}), {}, "Collect a lazy frame"),
         (pa.table({"a": [1]}), {"by": "b"}, "no column 'b'"),
         (pa.table({"a": [1]}), {"by": "a:date"}, "is for text formats"),
         (pa.table({}), {}, "no columns"),

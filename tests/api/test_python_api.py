@@ -9,6 +9,8 @@ import pytest
 from sorting import random_bits, stable_order
 
 import gpusort
+from gpusort.devices import kept_open
+from gpusort.limits import Limits
 
 ON_THREE = {"devices": "cpu:3", "device_count": 3}
 FUNCTIONS = [gpusort.sort, gpusort.argsort]
@@ -87,6 +89,41 @@ def test_an_array_that_cannot_be_sorted(function, array, cause):
 def test_a_bad_option_is_named(function, option, value):
     with pytest.raises(gpusort.OptionError, match=option):
         function([2, 1], **{"devices": "cpu:3", option: value})
+
+
+@pytest.mark.parametrize("shape", [(7, 5, 3), (1, 9, 1), (4, 0, 2)])
+@pytest.mark.parametrize("axis", [0, 1, 2, -1, np.int64(-3)])
+def test_along_an_axis(shape, axis):
+    array = random_bits(">i2", np.prod(shape)).reshape(shape)
+    for view in (array, array.T):
+        result = gpusort.sort(view, axis=axis, **ON_THREE)
+        assert (result.dtype, result.flags.c_contiguous) == (array.dtype, True)
+        assert np.array_equal(result, np.sort(view, axis))
+        first_two = np.argsort(view, axis, stable=True).swapaxes(0, axis)[:2].swapaxes(0, axis)
+        assert np.array_equal(gpusort.argsort(view, axis=axis, limit=2, **ON_THREE), first_two)
+
+
+def test_rows_that_do_not_fit_at_once_are_sorted_some_at_a_time():
+    array = random_bits("u8", 5 * 200_000).reshape(5, -1)
+    for mebibytes in (8, 48):
+        with kept_open.for_host_data("cpu:2", 0).within(Limits(host=mebibytes * 2**20)):
+            order = gpusort.argsort(array, axis=1, devices="cpu:2")
+        assert np.array_equal(order, np.argsort(array, 1, stable=True))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"axis": 2}, "no axis 2"),
+        ({"axis": "rows"}, "whole number"),
+        ({"axis": True}, "whole number"),
+        ({"axis": 1, "unique": True}, "one dimension"),
+        ({"axis": 1, "by": "0"}, "one dimension"),
+    ],
+)
+def test_an_axis_that_does_not_fit(options, cause):
+    with pytest.raises(gpusort.OptionError, match=cause):
+        gpusort.sort(np.zeros((2, 3)), **options)
 
 
 def test_threads_that_call_at_once_get_their_own_results():

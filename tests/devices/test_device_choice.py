@@ -134,8 +134,10 @@ def test_peer_access_can_be_turned_off(peer_access):
         assert group.reach() == [[True, peer_access], [peer_access, True]]
 
 
-def sort_without_a_gpu(devices, setup=""):
-    script = f"{setup}\nimport gpusort; print(gpusort.sort([2, 1], devices={devices!r}))"
+def sort_without_a_gpu(devices, setup="", pairs=2**21):
+    keys = f"numpy.tile([2, 1], {pairs})"
+    sort = f"gpusort.sort({keys}, unique=True, devices={devices!r})"
+    script = f"{setup}\nimport gpusort, numpy; print({sort})"
     hidden = environment(CUDA_VISIBLE_DEVICES="")
     return subprocess.run(
         [sys.executable, "-c", script], env=hidden, capture_output=True, text=True
@@ -146,6 +148,26 @@ def test_auto_says_aloud_that_it_uses_the_cpu():
     outcome = sort_without_a_gpu("auto")
     assert outcome.stdout == "[1 2]\n"
     assert "Sorting on the CPU." in outcome.stderr
+
+
+def test_a_small_array_never_looks_for_a_gpu():
+    outcome = sort_without_a_gpu("auto", pairs=1_000)
+    assert (outcome.stdout, outcome.stderr) == ("[1 2]\n", "")
+
+
+@pytest.mark.gpu
+def test_a_small_file_goes_to_the_gpu_only_once_that_is_open(tmp_path):
+    script = """if True:
+        import sys, gpusort
+
+        def device(**options):
+            return gpusort.sort_file("in.txt", "out.txt", **options)["devices"][0]["name"]
+
+        print(device(), "cupy" in sys.modules, device(devices="cuda:0"), device())
+    """
+    (tmp_path / "in.txt").write_text("b\na\n")
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed == "cpu#0 False cuda:0 cuda:0\n"
 
 
 def test_auto_names_the_extra_that_is_missing():

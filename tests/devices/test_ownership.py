@@ -21,7 +21,7 @@ LOCAL_STEPS = {
     "download a part": lambda device, buffer: device.to_host(buffer[1:3]),
     "copy into": lambda device, buffer: device.copy(own(device), buffer),
     "survey": lambda device, buffer: device.survey(buffer, KEY_TYPE, None),
-    "encode": lambda device, buffer: device.encode(buffer, CODEC, 0),
+    "encode": lambda device, buffer: device.encode(buffer, CODEC),
     "sort": lambda device, buffer: device.sort(WordRun(buffer), 64),
     "sort as values": lambda device, buffer: device.sort(WordRun(own(device), buffer), 64),
     "words at": lambda device, buffer: device.words_at(buffer, np.array([0])),

@@ -8,7 +8,7 @@ from samples import content, sort, write
 from sorting import SHAPES
 
 from gpusort import words
-from gpusort.api import sort_array
+from gpusort.arrays import sort_array
 from gpusort.limits import LEAST_DEVICE_BYTES, Limits
 
 

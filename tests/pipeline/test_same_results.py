@@ -11,6 +11,7 @@ from samples import content, limits_for, sort, table, write
 
 import gpusort
 from gpusort import words
+from gpusort.arrays import sort_array
 from gpusort.limits import Limits
 
 ROWS = 4_500
@@ -153,7 +154,7 @@ def test_an_array_beyond_the_device(lone, dtype, shape, descending):
         with lone.within(
             Limits(host=2**25, device=30_000 + 12_000 * keys.itemsize * (not indices))
         ):
-            found = gpusort.api.sort_array(own, request, lone)
+            found = sort_array(own, request, lone)
         assert (found.dtype, found.tobytes()) == (expected.dtype, expected.tobytes())
 
 

@@ -28,6 +28,25 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"numpy", "pydantic", "fastapi", "redis", "rich", "httpx"}
 
 
+def test_a_worker_loads_arrow_only_once_it_has_chosen_its_allocator():
+    assert "pyarrow" not in modules_loaded_by("import gpusort_worker.lifecycle")
+
+
+def test_a_small_csv_is_sorted_on_the_cpu_and_loads_only_what_it_needs(tmp_path):
+    (source := tmp_path / "in.csv").write_text("item,price\nnut,10\nbolt,9.5\n")
+    words = ["sort", str(source), "-o", str(source), "--by", "price"]
+    loaded = modules_loaded_by(f"sys.argv[1:] = {words}; import gpusort_app.__main__ as m; m.run()")
+    assert source.read_text() == "item,price\nbolt,9.5\nnut,10\n"
+    assert not loaded & {
+        "cupy",
+        "pandas",
+        "pyarrow.parquet",
+        "pydantic_settings",
+        "botocore",
+        "rich",
+    }
+
+
 def test_help_answers_within_300_ms():
     def seconds():
         began = time.monotonic()

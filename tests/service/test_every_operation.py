@@ -32,6 +32,7 @@ from gpusort_worker import tasks
 from gpusort_worker.job_files import JobFiles
 from gpusort_worker.rq_worker import SortWorker
 from gpusort_worker.stop_signal import StopSignal
+from gpusort_worker.teamwork import Teamwork, crew_of
 
 KEYS = np.random.default_rng(0).permutation(99)
 JOBS = {
@@ -120,8 +121,9 @@ class Rig:
         self.backend, self.device = app.state.backend, group.devices[0]
         self.redis = self.backend.store.queue.connection
         files = JobFiles(self.data_dir, self.backend.allowed)
+        teamwork = Teamwork("worker", crew_of(group), files, group)
         self.runner = tasks.JobRunner(
-            "worker", self.backend.store, files, group, 60, StopSignal(), pytest.fail
+            "worker", self.backend.store, files, teamwork, group, 60, StopSignal(), pytest.fail
         )
         tasks.current_runner.set(self.runner)
 

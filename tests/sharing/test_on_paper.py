@@ -1,5 +1,6 @@
 """100 TB of Sort Benchmark records on 64 workers, with indexes but without the data."""
 
+import re
 import subprocess
 import sys
 from itertools import cycle
@@ -76,11 +77,9 @@ def plan():
 
 
 def test_a_hundred_terabytes_are_planned_in_a_minute_and_a_gibibyte():
-    program = (
-        "import resource, test_on_paper as t; t.plan(); print(resource.getrusage(0).ru_maxrss)"
-    )
+    program = "import test_on_paper as t; t.plan(); print(open('/proc/self/status').read())"
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=Path(__file__).parent, capture_output=True, timeout=60
     )
     assert done.returncode == 0, done.stderr.decode()
-    assert int(done.stdout) < 2**20
+    assert int(re.search(rb"VmHWM:\s*(\d+) kB", done.stdout)[1]) < 2**20

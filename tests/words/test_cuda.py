@@ -9,6 +9,7 @@ from sorting import SHAPES, check, random_bits, sort_on, stable_order
 
 import gpusort
 from gpusort.devices import Buffer, WordRun, open_devices
+from gpusort.tuning import Tuning
 
 pytestmark = pytest.mark.gpu
 
@@ -50,7 +51,7 @@ def clump(size, bits, at):
         (lambda: random_bits("u8", 2)[random_bits("?", 60_000) * 1], 2),  # equal words go home
         (lambda: clump(100_000, 20, 2**63), 2),  # even buckets would take 6
         (lambda: clump(100_000, 12, 2**64 - 2**12), 2),
-        (lambda: random_bits("u2", 100_000), 0),  # two radix passes do
+        (lambda: random_bits("u2", 100_000), 0),  # too narrow to gain
     ],
 )
 def test_a_run_gets_the_passes_that_it_needs(lone, launched, make, passes):
@@ -68,10 +69,18 @@ def test_a_sample_that_misleads_costs_only_passes(lone, launched):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_short_runs_are_radix_sorted(launched, shape):
-    with open_devices("cuda:0") as group:
-        check(group, SHAPES[shape](np.random.default_rng(4), 50_001))
+def test_short_runs_are_merge_sorted(opened, launched, shape):
+    for size in (1, 2, 700, 150_001):
+        check(opened("cuda:0"), SHAPES[shape](np.random.default_rng(4), 150_001)[:size])
+    assert "merge_neighbours" in launched
     assert "scatter" not in launched
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_runs_of_middling_length_are_radix_sorted(opened, launched, shape):
+    group = opened("cuda:0", tuning=Tuning(merge_sorted_rows_per_sm=0))
+    check(group, SHAPES[shape](np.random.default_rng(4), 50_001))
+    assert not launched.keys() & {"scatter", "sort_stretches"}
 
 
 def test_the_split_asks_each_run_only_without_peer_access(slices, launched):

@@ -29,7 +29,6 @@ from gpusort_worker.job_files import JobFiles
 from gpusort_worker.rq_worker import work
 from gpusort_worker.stop_signal import StopSignal
 from gpusort_worker.tasks import JobRunner, current_runner
-from gpusort_worker.teamwork import Teamwork, crew_of
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +70,9 @@ def run_worker(
         group.limits = limits
         warm_up(group)
         load_readers(limits)
+        # This loads Arrow, so it must wait until Arrow's allocator is chosen.
+        from gpusort_worker.teamwork import Teamwork, crew_of
+
         gc.freeze()  # so that to collect garbage after each task is quick
 
         host = socket.gethostname()

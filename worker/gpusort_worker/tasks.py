@@ -8,7 +8,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from gpusort import words
 from gpusort.devices import DeviceGroup
@@ -21,7 +21,9 @@ from gpusort.jobs.store import JobStore
 from gpusort_worker.attempt import BEAT_SECONDS, Attempt, JobGoneError, Outcome, TaskAttempt
 from gpusort_worker.job_files import JobFiles
 from gpusort_worker.stop_signal import StopSignal
-from gpusort_worker.teamwork import Teamwork
+
+if TYPE_CHECKING:
+    from gpusort_worker.teamwork import Teamwork
 
 T = TypeVar("T")
 
@@ -37,7 +39,7 @@ class JobRunner:
     worker_name: str
     store: JobStore
     files: JobFiles
-    teamwork: Teamwork
+    teamwork: "Teamwork"
     group: DeviceGroup
     time_limit: float
     stop_signal: StopSignal

@@ -5,16 +5,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from gpusort.jobs.settings import WorkerSettings, flag_for
+from gpusort.jobs.flags import DeviceFlags, flag_for
 from gpusort.spec import REPEATABLE
 
 _SHORT_FLAGS = {"descending": "-r", "unique": "-u"}  # those of Unix's sort
 
 
-def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel], *only: str) -> None:
+def add_flags(parser: argparse.ArgumentParser, model: type[BaseModel]) -> None:
     """Values stay text, and flags that are not given stay absent: the model judges both."""
-    for name in only or model.model_fields:
-        field = model.model_fields[name]
+    for name, field in model.model_fields.items():
         flag, description = flag_for(name), (field.description or "").replace("%", "%%")
         if field.annotation is bool:
             flags = [_SHORT_FLAGS[name], flag] if name in _SHORT_FLAGS else [flag]
@@ -51,5 +50,5 @@ def given_flags(arguments: argparse.Namespace, model: type[BaseModel]) -> dict[s
 
 def add_device_flags(parser: argparse.ArgumentParser) -> None:
     """For commands that open devices themselves."""
-    add_flags(parser, WorkerSettings, "devices", "no_peer_access")
+    add_flags(parser, DeviceFlags)
     parser.set_defaults(devices="auto")

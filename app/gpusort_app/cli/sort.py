@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from gpusort.errors import OptionError
 from gpusort.formats import format_suffix, usual_suffix
 from gpusort.formats.result_names import settle_result
-from gpusort.jobs.settings import flag_for
+from gpusort.jobs.flags import flag_for
 from gpusort.limits import Limits
 from gpusort.report import FileReport, Progress
 from gpusort.spec import TEXT_FORMATS, FormatName, SortSpec, parse_spec
@@ -183,14 +183,15 @@ def _sort_here(
     spec: SortSpec,
     progress: Progress | None,
 ) -> FileReport:
-    from gpusort.devices import open_devices
+    from gpusort.devices.selection import for_small_input, open_devices
     from gpusort.pipeline.places import sort_places
 
     assert out is not None
     destination = Destination.own(out, spec, inputs)
     if progress:
         progress("start", 0)  # a GPU may have kernels to compile
-    with open_devices(arguments.devices, peer_access=not arguments.no_peer_access) as group:
+    devices = for_small_input(arguments.devices, sum(source.size for source in inputs))
+    with open_devices(devices, peer_access=not arguments.no_peer_access) as group:
         group.limits = limits
         return sort_places(inputs, destination, spec, group, progress=progress)
 

@@ -10,7 +10,8 @@ import numpy as np
 import psutil
 
 from gpusort.devices.base import Audit, Device, Reader, Writer
-from gpusort.devices.buffers import Buffer, WordRun
+from gpusort.devices.buffers import Buffer, Numbering, WordRun
+from gpusort.devices.cpu.picks import CpuPicks
 from gpusort.devices.ledger import Ledger
 from gpusort.keys import Array, Carry, Codec, DType, KeyType, Survey, fingerprint
 from gpusort.keys.fingerprint import MODULUS
@@ -51,6 +52,10 @@ class CpuDevice(Device):
         from gpusort.devices.cpu.text import CpuText
 
         return CpuText(self)
+
+    @cached_property
+    def picks(self) -> CpuPicks:
+        return CpuPicks(self)
 
     @classmethod
     def run_together(cls, devices: Sequence[Self], tasks: Sequence[Callable[[], T]]) -> list[T]:
@@ -115,36 +120,68 @@ class CpuDevice(Device):
         self.ledger.moved(2 * source.nbytes)
         self.view(target)[:] = self.view(source, as_peer=True)
 
-    def survey(self, bits: Buffer, key_type: KeyType, first_row: int | None) -> Survey:
+    def survey(
+        self,
+        bits: Buffer,
+        key_type: KeyType,
+        first_row: int | None,
+        segment_rows: int | None = None,
+    ) -> Survey:
         array, total = self.view(bits), Survey()
         for chunk in spans(array.size, self.tuning.cpu_chunk_rows):
-            rows = None if first_row is None else np.arange(chunk.start, chunk.stop) + first_row
-            total += Survey.of(key_type, array[chunk], rows)
+            rows = None
+            if first_row is not None:
+                rows = np.arange(chunk.start, chunk.stop) + first_row
+                if segment_rows:
+                    rows %= segment_rows
+            segments = _segments_of(chunk, segment_rows)
+            total = total.joined(Survey.of(key_type, array[chunk], rows, segments))
         self.ledger.moved(bits.nbytes)
         return total
 
-    def encode(self, bits: Buffer, codec: Codec, first_row: int) -> WordRun:
+    def encode(self, bits: Buffer, codec: Codec) -> WordRun:
         array, words, values = self.view(bits), bits, None
         if not codec.is_identity:
             words = self.allocate(bits.size, codec.word)
             for chunk in spans(array.size, self.tuning.cpu_chunk_rows):
                 self.view(words)[chunk] = codec.encode(codec.key_type.native(array[chunk]))
             self.ledger.moved(bits.nbytes + words.nbytes)
-        if codec.carry is Carry.ROW:
-            values = self.adopt(np.arange(first_row, first_row + bits.size, dtype=codec.value))
-        elif codec.carry is Carry.BITS:
+        if codec.carry is Carry.BITS:
             values = self.adopt(array.astype(codec.value))
         self.ledger.moved(values.nbytes if values else 0)
         return WordRun(words, values)
 
-    def sort(self, run: WordRun, width: int) -> WordRun:
-        self.ledger.moved(2 * run.nbytes)
+    def number(self, words: Buffer, numbering: Numbering) -> WordRun:
+        dtype, first = numbering
+        self.ledger.moved(words.size * dtype.itemsize)
+        return WordRun(words, self.adopt(np.arange(first, first + words.size, dtype=dtype)))
+
+    def sort(
+        self,
+        run: WordRun,
+        width: int,
+        numbering: Numbering | None = None,
+        segment_rows: int | None = None,
+    ) -> WordRun:
         words = self.view(run.words)
-        if run.values is None:
-            words.sort()  # equal words cannot be told apart, so any sort is stable
+        segments = words.reshape(-1, segment_rows) if segment_rows else words
+        if run.values is None and numbering is None:
+            self.ledger.moved(2 * run.nbytes)
+            segments.sort()  # equal words cannot be told apart, so any sort is stable
             return run
-        order = _stable_order(words, width)
-        return WordRun(self.adopt(words[order]), self.adopt(self.view(run.values)[order]))
+
+        order = _stable_order(segments, width)
+        if numbering:
+            values = order.astype(numbering.dtype).ravel()
+            values += numbering.first
+        if segment_rows:
+            order += np.arange(0, words.size, segment_rows)[:, None]
+        order = order.ravel()
+        if run.values:
+            values = self.view(run.values)[order]
+        result = WordRun(self.adopt(words[order]), self.adopt(values))
+        self.ledger.moved(run.nbytes + result.nbytes)
+        return result
 
     def words_at(self, words: Buffer, positions: Array) -> Array:
         return self.view(words)[positions]
@@ -184,20 +221,26 @@ class CpuDevice(Device):
                     self.view(theirs, as_peer=True)[places[rows] - start] = self.view(own)[rows]
         self.ledger.moved(2 * shards[index].nbytes)
 
-    def decode(self, run: WordRun, codec: Codec, into: Buffer) -> Audit:
+    def decode(
+        self, run: WordRun, codec: Codec, into: Buffer, segment_rows: int | None = None
+    ) -> Audit:
         words, key_type = self.view(run.words), codec.key_type
         values = self.view(run.values) if run.values else words
         numbered, writes = codec.carry is Carry.ROW, into not in run
         checksum = faults = 0
         for chunk in spans(run.size, self.tuning.cpu_chunk_rows):
             overlap = slice(max(0, chunk.start - 1), chunk.stop)
-            faults += _descents(words[overlap], values[overlap] if numbered else None)
+            is_early = _descents(words[overlap], values[overlap] if numbered else None)
+            if segment_rows:  # a segment's first row follows no other
+                is_early[-(overlap.start + 1) % segment_rows :: segment_rows] = False
+            faults += int(np.count_nonzero(is_early))
             if codec.carry is Carry.BITS:
                 native = key_type.native(values[chunk].astype(key_type.bits))
                 faults += int(np.count_nonzero(codec.encode(native) != words[chunk]))
             else:
                 native = codec.decode(words[chunk])
-            checksum += fingerprint(key_type, native, values[chunk] if numbered else None)
+            rows = values[chunk] if numbered else None
+            checksum += fingerprint(key_type, native, rows, _segments_of(chunk, segment_rows))
             if writes:
                 self.view(into)[chunk] = values[chunk] if numbered else key_type.native(native)
         self.ledger.moved(run.nbytes + writes * into.nbytes)
@@ -216,11 +259,13 @@ class CpuDevice(Device):
 
 
 def _stable_order(words: Array, width: int) -> Array:
-    position_bits = words.size.bit_length()
+    """Along the last axis."""
+    size: int = words.shape[-1]
+    position_bits = size.bit_length()
     if words.itemsize <= 2 or width + position_bits > 64:
         return words.argsort(kind="stable")
     # Only NumPy's unstable sort is vectorised. With its position appended, no word has a tie.
-    packed = words.astype(np.uint64) << position_bits | np.arange(words.size, dtype=np.uint64)
+    packed = words.astype(np.uint64) << position_bits | np.arange(size, dtype=np.uint64)
     packed.sort()
     packed &= (1 << position_bits) - 1
     return packed.view(np.int64)
@@ -240,8 +285,15 @@ def _doubled_places(words: Array, rows: Array, length: int) -> Array:
     return places
 
 
-def _descents(words: Array, rows: Array | None) -> int:
-    early = words[1:] < words[:-1]
+def _segments_of(chunk: slice, segment_rows: int | None) -> Array | None:
+    if segment_rows is None:
+        return None
+    segments: Array = np.arange(chunk.start, chunk.stop) // segment_rows
+    return segments
+
+
+def _descents(words: Array, rows: Array | None) -> Array:
+    early: Array = words[1:] < words[:-1]
     if rows is not None:
         early |= (words[1:] == words[:-1]) & (rows[1:] <= rows[:-1])
-    return int(np.count_nonzero(early))
+    return early

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from struct import Struct
 from typing import Any, Self, TypeVar
 
 import cupy
@@ -13,6 +14,7 @@ from cupy.cuda import runtime
 from gpusort.devices.base import Device, Reader, Writer
 from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda.gpu import Activation, Gpu
+from gpusort.devices.cuda.launching import Launcher
 from gpusort.devices.cuda.memory import Memory
 from gpusort.devices.cuda.programs import PROBES, SHARING_KERNELS, Program, TileShape, tile_shape
 from gpusort.devices.cuda.staging import Lane, Staging
@@ -20,6 +22,7 @@ from gpusort.devices.cuda.turns import host_turn, pass_turn, take_turns
 from gpusort.devices.ledger import Interval, Ledger
 from gpusort.errors import CapacityError
 from gpusort.keys import Array, DType, unsigned
+from gpusort.parallel import spans
 from gpusort.report import DeviceInfo
 from gpusort.tuning import Tuning
 
@@ -27,7 +30,9 @@ T = TypeVar("T")
 
 _MAILBOX_BYTES = 2**19
 _VECTOR_BYTES = 16
+_FIELD, _ALL_ONES = Struct("Q").pack, 2**64 - 1
 _REPORT_FIELDS = 16
+_REPORTS = 64  # which are cleared at once, so that few kernels wait for it
 _BLOCKS_PER_SM = 24  # of a streaming kernel: whole waves, however many blocks are resident
 
 
@@ -80,17 +85,21 @@ class CudaContext(Device):
         """Call it with the GPU current."""
         self.gpu, self.stream, self.tuning = gpu, stream, tuning
         super().__init__(info, EventLedger(self.stream))
-        self._memory = Memory(self.stream)
+        self._memory, self._launcher = Memory(self.stream), Launcher(self.stream)
         self.multiprocessors, self._staging = multiprocessors, staging
         self._mailbox = Lane(_MAILBOX_BYTES)  # small transfers are not worth another thread
         self._has_lent = False
-        self._tile_shapes = cache(
+        self.tile_shapes = cache(
             partial(tile_shape, sm_shared_bytes=gpu.sm_shared_bytes, tuning=tuning)
         )
         with self.active():
-            self._report = self.allocate(_REPORT_FIELDS, unsigned(8))
+            self._report_block = self.allocate(_REPORTS * _REPORT_FIELDS, unsigned(8))
             self._reported = cupy.cuda.Event(disable_timing=True)
             self._passed = cupy.cuda.Event(disable_timing=True)
+        self._reports = [
+            self._report_block[span] for span in spans(_REPORTS * _REPORT_FIELDS, _REPORT_FIELDS)
+        ]
+        self._report_number = -1
         self._report_fields = self._mailbox.chunk(_REPORT_FIELDS, unsigned(8))
 
     def active(self) -> Activation:
@@ -181,29 +190,39 @@ class CudaContext(Device):
         return Buffer(self, self._memory.allocate(vectors * _VECTOR_BYTES), dtype, size)
 
     def tile_shape(self, run: WordRun) -> TileShape:
-        return self._tile_shapes(*run.dtypes)
+        return self.tile_shapes(*run.dtypes)
 
     def new_report(self) -> Buffer:
         """A few 64-bit zeros, for a kernel to report in. There is one report at a time."""
-        self.clear(self._report)
-        return self._report
+        self._report_number = (self._report_number + 1) % _REPORTS
+        if not self._report_number:
+            self.clear(self._report_block)
+        return self._reports[self._report_number]
 
     def request_report(self) -> None:
         """Have the report sent once the work so far is done. Later work does not hold it up."""
-        self._mailbox.receive(self.address(self._report), 8 * _REPORT_FIELDS, self.stream)
+        self._send_report()
         self._reported.record(self.stream)
 
     def await_report(self, fields: int) -> list[int]:
         self._wait_for(self._reported)
+        return self._received_report(fields)
+
+    def read_report(self, fields: int) -> list[int]:
+        self._send_report()
+        self.synchronize()
+        return self._received_report(fields)
+
+    def _send_report(self) -> None:
+        report = self.address(self._reports[self._report_number])
+        self._mailbox.receive(report, 8 * _REPORT_FIELDS, self.stream)
+
+    def _received_report(self, fields: int) -> list[int]:
         report: list[int] = self._report_fields[:fields].tolist()
         return report
 
-    def read_report(self, fields: int) -> list[int]:
-        self.request_report()
-        return self.await_report(fields)
-
     def _wait_for(self, stream_or_event: Any) -> None:
-        with self._waiting():
+        with self.ledger.phase(None), host_turn(is_held=False):
             pass_turn()
             stream_or_event.synchronize()
 
@@ -297,12 +316,16 @@ class CudaContext(Device):
         if kernel is None:
             with self._waiting():
                 kernel = self.gpu.load_kernel(program, name)
-        values = [
-            self.address(value) if value is None or type(value) is Buffer else value
-            for value in arguments
-        ]
+        parameters = b""
+        for value in arguments:
+            if isinstance(value, Buffer):
+                parameters += _FIELD(self.address(value))
+            elif isinstance(value, np.ndarray):
+                parameters += value.tobytes()
+            else:
+                parameters += _FIELD(int(value or 0) & _ALL_ONES)
         shared_bytes = program.shared_bytes if name in SHARING_KERNELS else 0
-        kernel((blocks,), (program.threads,), tuple(values), shared_mem=shared_bytes)
+        self._launcher.launch(kernel.ptr, blocks, program.threads, shared_bytes, parameters)
 
     def spread(
         self, program: Program, name: str, count: int, *arguments: Buffer | Array | int | None

@@ -1,17 +1,19 @@
 """The steps of a sort on a GPU, or on a slice of one."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpusort.devices.base import Audit
-from gpusort.devices.buffers import Buffer, WordRun
+from gpusort.devices.buffers import Buffer, Numbering, WordRun
 from gpusort.devices.cuda import merging, runs
-from gpusort.devices.cuda.context import CudaContext, struct
-from gpusort.devices.cuda.programs import Program, keys_program, lookup_program, survey_program
-from gpusort.keys import Array, Codec, KeyType, Spellings, Survey
+from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.describing import describe_codec, describe_segments, describe_type
+from gpusort.devices.cuda.picks import CudaPicks
+from gpusort.devices.cuda.programs import codec_program, lookup_program, survey_program
+from gpusort.keys import Array, Carry, Codec, KeyType, Spellings, Survey
 
 if TYPE_CHECKING:
     from gpusort.devices.pages.base import PagePrimitives
@@ -40,27 +42,46 @@ class CudaDevice(CudaContext):
 
         return CudaPages(self)
 
-    def survey(self, bits: Buffer, key_type: KeyType, first_row: int | None) -> Survey:
+    @cached_property
+    def picks(self) -> CudaPicks:
+        return CudaPicks(self)
+
+    def survey(
+        self,
+        bits: Buffer,
+        key_type: KeyType,
+        first_row: int | None,
+        segment_rows: int | None = None,
+    ) -> Survey:
         program, total = survey_program(key_type, first_row is not None), self.new_report()
-        described = struct(*_type_fields(key_type))
-        self.sweep(program, "survey", bits.size, bits, bits.size, described, first_row or 0, total)
+        keys = bits, bits.size, describe_type(key_type), first_row or 0
+        self.sweep(program, "survey", bits.size, *keys, describe_segments(segment_rows), total)
         self.ledger.moved(bits.nbytes)
         checksum, low, high, least, used_bits, *spellings = self.read_report(9)
         zero, missing = Spellings(*spellings[:2]), Spellings(*spellings[2:])
         return Survey(checksum, low ^ _ALL_ONES, high, least ^ _ALL_ONES, used_bits, zero, missing)
 
-    def encode(self, bits: Buffer, codec: Codec, first_row: int) -> WordRun:
-        size = bits.size
-        words = None if codec.is_identity else self.allocate(size, codec.word)
-        values = None if codec.value is None else self.allocate(size, codec.value)
-        program, described = _describe(codec)
-        self.sweep(program, "encode", size, bits, size, described, first_row, words, values)
-        self.ledger.moved(bits.nbytes + words.nbytes if words else 0)
-        self.ledger.moved(values.nbytes if values else 0)
-        return WordRun(words or bits, values)
+    def encode(self, bits: Buffer, codec: Codec) -> WordRun:
+        if codec.is_identity:
+            return WordRun(bits)
+        size, value = bits.size, codec.value if codec.carry is Carry.BITS else None
+        values = None if value is None else self.allocate(size, value)
+        run = WordRun(self.allocate(size, codec.word), values)
+        self.sweep(codec_program(codec), "encode", size, bits, size, describe_codec(codec), *run)
+        self.ledger.moved(bits.nbytes + run.nbytes)
+        return run
 
-    def sort(self, run: WordRun, width: int) -> WordRun:
-        return runs.sort(self, run, width)
+    def number(self, words: Buffer, numbering: Numbering) -> WordRun:
+        return runs.number(self, words, numbering, None)
+
+    def sort(
+        self,
+        run: WordRun,
+        width: int,
+        numbering: Numbering | None = None,
+        segment_rows: int | None = None,
+    ) -> WordRun:
+        return runs.sort(self, run, width, numbering, segment_rows)
 
     def words_at(self, words: Buffer, positions: Array) -> Array:
         count = positions.size
@@ -87,32 +108,14 @@ class CudaDevice(CudaContext):
     ) -> None:
         merging.double_runs(self, shards, index, length, targets)
 
-    def decode(self, run: WordRun, codec: Codec, into: Buffer) -> Audit:
+    def decode(
+        self, run: WordRun, codec: Codec, into: Buffer, segment_rows: int | None = None
+    ) -> Audit:
         result, audit = None if into in run else into, self.new_report()
-        program, described = _describe(codec)
-        self.sweep(program, "decode", run.size, *run, run.size, described, result, audit)
+        described = describe_codec(codec), describe_segments(segment_rows)
+        self.sweep(
+            codec_program(codec), "decode", run.size, *run, run.size, *described, result, audit
+        )
         self.ledger.moved(run.nbytes + (result.nbytes if result else 0))
         checksum, faults, first_word, first_row, last_word, last_row = self.read_report(6)
         return Audit(run.size, checksum, faults, (first_word, first_row), (last_word, last_row))
-
-
-def _type_fields(key_type: KeyType) -> tuple[int, ...]:
-    """The KeyType of keys.cuh."""
-    infinity = key_type.infinity if key_type.is_float else 0
-    return key_type.sign, infinity, key_type.is_time, key_type.is_swapped
-
-
-@lru_cache(maxsize=1)  # every device asks, twice
-def _describe(codec: Codec) -> tuple[Program, Array]:
-    """The variant of keys.cu for a codec, and its Codec argument."""
-    return keys_program(codec.key_type, codec.word, codec.carry, codec.value), struct(
-        *_type_fields(codec.key_type),
-        codec.flip,
-        codec.first,
-        codec.shift,
-        codec.gap,
-        codec.missing_word is not None,
-        codec.missing_word or 0,
-        codec.missing_bits,
-        codec.zero_bits,
-    )

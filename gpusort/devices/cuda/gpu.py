@@ -69,10 +69,11 @@ class Gpu:
         return Activation(self, nullcontext())
 
     def load_kernel(self, program: Program, name: str) -> Any:
+        """Its `ptr` is the driver's handle."""
         kernel = self._load_module(program).get_function(name)
         if name in SHARING_KERNELS:
             kernel.max_dynamic_shared_size_bytes = program.shared_bytes
-        return self.kernels.setdefault((program, name), kernel)
+        return self.kernels.setdefault((program, name), kernel.kernel)
 
     def load_sorter(self, word: DType, value: DType | None) -> RadixSorter:
         with self.current():

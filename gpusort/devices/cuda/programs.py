@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpusort.keys import Carry, DType, KeyType, unsigned
+from gpusort.keys import Carry, Codec, DType, KeyType, unsigned
 from gpusort.tuning import Tuning
 
 WORDS = [unsigned(size) for size in (1, 2, 4, 8)]
 VALUES = [None, unsigned(4), unsigned(8)]
 
-SHARING_KERNELS = {"scatter", "sort_tiles", "merge_tiles"}  # which use a program's shared_bytes
+# These use a program's shared_bytes.
+SHARING_KERNELS = {"scatter", "sort_tiles", "sort_stretches", "merge_tiles"}
 BUCKETS = 512  # as in segments.cuh
 
 _SECTOR_BYTES = 32  # the least that memory writes without reading first
@@ -36,6 +37,7 @@ class TileShape(NamedTuple):
     partition: Program | None
     sort: Program
     merge: Program
+    neighbours: Program
 
 
 PROBES, CLUSTER, TEMPLATES = map(Program, ("probes.cu", "cluster.cu", "templates.cu"))
@@ -66,6 +68,16 @@ def keys_program(key_type: KeyType, word: DType, carry: Carry, value: DType | No
     return Program("keys.cu", macros)
 
 
+def codec_program(codec: Codec) -> Program:
+    return keys_program(codec.key_type, codec.word, codec.carry, codec.value)
+
+
+def picks_program(codec: Codec) -> Program:
+    """Only Python's functions pick rows, so these are compiled when they are first used."""
+    return codec_program(codec)._replace(file="picks.cu")
+
+
+@cache
 def survey_program(key_type: KeyType, numbered: bool) -> Program:
     """A survey comes before the words are chosen, so any variant for its keys will do."""
     if numbered:
@@ -103,21 +115,23 @@ def tile_shape(word: DType, value: DType | None, sm_shared_bytes: int, tuning: T
         Program(file, macros, threads, shared_bytes) for file in ("tiles.cu", "merge.cu")
     )
     capacity = threads * items
-    return TileShape(
-        capacity, _partition(word, value, capacity, sm_shared_bytes, tuning), sort, merge
-    )
+    partition = _partition(word, value, capacity, sm_shared_bytes, tuning)
+    fan_in = _macros(FAN_IN=tuning.merge_fan_in)
+    neighbours = Program("neighbours.cu", _row_macros(word, value) + fan_in)
+    return TileShape(capacity, partition, sort, merge, neighbours)
 
 
 def _partition(
     word: DType, value: DType | None, tile_rows: int, sm_shared_bytes: int, tuning: Tuning
 ) -> Program | None:
-    """None for words too narrow to gain from it, and for rows too wide for the shared memory."""
+    """None for rows too wide for the shared memory."""
     row_bytes = word.itemsize + (0 if value is None else value.itemsize)
     grain = _SECTOR_BYTES // min(dtype.itemsize for dtype in (word, value) if dtype is not None)
     bucket_bytes = 2 * grain * row_bytes + 12 + (4 if value is None else 32)  # as in scatter.cuh
     room = (sm_shared_bytes - _STATIC_SHARED_BYTES) // BUCKETS - bucket_bytes
-    items = min(tuning.scatter_registers // (row_bytes // 4 + 1), room // row_bytes)
-    if word.itemsize <= 2 or items < _LEAST_SCATTER_ITEMS:
+    row_registers = -(-word.itemsize // 4) + (row_bytes - word.itemsize) // 4
+    items = min(tuning.scatter_registers // (row_registers + 1), room // row_bytes)
+    if items < _LEAST_SCATTER_ITEMS:
         return None
     shared_bytes = BUCKETS * (items * row_bytes + bucket_bytes) + 16
     macros = _macros(ITEMS=items, GRAIN=grain, TILE_ROWS=tile_rows, SHARED_BYTES=shared_bytes)
@@ -125,14 +139,14 @@ def _partition(
 
 
 def all_programs(sm_shared_bytes: int, tuning: Tuning) -> Iterator[Program]:
-    """Every variant that a sort can ask for."""
+    """Every variant that a job can ask for."""
     yield from (PROBES, CLUSTER, TEMPLATES, *_ROW_PROGRAMS, *_PAGE_PROGRAMS)
     yield from map(lookup_program, WORDS)
     for word, value in product(WORDS, VALUES):
         shape = tile_shape(word, value, sm_shared_bytes, tuning)
-        yield from (shape.merge, classic_program(word, value))
-        if shape.partition:
-            yield from (shape.partition, shape.sort)
+        yield from (shape.sort, shape.merge, shape.neighbours, classic_program(word, value))
+        if shape.partition and word.itemsize > 2:  # only segments are partitioned by narrower ones
+            yield shape.partition
     for name, word in product(("u1", "u2", "u4", "u8", "f2", "f4", "f8"), WORDS):
         key_type = KeyType(np.dtype(name))
         if word.itemsize > key_type.bits.itemsize:

@@ -1,12 +1,11 @@
 """CUB's radix sort, through NVIDIA's cuda.compute."""
 
 import threading
-from collections.abc import Callable
+from functools import lru_cache
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import cupy
-from cuda import compute
 
 from gpusort.devices.cuda import compiler
 from gpusort.keys import DType
@@ -16,13 +15,25 @@ class Address(NamedTuple):
     """Stands in for an array, which a sorter would keep alive until its next call."""
 
     pointer: int
+    nbytes: int = 0
 
     def data_ptr(self) -> int:
         return self.pointer
 
 
+Addresses: TypeAlias = tuple[Address, Address]  # of a run's words and values
+
+
+class Work(NamedTuple):
+    size: int
+    width: int
+    keeps_input: bool
+
+
 class RadixSorter:
     def __init__(self, word: DType, value: DType | None, architecture: str) -> None:
+        from cuda import compute  # which is slow to load, and which most sorts do without
+
         def build() -> bytes:
             words = cupy.empty(1, word)
             values = None if value is None else cupy.empty(1, value)
@@ -38,34 +49,41 @@ class RadixSorter:
         recipe = (word, value, architecture, version("cuda-cccl"))
         self._sorter = compute.deserialize(compiler.cached("cub", recipe, build).read_bytes())
         self._calling = threading.Lock()  # a call keeps its arguments in the sorter
+        self._double_buffer = compute.DoubleBuffer
+        self._has_values = value is not None
+        self.scratch_bytes = lru_cache(maxsize=64)(self._scratch_bytes)
 
     def sort(
-        self,
-        words: tuple[int, int],
-        values: tuple[int, int] | None,
-        size: int,
-        width: int,
-        *,
-        keep_input: bool,
-        new_bytes: Callable[[int], cupy.ndarray],
-    ) -> int:
-        """Sort on the current stream, from the first of each pair of addresses.
+        self, source: Addresses, target: Addresses, work: Work, scratch: Address, stream: Any
+    ) -> Addresses:
+        """Returns the one of `source` and `target` that holds the result."""
+        arrays = self._arrays(source, target, work)
+        self._call(arrays, work, scratch, stream)
+        return target if work.keeps_input or arrays[0].selector else source
 
-        Returns which of each pair holds the result.
-        """
-        arrays: dict[str, Any] = {}
-        for name, pair in (("keys", words), ("values", values)):
-            source, target = map(Address, pair) if pair else (None, None)
-            if pair and not keep_input:
-                source, target = compute.DoubleBuffer(source, target), None
-            arrays |= {f"d_in_{name}": source, f"d_out_{name}": target}
-        arguments = arrays | {
-            "num_items": size,
-            "begin_bit": 0,
-            "end_bit": width,
-            "stream": cupy.cuda.get_current_stream(),
-        }
+    def _scratch_bytes(self, work: Work) -> int:
+        nowhere = Address(0), Address(0)
+        return self._call(self._arrays(nowhere, nowhere, work), work, None, None)
+
+    def _arrays(self, source: Addresses, target: Addresses, work: Work) -> list[Any]:
+        """The words' input and output, and then the values'."""
+        arrays: list[Any] = []
+        for ends in list(zip(source, target, strict=True))[: 1 + self._has_values]:
+            arrays += ends if work.keeps_input else (self._double_buffer(*ends), None)
+        return arrays if self._has_values else [*arrays, None, None]
+
+    def _call(self, arrays: list[Any], work: Work, scratch: Address | None, stream: Any) -> int:
+        """Without `scratch`, it only returns how many bytes of it the work needs."""
         with self._calling:
-            scratch = new_bytes(self._sorter(temp_storage=None, **arguments))
-            self._sorter(temp_storage=scratch, **arguments)
-        return 1 if keep_input else int(arrays["d_in_keys"].selector)
+            needed = self._sorter(
+                temp_storage=scratch,
+                d_in_keys=arrays[0],
+                d_out_keys=arrays[1],
+                d_in_values=arrays[2],
+                d_out_values=arrays[3],
+                num_items=work.size,
+                begin_bit=0,
+                end_bit=work.width,
+                stream=stream,
+            )
+        return int(needed)

@@ -1,20 +1,50 @@
-"""Sorting one device's shard: by our own partition where that pays, else by CUB's radix sort."""
+"""Sorting one device's shard: by a partition, a merge sort or CUB's radix sort, whichever pays."""
 
-from gpusort.devices.buffers import WordRun
+from gpusort.devices.buffers import Buffer, Numbering, WordRun
 from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.describing import describe_segments
+from gpusort.devices.cuda.merge_sort import merge_sort
 from gpusort.devices.cuda.partition import Partition
+from gpusort.devices.cuda.programs import lookup_program
+from gpusort.devices.cuda.radix import Address, Addresses, Work
 from gpusort.keys import unsigned
 
 _RADIX_BITS = 8  # sorted by each of CUB's passes
 
 
-def sort(device: CudaContext, run: WordRun, width: int) -> WordRun:
-    if not run.size:
+def sort(
+    device: CudaContext,
+    run: WordRun,
+    width: int,
+    numbering: Numbering | None,
+    segment_rows: int | None,
+) -> WordRun:
+    tuning, size = device.tuning, run.size
+    shape = device.tile_shapes(run.words.dtype, numbering.dtype if numbering else run.dtypes[1])
+    if segment_rows is None:
+        suits_partition = width > 2 * _RADIX_BITS
+    else:
+        suits_partition = segment_rows > shape.capacity
+    if shape.partition and suits_partition and size >= max(1, tuning.least_rows_to_partition):
+        return Partition(device, shape, run, numbering).sort(width, segment_rows or size)
+
+    if numbering:
+        run = number(device, run.words, numbering, segment_rows)
+    if not size:
         return run
-    program = device.tile_shape(run).partition
-    if program and run.size >= device.tuning.least_rows_to_partition and width > 2 * _RADIX_BITS:
-        return Partition(device, program, run).sort(width)
+    if segment_rows or size <= tuning.merge_sorted_rows_per_sm * device.multiprocessors:
+        return merge_sort(device, run, segment_rows or size)
     return _radix_sort(device, run, width)
+
+
+def number(
+    device: CudaContext, words: Buffer, numbering: Numbering, segment_rows: int | None
+) -> WordRun:
+    size, numbers = words.size, device.allocate(words.size, numbering.dtype)
+    arguments = numbers, size, numbering.first, describe_segments(segment_rows)
+    device.sweep(lookup_program(numbering.dtype), "number_rows", size, *arguments)
+    device.ledger.moved(numbers.nbytes)
+    return WordRun(words, numbers)
 
 
 def _radix_sort(device: CudaContext, run: WordRun, width: int) -> WordRun:
@@ -22,16 +52,14 @@ def _radix_sort(device: CudaContext, run: WordRun, width: int) -> WordRun:
     if sorter is None:
         with device.ledger.phase(None):
             sorter = device.gpu.load_sorter(*run.dtypes)
-    pair = run, device.allocate_like(run)
-    words, values = ((device.address(a), device.address(b)) for a, b in zip(*pair, strict=True))
-    side = sorter.sort(
-        words,
-        values if run.values else None,
-        run.size,
-        width,
-        keep_input=run.words.borrowed,
-        new_bytes=lambda size: device.view(device.allocate(size, unsigned(1))),
-    )
+    other, work = device.allocate_like(run), Work(run.size, width, run.words.borrowed)
+    scratch = device.allocate(sorter.scratch_bytes(work), unsigned(1))
+
+    def addresses(run: WordRun) -> Addresses:
+        return Address(device.address(run.words)), Address(device.address(run.values))
+
+    source, room = addresses(run), Address(device.address(scratch), scratch.size)
+    result = sorter.sort(source, addresses(other), work, room, device.stream)
     passes = -(-width // _RADIX_BITS)
     device.ledger.moved(run.words.nbytes + passes * 2 * run.nbytes)  # a histogram comes first
-    return pair[side]
+    return run if result is source else other

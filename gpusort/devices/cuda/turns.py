@@ -7,7 +7,7 @@ of a flat array run as greenlets on one thread, and the pipeline's threads share
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from greenlet import getcurrent, greenlet
@@ -18,17 +18,21 @@ T = TypeVar("T")
 
 _host = threading.Lock()
 _own = threading.local()
+_UNCHANGED = nullcontext()
+
+
+def host_turn(*, is_held: bool) -> AbstractContextManager[None]:
+    """This thread holds the lock during the block, or lets the others have it."""
+    return _UNCHANGED if is_held == getattr(_own, "is_held", False) else _changed(is_held=is_held)
 
 
 @contextmanager
-def host_turn(*, is_held: bool) -> Iterator[None]:
-    """This thread holds the lock during the block, or lets the others have it."""
-    was_held = getattr(_own, "is_held", False)
+def _changed(*, is_held: bool) -> Iterator[None]:
     try:
         _hold(is_held=is_held)
         yield
     finally:
-        _hold(is_held=was_held)
+        _hold(is_held=not is_held)
 
 
 def _hold(*, is_held: bool) -> None:

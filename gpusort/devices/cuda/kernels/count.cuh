@@ -2,8 +2,16 @@
 #pragma once
 #include "segments.cuh"
 
-// Even buckets, unless one of them would get half the rows. Every warp that looks at a segment
-// draws the same 32 words, and so decides the same. A wrong guess costs a pass, and nothing else.
+// The pairs among the warp's words that differ, but that these buckets would not tell apart.
+template <class BucketOf>
+__device__ int confused_pairs(Word word, BucketOf bucket_of) {
+  u32 in_bucket = __match_any_sync(ALL_LANES, bucket_of(word));
+  return team_reduce(__popc(in_bucket & ~__match_any_sync(ALL_LANES, u64(word))), Plus{}) / 2;
+}
+
+// Even buckets, unless the rows clump round their median or at the segment's low end. Every warp
+// that looks at a segment draws the same 32 words, and so decides the same. A wrong guess costs a
+// pass, and nothing else.
 __device__ inline void choose_buckets(Segment& segment, const Word* words) {
   Span span = segment.span;
   Word word = words[span.begin + __umul64hi(scramble(span.begin + lane_id()), span.size)];
@@ -17,6 +25,13 @@ __device__ inline void choose_buckets(Segment& segment, const Word* words) {
   int alike = __popc(__ballot_sync(ALL_LANES, even(word) == even(median)));
   segment.is_clumped = alike >= WARP / 2 && !even.is_exact;
   segment.pivot = median;
+  if (even.is_exact || __popc(__ballot_sync(ALL_LANES, word == median)) >= WARP / 2) return;
+
+  // Words with few bits set clump at the low end, and again in each bucket that they go to.
+  int chosen = segment.is_clumped ? confused_pairs(word, WideningBins{median})
+                                  : confused_pairs(word, even) - WARP / 2;
+  if (confused_pairs(word, WideningBins{Word(span.low)}) < chosen)
+    segment.is_clumped = true, segment.pivot = span.low;
 }
 
 template <class BucketOf>

@@ -1,4 +1,5 @@
 // The passes at both ends of a sort: survey and encode the keys; verify and decode the result.
+#include "equal_segments.cuh"
 #include "keys.cuh"
 
 constexpr int DEPTH = 8;
@@ -33,13 +34,13 @@ struct Survey {
 };
 
 extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
-survey(const Bits* __restrict__ bits, Index size, KeyType type, Index first_row, Survey* total) {
+survey(const Bits* __restrict__ bits, Index size, KeyType type, Index first_row,
+       EqualSegments segments, Survey* total) {
   u64 fingerprint = 0;
   Bits low = ~Bits(0), high = 0, below_least_magnitude = ~Bits(0), used_bits = 0;
   Bits zero_ones = 0, zero_zeros = 0, missing_ones = 0, missing_zeros = 0;
-  stream<DEPTH>(size, [=](Index i) { return bits[i]; }, [&](Index i, Bits stored) {
-    Bits key = type.native(stored);
-    fingerprint += type.hash(key, first_row + i);
+  auto look_at = [&](Bits key, Place place) {
+    fingerprint += type.hash(key, place.segment, first_row + place.row);
     if (type.is_missing(key)) {
       missing_ones |= key, missing_zeros |= ~key;
       return;
@@ -52,6 +53,10 @@ survey(const Bits* __restrict__ bits, Index size, KeyType type, Index first_row,
       below_least_magnitude = Lesser{}(below_least_magnitude, Bits(type.magnitude(key) - 1));
       if (type.magnitude(key) == 0) zero_ones |= key, zero_zeros |= ~key;
     }
+  };
+  segments.with_places([&](auto place_of) {
+    stream<DEPTH>(size, [=](Index i) { return bits[i]; },
+                  [&](Index i, Bits stored) { look_at(type.native(stored), place_of(i)); });
   });
 
   add_into(&total->fingerprint, fingerprint);
@@ -68,14 +73,12 @@ survey(const Bits* __restrict__ bits, Index size, KeyType type, Index first_row,
   }
 }
 
-// `words` is null where the bits already are the words.
 extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
-encode(const Bits* __restrict__ bits, Index size, Codec codec, Index first_row,
-       Word* __restrict__ words, Value* __restrict__ values) {
-  auto load = [=](Index i) { return words ? bits[i] : Bits(0); };
-  stream<DEPTH>(size, load, [&](Index i, Bits stored) {
-    if (words) words[i] = codec.encode(codec.type.native(stored));
-    if (CARRIED != NOTHING) values[i] = CARRIED == ROW ? Value(first_row + i) : Value(stored);
+encode(const Bits* __restrict__ bits, Index size, Codec codec, Word* __restrict__ words,
+       Value* __restrict__ values) {
+  stream<DEPTH>(size, [=](Index i) { return bits[i]; }, [&](Index i, Bits stored) {
+    words[i] = codec.encode(codec.type.native(stored));
+    if (CARRIED == OWN_BITS) values[i] = stored;
   });
 }
 
@@ -87,22 +90,28 @@ struct Audit {
 // The fingerprint is taken after decoding, so it vouches for the codec too.
 extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
 decode(const Word* __restrict__ words, const Value* __restrict__ values, Index size, Codec codec,
-       void* __restrict__ result, Audit* audit) {
+       EqualSegments segments, void* __restrict__ result, Audit* audit) {
   struct Row { Word word, previous; Value value; };
   auto load = [=](Index i) {
     return Row{words[i], i ? words[i - 1] : Word(0), CARRIED == NOTHING ? Value(0) : values[i]};
   };
   u64 fingerprint = 0;
   u32 faults = 0;
-  stream<(sizeof(Word) < 8 ? DEPTH : DEPTH / 2)>(size, load, [&](Index i, Row row) {
+  auto check = [&](Index i, Row row, Place place) {
     Bits key = CARRIED == OWN_BITS ? codec.type.native(row.value) : codec.decode(row.word);
-    fingerprint += codec.type.hash(key, row.value);
-    faults += row.word < row.previous;
-    if (CARRIED == ROW) faults += row.word == row.previous && i && row.value <= values[i - 1];
+    fingerprint += codec.type.hash(key, place.segment, row.value);
+    if (place.row) {
+      faults += row.word < row.previous;
+      if (CARRIED == ROW) faults += row.word == row.previous && row.value <= values[i - 1];
+    }
     if (CARRIED == OWN_BITS) faults += codec.encode(key) != row.word;
     if (!result) return;
     if (CARRIED == ROW) static_cast<u64*>(result)[i] = row.value;
     else static_cast<Bits*>(result)[i] = codec.type.native(key);
+  };
+  segments.with_places([&](auto place_of) {
+    stream<(sizeof(Word) < 8 ? DEPTH : DEPTH / 2)>(
+        size, load, [&](Index i, Row row) { check(i, row, place_of(i)); });
   });
 
   add_into(&audit->fingerprint, fingerprint);

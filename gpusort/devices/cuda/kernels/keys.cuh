@@ -32,14 +32,15 @@ struct KeyType {
   }
 
   // One key's term of the fingerprint.
-  __device__ u64 hash(Bits key, u64 row) const {
+  __device__ u64 hash(Bits key, u64 segment, u64 row) const {
     constexpr u64 SEED = 0x243F6A8885A308D3, MULTIPLIER = 0x9E3779B97F4A7C15;
     auto stir = [](u64 state, u64 addend) {
       state = (state + addend) * MULTIPLIER;
       return state ^ state >> 32;
     };
-    u64 state = CARRIED == ROW ? stir(stir(is_missing(key) ? 0 : ordinal(key), SEED), row)
-                               : stir(key, SEED);
+    u64 seed = SEED * (segment + 1);
+    u64 state = CARRIED == ROW ? stir(stir(is_missing(key) ? 0 : ordinal(key), seed), row)
+                               : stir(key, seed);
     return state + u64(u32(state)) * u32(state >> 32);
   }
 };

@@ -1,5 +1,6 @@
-// What the host asks of a run that no other device can read.
-#include "common.cuh"
+// Small jobs on one buffer: what the host asks of a run that no other device can read, and the
+// numbers of its rows.
+#include "equal_segments.cuh"
 
 using Word = WORD;
 
@@ -14,4 +15,12 @@ extern "C" __global__ void rank_pivots(const Word* words, Index size, const Word
                                        Index count, Index* ranks) {
   Index i = thread_id();
   if (i < 2 * count) ranks[i] = rank_of(words, 0, size, pivots[i % count], i >= count);
+}
+
+extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
+number_rows(Word* numbers, Index size, Index first_row, EqualSegments segments) {
+  segments.with_places([=](auto place_of) {
+    stream<8>(size, [=](Index i) { return Word(first_row + place_of(i).row); },
+              [=](Index i, Word number) { numbers[i] = number; });
+  });
 }

@@ -5,10 +5,14 @@
 #include "count.cuh"
 #include "scatter.cuh"
 
-extern "C" __global__ void plant(Segment* segments, Index* segment_of, Span whole,
-                                 Striping striping) {
-  __shared__ Tally tally;  // the host knows it already
-  if (threadIdx.x == 0) add_segment(segments, segment_of, whole, striping, &(tally = {}));
+// Lists the first pass's work: `count` segments like `first`, end to end, of `stripes` each.
+extern "C" __global__ void plant(Segment* segments, Index* segment_of, Span first, Index count,
+                                 Index stripes) {
+  Index stripe = thread_id(), segment = stripe / stripes;
+  if (segment >= count) return;
+  segment_of[stripe] = segment;
+  first.begin = segment * first.size;
+  if (stripe % stripes == 0) segments[segment] = {first, u32(stripe), u32(stripes)};
 }
 
 // With `is_home`, this pass writes to the result's buffer, where a span of equal words may stay.
@@ -48,16 +52,18 @@ count_buckets(const Word* __restrict__ words, Segment* segments, const Index* se
   });
 }
 
+// Without `values`, each row gets its number: that in its segment, counted from `first_row`.
 extern "C" __global__ void __launch_bounds__(BUCKETS, 1)
-scatter(const Word* __restrict__ words, const Value* __restrict__ values, const Segment* segments,
-        const Index* segment_of, const Index* table, Word* __restrict__ moved_words,
-        Value* __restrict__ moved_values) {
+scatter(const Word* __restrict__ words, const Value* __restrict__ values, Index first_row,
+        const Segment* segments, const Index* segment_of, const Index* table,
+        Word* __restrict__ moved_words, Value* __restrict__ moved_values) {
   Segment segment = segments[segment_of[blockIdx.x]];
   Index begin = segment.start_of(blockIdx.x), size = segment.start_of(blockIdx.x + 1) - begin;
   Index cursor = table[Index(segment.first_stripe) * BUCKETS + threadIdx.x];
   if (blockIdx.x != segment.first_stripe) cursor += table[thread_id()];
+  Value number = first_row + begin - segment.span.begin;
+  auto value_at = [=](u32 row) { return values ? values[begin + row] : Value(number + row); };
   segment.with_buckets([&](auto bucket_of) {
-    scatter_stripe(words + begin, values + begin, size, bucket_of, cursor, moved_words,
-                   moved_values);
+    scatter_stripe(words + begin, value_at, size, bucket_of, cursor, moved_words, moved_values);
   });
 }

@@ -30,17 +30,22 @@ static_assert(sizeof(Chunk) <= SHARED_BYTES, "programs.py must reserve room for 
 static_assert(GRAIN % PACK == 0 && KEPT < 1 << 15);
 
 // `cursor` is where the stripe's first row of this thread's bucket goes.
-template <class BucketOf>
-__device__ void scatter_stripe(const Word* words, const Value* values, u32 size, BucketOf bucket_of,
+template <class ValueAt, class BucketOf>
+__device__ void scatter_stripe(const Word* words, ValueAt value_at, u32 size, BucketOf bucket_of,
                                Index cursor, Word* moved_words, Value* moved_values) {
   Chunk& chunk = shared_memory<Chunk>();
-  words += striped_place<ITEMS>(0), values += striped_place<ITEMS>(0);
+  u32 own_first = striped_place<ITEMS>(0);
+  words += own_first;
   // A thread's q-th row of a chunk is there if q * WARP is less than this.
   auto own_left = [&] { return int(min(size, u32(CHUNK))) - striped_place<ITEMS>(0); };
   Word held[ITEMS];
+  Value carried[ITEMS];
   auto load = [&](int left) {
 #pragma unroll
     for (int q = 0; q < ITEMS; q++) held[q] = q * WARP < left ? words[q * WARP] : 0;
+#pragma unroll
+    for (int q = 0; q < ITEMS; q++)
+      if (HAS_VALUES && q * WARP < left) carried[q] = value_at(own_first + q * WARP);
   };
   load(own_left());
 
@@ -52,10 +57,6 @@ __device__ void scatter_stripe(const Word* words, const Value* values, u32 size,
 
   while (size) {
     int left = own_left(), tickets[ITEMS];
-    Value carried[ITEMS];
-#pragma unroll
-    for (int q = 0; q < ITEMS; q++)
-      if (HAS_VALUES && q * WARP < left) carried[q] = values[q * WARP];
     chunk.slots.begin_chunk();
 #pragma unroll
     for (int q = 0; q < ITEMS; q++) {
@@ -95,7 +96,7 @@ __device__ void scatter_stripe(const Word* words, const Value* values, u32 size,
         if (HAS_VALUES) moved_values[chunk.offsets[bucket] + place] = carried[q];
       }
     }
-    words += CHUNK, values += CHUNK, size -= min(size, u32(CHUNK));
+    words += CHUNK, own_first += CHUNK, size -= min(size, u32(CHUNK));
     load(own_left());  // arrives while this chunk leaves
     __syncthreads();
 

@@ -14,22 +14,6 @@ __device__ inline void lay_out(Tile& tile, const Word (&held)[ITEMS], int size) 
   __syncthreads();
 }
 
-// Makes each thread's places one sorted piece, by insertion.
-__device__ inline void sort_own_places(Tile& tile, int size) {
-  int first = threadIdx.x * ITEMS, end = min(first + ITEMS, size);
-  for (int i = first + 1; i < end; i++) {
-    Word word = tile.words[i];
-    int place = i;
-    for (; place > first && word < tile.words[place - 1]; place--) {
-      tile.words[place] = tile.words[place - 1];
-      if (HAS_VALUES) tile.origins[place] = tile.origins[place - 1];
-    }
-    tile.words[place] = word;
-    if (HAS_VALUES) tile.origins[place] = i;
-  }
-  __syncthreads();
-}
-
 // Of the first `count` words in the merge of [left, right) and [right, end), how many are left's.
 __device__ inline int merge_path(const Word* words, int left, int right, int end, int count) {
   return partition_point(max(0, count - (end - right)), min(count, right - left), [=](int taken) {
@@ -77,4 +61,63 @@ __device__ void merge_pieces(Tile& tile, int size, int count, int home, StartOf 
     }
     __syncthreads();
   }
+}
+
+// Sorts a tile that is laid out. Its pieces are whole threads' places, so no thread meets two
+// pairs. Words of all ones fill it up, and stay behind all others since the sort is stable.
+__device__ inline void sort_by_merging(Tile& tile, int size) {
+  int first = threadIdx.x * ITEMS, filled = (size + ITEMS - 1) / ITEMS * ITEMS;
+  Word words[ITEMS];
+  u16 origins[ITEMS];
+#pragma unroll
+  for (int q = 0; q < ITEMS; q++) {
+    words[q] = first + q < size ? tile.words[first + q] : Word(~Word(0));
+    origins[q] = first + q;
+  }
+  // An odd-even transposition sort, which only ever swaps neighbours.
+#pragma unroll
+  for (int round = 0; round < ITEMS; round++) {
+#pragma unroll
+    for (int q = round % 2; q + 1 < ITEMS; q += 2) {
+      Word left = words[q], right = words[q + 1];
+      u16 left_origin = origins[q], right_origin = origins[q + 1];
+      bool swaps = right < left;
+      words[q] = swaps ? right : left, words[q + 1] = swaps ? left : right;
+      origins[q] = swaps ? right_origin : left_origin;
+      origins[q + 1] = swaps ? left_origin : right_origin;
+    }
+  }
+
+  for (int threads = 1;; threads *= 2) {  // whose places make one sorted piece
+#pragma unroll
+    for (int q = 0; q < ITEMS; q++) {
+      tile.words[first + q] = words[q];
+      if (HAS_VALUES) tile.origins[first + q] = origins[q];
+    }
+    int length = threads * ITEMS;
+    if (length >= filled) break;
+    auto wait_for_pair = [=] { threads < WARP ? __syncwarp() : __syncthreads(); };
+    wait_for_pair();
+    if (first < filled) {
+      int begin = (threadIdx.x & -(2 * threads)) * ITEMS;
+      int middle = min(begin + length, filled), end = min(middle + length, filled);
+      int left = begin + merge_path(tile.words, begin, middle, end, first - begin);
+      int right = middle + first - left;
+      Word left_word = tile.words[min(left, end - 1)], right_word = tile.words[min(right, end - 1)];
+#pragma unroll
+      for (int q = 0; q < ITEMS; q++) {
+        bool takes_left = right == end || (left < middle && left_word <= right_word);
+        int taken = takes_left ? left++ : right++;
+        words[q] = takes_left ? left_word : right_word;
+        if (HAS_VALUES) origins[q] = tile.origins[taken];
+        // The word after a piece is never compared. It is not read, as another warp may write it.
+        if (taken + 1 == (takes_left ? middle : end)) continue;
+        Word next = tile.words[taken + 1];
+        if (takes_left) left_word = next;
+        else right_word = next;
+      }
+    }
+    wait_for_pair();
+  }
+  __syncthreads();
 }
