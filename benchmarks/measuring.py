@@ -11,6 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from gpusort.parallel import usable_cores
+
 TMPFS = os.environ.get("BENCHMARK_DIR", "/dev/shm")
 # A peer that takes longer than this is timed only once, which saves most of a benchmark's time.
 SLOW_SECONDS = float(os.environ.get("BENCHMARK_SLOW_SECONDS", "inf"))
@@ -80,8 +82,6 @@ def run_in_folders(
     suites_in: Callable[[Path, argparse.Namespace], object], arguments: argparse.Namespace
 ) -> None:
     """Each chosen suite is a method, and gets an empty folder that is removed after it."""
-    from gpusort.parallel import usable_cores  # not before regression.py has chosen its checkout
-
     heading(f"{arguments.devices}, {usable_cores()} cores")
     for suite in arguments.suites:
         with tempfile.TemporaryDirectory(dir=TMPFS) as scratch:

@@ -35,7 +35,13 @@ FILES: dict[str, tuple[Callable[[Path], Path], dict[str, str]]] = {
 
 
 def use_checkout(checkout: Path) -> None:
-    sys.path.insert(0, str(checkout))
+    """This script's own imports have already loaded a gpusort, which must make way."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "gpusort"]:
+        del sys.modules[name]
+    sys.path.insert(0, str(checkout.resolve()))
+    import gpusort
+
+    assert Path(gpusort.__file__).is_relative_to(checkout.resolve()), gpusort.__file__
 
 
 @cache

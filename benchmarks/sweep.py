@@ -69,7 +69,10 @@ def tiles() -> None:
 def partition() -> None:
     work = by_size(distributions.uniform, 18, 20, 21, 22, 24)
     vary("cuda:0", work, each("least_rows_to_partition", 0, 2**30))
-    vary("cuda:0", work, each("least_stripe_rows", 2**13, 2**14, 2**15))
+    vary("cuda:0", work, each("least_stripe_rows", 2**14, 2**15, 2**16))
+    short = by_size(distributions.uniform, 14, 17, 18, 19, 20)
+    vary("cuda:0", short, each("merge_sorted_rows_per_sm", 0, 3 * 2**10, 2**13))
+    vary("cuda:0", short, each("merge_fan_in", 3, 5, 8))
     variants = each("scatter_registers", 40, 48, 64) + each("stripes_per_sm", 4, 16)
     vary("cuda:0", usual_work(), variants)
 

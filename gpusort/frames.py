@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 NAME = "the table"  # in messages
 
+_ROWS_PER_TAKEN = 8  # with more rows for each that is taken, joining a frame's chunks does not pay
+
 
 def is_frame(data: object) -> bool:
     has_columns = hasattr(type(data), "columns") or hasattr(type(data), "schema")
@@ -39,7 +41,11 @@ def gathers_itself(frame: object) -> bool:
 
 def rows_of(frame: Any, order: Array) -> Any:
     """Of a frame that gathers itself."""
-    return frame.take(order) if _is_from(frame, "pandas") else frame[order]
+    if _is_from(frame, "pandas"):
+        return frame.take(order)
+    if len(order) * _ROWS_PER_TAKEN > len(frame):  # Polars is slow to gather from many chunks
+        frame = frame.rechunk()
+    return frame[order]
 
 
 def as_table(frame: Any, spec: SortSpec) -> "pa.Table":

@@ -55,7 +55,7 @@ class Tuning:
     # One block counts and moves a stripe of rows. Short stripes even out the blocks' work, and
     # long ones are quicker to plan.
     stripes_per_sm: int = 4
-    least_stripe_rows: int = 2**14
+    least_stripe_rows: int = 2**15
     scatter_registers: int = 48  # in which a thread holds its rows, and a ticket for each
 
     # Transfers go through this many pinned buffers, each with a thread of its own.

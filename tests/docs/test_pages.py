@@ -76,6 +76,8 @@ class Reader:
         exec(self._terminal.on_own_ports(block), self._names)
 
     def pycon(self, block):
+        if "torch" in block:
+            pytest.importorskip("torch")
         block = self._terminal.on_own_ports(block)
         session = doctest.DocTestParser().get_doctest(block, self._names, "the block", None, 0)
         outcome = doctest.DocTestRunner().run(session, clear_globs=False)

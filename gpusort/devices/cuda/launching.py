@@ -1,7 +1,7 @@
 """Kernel launches, straight through the driver.
 
-CuPy's own way takes twice as long, which is most of a small sort's time, and which each of sixteen
-devices waits for in turn. All parameters of our kernels are made of 64-bit fields, so they can be
+Launches are much of a small sort's time, and sixteen devices wait for each other's. CuPy converts
+every argument by itself. All parameters of our kernels are made of 64-bit fields, so they can be
 handed over as one run of bytes.
 """
 

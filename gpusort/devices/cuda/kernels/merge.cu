@@ -8,7 +8,7 @@
 __device__ Index rank_near(const Word* words, Index low, Index high, Index guess, Word pivot,
                            bool after_ties) {
   auto is_left = [=](Index i) { return after_ties ? words[i] <= pivot : words[i] < pivot; };
-  for (Index reach = 16;; reach *= 16) {
+  for (Index reach = 64;; reach *= 8) {
     Index from = max(low, guess - reach), to = min(high, guess + reach);
     // Both probes are under way at once.
     if ((from == low || is_left(from - 1)) & (to == high || !is_left(to)))
