@@ -6,19 +6,28 @@ from importlib.resources import files
 
 import pytest
 
-from gpusort.devices.cuda.programs import all_programs, tile_shape
+from gpusort.devices.cuda.programs import all_programs, picks_program, tile_shape
 from gpusort.devices.selection import usable_cores
-from gpusort.keys import unsigned
+from gpusort.keys import Codec, Survey, unsigned
+from gpusort.keys.key_type import BFLOAT16
 from gpusort.tuning import Tuning
 
 # Hopper's: the architecture, and the shared memory of one multiprocessor.
 ARCHITECTURE, SHARED_BYTES = "90", 228 * 1024
 
 
+def programs_to_compile():
+    """All that a worker prepares, and some of those that only Python's functions use."""
+    codec = Codec.fit(BFLOAT16, Survey.of_any(BFLOAT16), 9, descending=False, indices=True)
+    narrow = tile_shape(codec.word, codec.value, SHARED_BYTES, Tuning()).partition
+    programs = [*all_programs(SHARED_BYTES, Tuning()), picks_program(codec), narrow]
+    return list(dict.fromkeys(programs))
+
+
 def test_every_kernel_file_has_a_variant():
     kernels = files("gpusort.devices.cuda") / "kernels"
     sources = {path.name for path in kernels.iterdir() if path.name.endswith(".cu")}
-    assert {program.file for program in all_programs(SHARED_BYTES, Tuning())} == sources
+    assert {program.file for program in programs_to_compile()} == sources
 
 
 def test_every_variant_compiles(monkeypatch):
@@ -27,7 +36,7 @@ def test_every_variant_compiles(monkeypatch):
 
     # The code is never run here, and optimising it would take most of the time.
     monkeypatch.setattr(core, "ProgramOptions", partial(core.ProgramOptions, ofast_compile="max"))
-    programs = list(dict.fromkeys(all_programs(SHARED_BYTES, Tuning())))
+    programs = programs_to_compile()
     with ThreadPoolExecutor(usable_cores()) as compilers:
         cubins = [compilers.submit(compile_program, program, ARCHITECTURE) for program in programs]
         for program, cubin in zip(programs, cubins, strict=True):

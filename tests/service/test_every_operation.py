@@ -29,10 +29,11 @@ from gpusort.jobs.settings import ServeSettings
 from gpusort.words import warm_up
 from gpusort_app.http.app import create_app
 from gpusort_worker import tasks
+from gpusort_worker.crew import crew_of
 from gpusort_worker.job_files import JobFiles
 from gpusort_worker.rq_worker import SortWorker
 from gpusort_worker.stop_signal import StopSignal
-from gpusort_worker.teamwork import Teamwork, crew_of
+from gpusort_worker.teamwork import Teamwork
 
 KEYS = np.random.default_rng(0).permutation(99)
 JOBS = {

@@ -25,6 +25,7 @@ from gpusort.pipeline.files import load_readers
 from gpusort.storage.place import Place
 from gpusort.storage.scratch import remove_abandoned
 from gpusort.words import warm_up
+from gpusort_worker.crew import crew_of
 from gpusort_worker.job_files import JobFiles
 from gpusort_worker.rq_worker import work
 from gpusort_worker.stop_signal import StopSignal
@@ -71,7 +72,7 @@ def run_worker(
         warm_up(group)
         load_readers(limits)
         # This loads Arrow, so it must wait until Arrow's allocator is chosen.
-        from gpusort_worker.teamwork import Teamwork, crew_of
+        from gpusort_worker.teamwork import Teamwork
 
         gc.freeze()  # so that to collect garbage after each task is quick
 

@@ -1,13 +1,9 @@
 """A worker's part in the jobs that several share."""
 
-import hashlib
 import logging
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
-from pathlib import Path
 
-import gpusort
 from gpusort.devices import DeviceGroup
 from gpusort.figures.progress import Meter
 from gpusort.formats.portion import NotShareableError
@@ -23,15 +19,6 @@ from gpusort_worker.attempt import Attempt, Outcome, TaskAttempt
 from gpusort_worker.job_files import JobFiles, prepared, spec_of
 
 log = logging.getLogger(__name__)
-
-
-def crew_of(group: DeviceGroup) -> str:
-    """Runs mean the same only to the same code, and rows hash alike only on one kind of device."""
-    digest = hashlib.sha256(version("pyarrow").encode())
-    for path in sorted(Path(gpusort.__file__).parent.rglob("*")):
-        if path.suffix in (".py", ".cu", ".cuh"):
-            digest.update(path.read_bytes())
-    return f"{'cpu' if group.kind == 'cpu' else 'cuda'}-{digest.hexdigest()[:16]}"
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def codec_program(codec: Codec) -> Program:
 
 
 def picks_program(codec: Codec) -> Program:
-    """Only Python's functions pick rows, so these are compiled when they are first used."""
+    """Only Python's functions pick rows, so `all_programs` leaves these out."""
     return codec_program(codec)._replace(file="picks.cu")
 
 
