@@ -95,6 +95,17 @@ def write(path, rows, *, plain=False):
             path.write_bytes(rng.integers(0, 2, rows * 100, np.uint8).tobytes())
 
 
+def samples_in(folder, rows):
+    """A function from a suffix to its file, which is written when it is first asked for."""
+
+    def sample(suffix):
+        if not (path := folder / f"in.{suffix}").exists():
+            write(path, rows)
+        return path
+
+    return sample
+
+
 def content(path):
     """Its bytes or, for Parquet and Arrow, its table."""
     data = path.read_bytes()

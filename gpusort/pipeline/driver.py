@@ -110,10 +110,8 @@ class Sort:
             self._plan.tasks_at_once, job.store.host_threads if self._writer.host_copies else 2
         )
         at_once = min(threads, merge.tasks_at_once())
-        selection, encoder = (
-            Selection(job.spec, rows_before),
-            Encoder(job, self.folders, self._writer),
-        )
+        selection = Selection(job.spec, rows_before)
+        encoder = Encoder(job, self.folders, self._writer)
 
         def cores_for(number: int) -> int:
             """Partitions go in rounds. The last may have only a few, which share all the cores."""

@@ -10,10 +10,8 @@ class Relay:
     def __init__(self, count: int = 0) -> None:
         """The first partition gets this `count`."""
         self._passed = threading.Condition()
-        self._holder, self._count = (
-            0,
-            count,
-        )  # the partition whose turn it is, and what it will be given
+        self._holder = 0  # the partition whose turn it is
+        self._count = count  # what it will be given
         self._failed = sys.maxsize  # the first partition that has failed
 
     def pass_on(self, number: int, following: Callable[[int], int]) -> int:

@@ -84,9 +84,8 @@ class SharedFile:
             start = int(positions[first])
             self.read_into(start, data := np.empty(stops[first:stop].max() - start, BYTE))
             for own in range(first, stop):
-                joined[offsets[own] : offsets[own + 1]] = data[positions[own] - start :][
-                    : sizes[own]
-                ]
+                stretch = data[positions[own] - start : stops[own] - start]
+                joined[offsets[own] : offsets[own + 1]] = stretch
 
         groups = list(pairwise([0, *(np.flatnonzero(is_far) + 1).tolist(), positions.size]))
         in_parallel(read, groups, self.source.reads_at_once)

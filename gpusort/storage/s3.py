@@ -125,10 +125,8 @@ def _requests(url: str, permissions: str) -> Iterator[Any]:
     try:
         yield _client(os.getpid())
     except ClientError as error:
-        found, status = (
-            error.response["Error"],
-            error.response["ResponseMetadata"]["HTTPStatusCode"],
-        )
+        found = error.response["Error"]
+        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
         reason, number = (found.get("Message") or str(error)).rstrip("."), _ERRNOS.get(status)
         if found.get("Code") in _CONFLICTS:
             raise ConflictError(errno.EBUSY, reason, url) from error

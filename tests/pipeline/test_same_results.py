@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from row_order import python_order
-from samples import content, limits_for, sort, table, write
+from samples import content, limits_for, samples_in, sort, table, write
 
 import gpusort
 from gpusort import words
@@ -30,14 +30,7 @@ FORMATS = {
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("samples")
-
-    def sample(suffix):
-        if not (path := folder / f"in.{suffix}").exists():
-            write(path, ROWS)
-        return path
-
-    return sample
+    return samples_in(tmp_path_factory.mktemp("samples"), ROWS)
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from samples import content, sort, write
+from samples import content, samples_in, sort
 from shared_sorting import rows_in, sort_shared
 
 from gpusort.limits import Limits
@@ -14,14 +14,7 @@ ROWS = 3_000
 
 @pytest.fixture(scope="package")
 def sample(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("samples")
-
-    def sample(suffix):
-        if not (path := folder / f"in.{suffix}").exists():
-            write(path, ROWS)
-        return path
-
-    return sample
+    return samples_in(tmp_path_factory.mktemp("samples"), ROWS)
 
 
 @pytest.fixture

@@ -28,11 +28,8 @@ class JobFiles:
     def sort(self, attempt: Attempt, group: DeviceGroup) -> Outcome:
         job, data_dir = attempt.job, self.data_dir
         allowed = self.allowed_for(job)
-        destination, sources, spec = (
-            allowed.destination(job.spec),
-            self.sources(attempt),
-            spec_of(job),
-        )
+        destination = allowed.destination(job.spec)
+        sources, spec = self.sources(attempt), spec_of(job)
         sort = partial(sort_places, sources, spec=spec, group=group, progress=attempt.note_progress)
 
         with allowed.explaining():

@@ -11,6 +11,7 @@ import psutil
 
 from gpusort.devices.base import Audit, Device, Reader, Writer
 from gpusort.devices.buffers import Buffer, Numbering, WordRun
+from gpusort.devices.cpu.order import descents
 from gpusort.devices.cpu.picks import CpuPicks
 from gpusort.devices.ledger import Ledger
 from gpusort.keys import Array, Carry, Codec, DType, KeyType, Survey, fingerprint
@@ -230,7 +231,7 @@ class CpuDevice(Device):
         checksum = faults = 0
         for chunk in spans(run.size, self.tuning.cpu_chunk_rows):
             overlap = slice(max(0, chunk.start - 1), chunk.stop)
-            is_early = _descents(words[overlap], values[overlap] if numbered else None)
+            is_early = descents(words[overlap], values[overlap] if numbered else None)
             if segment_rows:  # a segment's first row follows no other
                 is_early[-(overlap.start + 1) % segment_rows :: segment_rows] = False
             faults += int(np.count_nonzero(is_early))
@@ -290,10 +291,3 @@ def _segments_of(chunk: slice, segment_rows: int | None) -> Array | None:
         return None
     segments: Array = np.arange(chunk.start, chunk.stop) // segment_rows
     return segments
-
-
-def _descents(words: Array, rows: Array | None) -> Array:
-    early: Array = words[1:] < words[:-1]
-    if rows is not None:
-        early |= (words[1:] == words[:-1]) & (rows[1:] <= rows[:-1])
-    return early

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpusort.devices.buffers import Buffer, WordRun
+from gpusort.devices.cpu.order import descents
 from gpusort.devices.picks import PickPrimitives, Picks
 from gpusort.keys import Array, Codec
 from gpusort.parallel import spans
@@ -33,10 +34,8 @@ class CpuPicks(PickPrimitives):
 
     def gather(self, bits: Buffer, codec: Codec, picks: Picks, *, indices: bool) -> Buffer | None:
         words, rows = self._arrays(picks.run)
-        rises = words[1:] > words[:-1]
-        if not picks.is_unique:
-            rises |= (words[1:] == words[:-1]) & (rows[1:] > rows[:-1])
-        if not rises.all() or rows.max() >= bits.size:
+        is_early = words[1:] <= words[:-1] if picks.is_unique else descents(words, rows)
+        if is_early.any() or rows.max() >= bits.size:
             return None
         keys = self._device.view(bits)[rows]
         if not np.array_equal(_words(keys, codec), words):

@@ -88,10 +88,8 @@ class TableDraft:
         indexed = {
             physical_names[own] for own in indexed_columns(table.data_columns, table.settings)
         }
-        place, statistics = (
-            folder_of(partition, table) / path.name,
-            file_statistics(path, schema, indexed),
-        )
+        place = folder_of(partition, table) / path.name
+        statistics = file_statistics(path, schema, indexed)
         self._files[path] = NewFile(place, path.stat().st_size, partition, statistics)
         if not place.is_local:
             upload = Upload(place.url, self._stamp, notes=Place.of(self._folder))
