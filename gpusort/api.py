@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -144,7 +144,8 @@ def _sort_frame(frame: Any, spec: SortSpec, devices: str) -> Any:
     if spec.output == "indices":
         return sort_table(table, spec, group)
     if frames.gathers_itself(frame):
-        return frames.rows_of(frame, sort_table(table, _for_indices(spec), group))
+        find_order = partial(sort_table, table, _for_indices(spec), group)
+        return frames.rows_of(frame, find_order, spec.limit)
     return frames.like(frame, sort_table(table, spec, group))
 
 

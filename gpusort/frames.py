@@ -3,7 +3,8 @@
 They come and go by Arrow's C interface. None of those libraries is loaded for their sake.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -39,13 +40,17 @@ def gathers_itself(frame: object) -> bool:
     return _is_from(frame, "pandas") or _is_from(frame, "polars")
 
 
-def rows_of(frame: Any, order: Array) -> Any:
-    """Of a frame that gathers itself."""
+def rows_of(frame: Any, find_order: Callable[[], Array], limit: int | None) -> Any:
+    """Of a frame that gathers itself. The order has at most `limit` rows."""
     if _is_from(frame, "pandas"):
-        return frame.take(order)
-    if len(order) * _ROWS_PER_TAKEN > len(frame):  # Polars is slow to gather from many chunks
-        frame = frame.rechunk()
-    return frame[order]
+        return frame.take(find_order())
+    if limit is not None and limit * _ROWS_PER_TAKEN <= len(frame):
+        return frame[find_order()]
+    # Polars is slow to gather from many chunks, so it joins them while the keys are sorted.
+    with ThreadPoolExecutor(1) as thread:
+        joined = thread.submit(frame.rechunk)
+        order = find_order()
+    return joined.result()[order]
 
 
 def as_table(frame: Any, spec: SortSpec) -> "pa.Table":

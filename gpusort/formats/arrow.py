@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from gpusort.batches import Batch
+from gpusort.batches.children import storage_type
 from gpusort.devices import Buffer
 from gpusort.formats import pandas_metadata, table
 from gpusort.formats.arrow_inputs import ArrowInput
@@ -20,7 +22,7 @@ from gpusort.formats.table_errors import reading
 from gpusort.formats.table_result import needed_columns, needed_names, without_values
 from gpusort.parallel import Task, within
 
-_JOINED_BYTES = 2**20  # small slices are read together, since each upload has a fixed cost
+_JOINED_BYTES = 2**24  # small slices are read together, since each upload has a fixed cost
 
 
 class _Place(NamedTuple):
@@ -73,22 +75,22 @@ class ArrowReader(TableReader):
                 done += len(batch)
 
     def batches(self, share: Share) -> Iterator[Batch[Buffer]]:
-        def read(own: Range) -> Iterable[Batch[Buffer]]:
-            file, batch, file_start, first_row, start = own.source
+        def read(ranges: list[Range]) -> Iterable[Batch[Buffer]]:
+            file, _, file_start, first_row, start = ranges[0].source
             with self._job.timeline.span("read"), reading(file.source, "an Arrow"):
                 # Joining checks the bounds. To validate the slice would read its children whole.
-                copy = pa.concat_batches([batch.slice(start, own.rows)])
+                copy = pa.concat_batches(_slices(ranges))
                 copy.validate(full=True)
                 file.forget()
                 if file.labels:
                     in_file = first_row - file_start + start
-                    labels = file.labels.of_rows(range(in_file, in_file + own.rows))
+                    labels = file.labels.of_rows(range(in_file, in_file + len(copy)))
                     copy = copy.append_column(file.labels.field, labels)
                 copy = conformed(copy, file.source, self.table.stored)
-            return self._uploaded([copy], first_row + start, share, own.size)
+            return self._uploaded([copy], first_row + start, share, sum(own.size for own in ranges))
 
         joined = _joined(share.ranges, _room_for_range(share.allowance))
-        tasks = (Task(own.host_bytes, partial(read, own)) for own in joined)
+        tasks = (Task(sum(own.host_bytes for own in some), partial(read, some)) for some in joined)
         for batches in within(share.allowance.host_bytes, tasks, share.allowance.threads):
             yield from batches
             del batches
@@ -141,15 +143,34 @@ def _room_for_range(allowance: Allowance) -> int:
     return min(table.GROUP_BYTES, allowance.host_bytes // (2 * allowance.threads))
 
 
-def _joined(ranges: Sequence[Range], room: int) -> Iterator[Range]:
-    """Small neighbours in one record batch become one range."""
-    held = ranges[0]
-    for following in ranges[1:]:
-        size, host_bytes = held.size + following.size, held.host_bytes + following.host_bytes
-        is_small = size <= _JOINED_BYTES and host_bytes <= room
-        if is_small and following.source.batch is held.source.batch:
-            held = Range(held.rows + following.rows, size, host_bytes, held.source)
-        else:
+def _joined(ranges: Sequence[Range], room: int) -> Iterator[list[Range]]:
+    """Small neighbours are read together."""
+    held: list[Range] = []
+    size = host_bytes = 0
+    for own in ranges:
+        is_small = size + own.size <= _JOINED_BYTES and host_bytes + own.host_bytes <= room
+        if held and not (is_small and _can_join(held[-1].source, own.source)):
             yield held
-            held = following
+            held, size, host_bytes = [], 0, 0
+        held.append(own)
+        size, host_bytes = size + own.size, host_bytes + own.host_bytes
     yield held
+
+
+def _can_join(place: _Place, following: _Place) -> bool:
+    """The dictionaries or run ends of two record batches might outgrow their types together."""
+    if following.batch is place.batch:
+        return True
+    kinds = map(storage_type, place.batch.schema.types)
+    is_flat = not any(kind.num_fields or pa.types.is_dictionary(kind) for kind in kinds)
+    return is_flat and following.file is place.file
+
+
+def _slices(ranges: Sequence[Range]) -> list[pa.RecordBatch]:
+    """One for each record batch that these neighbours lie in."""
+    slices = []
+    for _, alike in groupby(ranges, lambda own: own.source.first_row):
+        first, *others = alike
+        rows = first.rows + sum(own.rows for own in others)
+        slices.append(first.source.batch.slice(first.source.start, rows))
+    return slices

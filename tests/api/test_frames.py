@@ -42,6 +42,24 @@ def test_types_survive():
     assert gpusort.sort(frame, by="level", devices="cpu").equals(frame.sort("level"))
 
 
+@pytest.mark.parametrize("limit", [None, 5])
+@pytest.mark.parametrize("kind", ["table", "polars"])
+def test_a_table_of_many_small_chunks(kind, limit):
+    own = pa.Table.from_batches(table(600).to_batches(max_chunksize=7))
+    given = own if kind == "table" else pl.from_arrow(own, rechunk=False)
+    result = gpusort.sort(given, by="price:desc", limit=limit, devices="cpu:3", device_count=3)
+    order = python_order([own["price"].to_pylist()], [["desc"]], limit=limit)
+    assert pa.table(result).to_pylist() == [own.slice(row, 1).to_pylist()[0] for row in order]
+
+
+def test_chunks_whose_dictionaries_would_not_fit_in_one():
+    kind = pa.dictionary(pa.int8(), pa.string())
+    names = [f"{number:03}" for number in range(300)]
+    column = pa.chunked_array([pa.array(names[start::3], kind) for start in range(3)])
+    result = gpusort.sort(pa.table({"name": column}), by="name", devices="cpu")
+    assert result["name"].to_pylist() == names
+
+
 def test_polars_keeps_the_types_that_arrow_lacks():
     things = pl.Series([object(), object()], dtype=pl.Object)
     wide = pl.Series([2**100, 1], dtype=pl.Int128)
