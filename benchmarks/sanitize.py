@@ -41,7 +41,12 @@ arrays = [
     uniform >> (uniform % 64),  # widening buckets
     np.round(rng.standard_normal(size), 2),  # both zeros
 ]
-tuning = Tuning(least_rows_to_partition=0, least_stripe_rows=9_000)
+tuning = Tuning(
+    least_rows_to_narrow=0,
+    least_segment_rows_in_words=0,
+    least_rows_to_partition=0,
+    least_stripe_rows=9_000,
+)
 for peer_access in (True, False):
     with open_devices("cuda:0/3", peer_access=peer_access, tuning=tuning) as group:
         for array in arrays if peer_access else arrays[:1]:

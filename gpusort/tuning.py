@@ -38,6 +38,12 @@ class Tuning:
     # A task merges its own runs first, if a later one would get less than this from each.
     least_piece_bytes: int = 2**20
 
+    # With fewer keys, a GPU does not wait for their survey: narrower words would save less time.
+    least_rows_to_narrow: int = 2**20
+    least_rows_to_glance: int = 2**24  # in the first shard, before its survey
+    # An argsort of segments so long puts their rows into the words, as that of a whole array does.
+    least_segment_rows_in_words: int = 2**16
+
     # A tile is what one thread block sorts in shared memory: threads times items keys.
     tile_threads: int = 512
     tile_items: int = 9  # odd, so that threads working side by side use different banks

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 MAX_DEVICES = 16  # in one sort: the most pieces that one pass merges
 MOST_SEGMENT_ROWS = 2**26  # longer segments are sorted one at a time
+MOST_RADIX_WIDTH = 16  # words of so few bits are sorted soonest by a radix sort, on any device
 
 # Both take a row and the host array that starts there: a reader fills it, a writer saves it.
 # They are called for disjoint chunks, in any order and from several threads at once.
@@ -32,6 +33,9 @@ Reader: TypeAlias = Callable[[int, Array], None]
 Writer: TypeAlias = Callable[[int, Array], None]
 
 Parts: TypeAlias = Sequence[tuple[int, Reader]]  # of one array, each with its number of rows
+
+# Waits for a survey's findings. Call it before its device begins another sort.
+PendingSurvey: TypeAlias = Callable[[], Survey]
 
 _ALIGNMENT = 16
 
@@ -263,12 +267,23 @@ class Device(ABC):
         key_type: KeyType,
         first_row: int | None,
         segment_rows: int | None = None,
-    ) -> Survey:
+    ) -> PendingSurvey:
         """Look at every key. With `first_row`, the fingerprint ties each key to its row."""
 
     @abstractmethod
-    def encode(self, bits: Buffer, codec: Codec) -> WordRun:
-        """The words, with the keys' own bits if the codec carries those. Row numbers come later."""
+    def encode(
+        self, bits: Buffer, codec: Codec, first_row: int = 0, segment_rows: int | None = None
+    ) -> WordRun:
+        """The words, with the keys' own bits if the codec carries those. Row numbers come later,
+        unless the words hold them."""
+
+    def survey_and_encode(
+        self, bits: Buffer, codec: Codec, segment_rows: int | None
+    ) -> tuple[PendingSurvey, WordRun]:
+        """Of a whole array, for a codec that fits any keys. A device may do both in one pass."""
+        first_row = 0 if codec.is_for_indices else None
+        survey = self.survey(bits, codec.key_type, first_row, segment_rows)
+        return survey, self.encode(bits, codec, 0, segment_rows)
 
     @abstractmethod
     def number(self, words: Buffer, numbering: Numbering) -> WordRun:

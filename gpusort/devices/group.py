@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import Self, TypeVar
 
@@ -95,8 +95,9 @@ class DeviceGroup:
 
     def reset_ledgers(self, count: int, *, is_open: bool) -> None:
         for device in self.devices[:count]:
-            with device.active() if is_open else nullcontext():
-                device.ledger.reset(is_open=is_open)
+            if is_open or device.ledger.is_open:
+                with device.active():
+                    device.ledger.reset(is_open=is_open)
 
     def fence(self, count: int) -> None:
         """Let these devices read what the others have queued, without waiting for it here."""

@@ -6,6 +6,7 @@ timestamps becomes 32-bit words. kernels/keys.cuh does the same on a GPU.
 """
 
 import enum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Carry(enum.IntEnum):
     NOTHING = 0
     ROW = 1  # the key's row in the input, for an argsort
     BITS = 2  # the key's own bits, where equal keys differ: both zeros, or unlike NaNs
+    ROW_IN_WORD = 3  # no value: the row is in the word's low bits
 
 
 class Codec(NamedTuple):
@@ -39,6 +41,7 @@ class Codec(NamedTuple):
     missing_word: int | None = None
     missing_bits: int = 0
     zero_bits: int = 0
+    row_bits: int = 0  # of a word, if it holds the row
 
     @classmethod
     def fit(
@@ -48,7 +51,7 @@ class Codec(NamedTuple):
         sign, carry, value = key_type.sign, Carry.NOTHING, None
         if indices:
             carry, value = Carry.ROW, row_dtype(rows)
-        elif survey.zero.differ or survey.missing.differ:
+        elif survey.has_unlike_ties:
             carry, value = Carry.BITS, unsigned(max(4, key_type.bits.itemsize))
 
         used = survey.used_bits | 1 << (key_type.width - 1)
@@ -84,26 +87,54 @@ class Codec(NamedTuple):
             zero_bits=survey.zero.ones,
         )
 
+    def with_rows_in_words(self, rows: int) -> "Codec":
+        """For an argsort, if 64 bits have room. Then no two words tie, so the sort need not be
+        stable and has only one array to move, which makes it much quicker."""
+        row_bits = max(0, rows - 1).bit_length()
+        if self.width + row_bits > 64:
+            return self
+        return self._replace(
+            carry=Carry.ROW_IN_WORD,
+            word=unsigned(8),
+            value=None,
+            width=self.width + row_bits,
+            is_identity=False,
+            row_bits=row_bits,
+        )
+
+    @property
+    def is_for_indices(self) -> bool:
+        return self.carry in (Carry.ROW, Carry.ROW_IN_WORD)
+
     @property
     def result(self) -> DType:
         """The result's elements: row numbers, or the keys' bits."""
-        return unsigned(8) if self.carry is Carry.ROW else self.key_type.bits
+        return unsigned(8) if self.is_for_indices else self.key_type.bits
 
     @property
     def words_are_result(self) -> bool:
         return self.is_identity and self.carry is Carry.NOTHING
 
-    def encode(self, native: Array) -> Array:
+    def encode(self, native: Array, rows: Array | None = None) -> Array:
+        """Give `rows` if the words hold them."""
         ordinals = self.key_type.ordinals(native, self.gap) ^ self.flip
         words: Array = ((ordinals - self.first) >> self.shift).astype(self.word)
         if self.missing_word is not None:
             words[self.key_type.missing(native)] = self.missing_word
+        if rows is not None:
+            words <<= self.row_bits
+            words |= rows
         return words
+
+    def rows_in(self, words: Array) -> Array:
+        return words & (1 << self.row_bits) - 1
 
     def decode(self, words: Array) -> Array:
         """Native bits: the keys' own, unless equal keys had several spellings."""
         if self.is_identity:
             return words
+        if self.row_bits:
+            words = words >> self.row_bits
         sign = self.key_type.sign
         ordinals = ((words.astype(self.key_type.bits) << self.shift) + self.first) ^ self.flip
         native: Array = ordinals ^ sign
@@ -113,6 +144,13 @@ class Codec(NamedTuple):
         if self.missing_word is not None:
             native[words == self.missing_word] = self.missing_bits
         return native
+
+
+@lru_cache(maxsize=64)
+def widest_codec(key_type: KeyType, rows: int, *, descending: bool, indices: bool) -> Codec:
+    """The one that fits keys which nobody has looked at."""
+    survey = Survey.of_any(key_type)
+    return Codec.fit(key_type, survey, rows, descending=descending, indices=indices)
 
 
 def row_dtype(rows: int) -> DType:

@@ -69,14 +69,19 @@ class Survey(NamedTuple):
     @classmethod
     def of_any(cls, key_type: KeyType) -> "Survey":
         """That of every key there can be, whose codec fits keys that nobody has looked at."""
-        all_ones = (1 << key_type.width) - 1
-        both = Spellings(all_ones, all_ones)
+        all_ones, sign = (1 << key_type.width) - 1, key_type.sign
         if key_type.is_float:
-            low, high = key_type.sign - key_type.infinity, key_type.sign + key_type.infinity
-            return cls(0, low, high, 1, all_ones, zero=both, missing=both)
+            low, high = sign - key_type.infinity, sign + key_type.infinity
+            zeros, nans = Spellings(sign, all_ones), Spellings(all_ones, all_ones)
+            return cls(0, low, high, 1, all_ones, zero=zeros, missing=nans)
         if key_type.is_time:
-            return cls(0, 1, all_ones, used_bits=all_ones, missing=both)
+            return cls(0, 1, all_ones, used_bits=all_ones, missing=Spellings(sign, all_ones ^ sign))
         return cls(0, 0, all_ones, used_bits=all_ones)
+
+    @property
+    def has_unlike_ties(self) -> bool:
+        """Whether equal keys differ in their bits, so that their words cannot restore them."""
+        return self.zero.differ or self.missing.differ
 
     def joined(self, other: "Survey") -> "Survey":
         return Survey(

@@ -34,7 +34,7 @@ class CupySink(Sink):
     """Collects the result on `gpu`, as `array`."""
 
     def __init__(self, gpu: cupy.cuda.Device, rows: int, dtype: DType, devices: list[Device]):
-        self._dtype, self._bits = dtype, None
+        self._dtype, self._bits, self.array = dtype, None, None
         # A lone device hands over its own buffer, which saves one the size of the result.
         lone = devices[0] if len(devices) == 1 else None
         if not (isinstance(lone, CudaContext) and lone.gpu.index == gpu.id):
@@ -43,11 +43,7 @@ class CupySink(Sink):
                     self._bits = cupy.empty(rows, unsigned(dtype.itemsize))
             except MemoryError:
                 raise out_of_memory(rows) from None
-
-    @property
-    def array(self) -> cupy.ndarray:
-        assert self._bits is not None
-        return self._bits.view(self._dtype)
+            self.array = self._bits.view(dtype)
 
     def window(self, device: Device, start: int, stop: int) -> Buffer | None:
         assert isinstance(device, CudaContext)
@@ -58,7 +54,7 @@ class CupySink(Sink):
     def store(self, device: Device, start: int, share: Buffer, tick: Tick) -> None:
         assert isinstance(device, CudaContext)
         if self._bits is None:
-            self._bits = device.lend(share)
+            self.array = device.lend(share, self._dtype)
         else:
             device.transfer(device.view(share), self._bits[start : start + share.size])
             device.synchronize()

@@ -14,6 +14,10 @@ from gpusort.keys import Array, DType, KeyType, unsigned
 Tick: TypeAlias = Callable[[int], None]
 
 
+def no_tick(rows: int) -> None:
+    """For a sort whose progress nobody follows."""
+
+
 class Source(Protocol):
     @property
     def key_type(self) -> KeyType: ...

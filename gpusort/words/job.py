@@ -11,10 +11,11 @@ from gpusort.devices import Device, DeviceGroup
 from gpusort.figures.metrics import Costs, summarise
 from gpusort.report import Metrics
 from gpusort.words.classic import ClassicMergeSort
-from gpusort.words.ends import HostSource, NullSink, Sink, Source
+from gpusort.words.ends import HostSource, NullSink, Sink, Source, no_tick
 from gpusort.words.picks import picked
 from gpusort.words.plan import Request, make_plan, out_of_memory
 from gpusort.words.progress import Tracker
+from gpusort.words.short import is_short, sort_short
 from gpusort.words.steps import MergeSort
 
 T = TypeVar("T")
@@ -35,9 +36,15 @@ def sort(
 
     With a tracker, the devices' ledgers book the costs.
     """
-    algorithm = ClassicMergeSort if request.classic else MergeSort
-    steps = algorithm(group, count, source, request, tracker or Tracker(None, 0))
-    _on_devices(group, count, source.rows, lambda: steps.run(sink), is_booked=tracker is not None)
+
+    def work() -> None:
+        tries_short = tracker is None and not request.classic and is_short(group, count, source)
+        if tries_short and sort_short(group.devices[0], source, sink, request):
+            return
+        algorithm = ClassicMergeSort if request.classic else MergeSort
+        algorithm(group, count, source, request, tracker or Tracker(None, 0)).run(sink)
+
+    _on_devices(group, count, source.rows, work, is_booked=tracker is not None)
 
 
 def pick(
@@ -54,7 +61,7 @@ def pick(
     def step(_: int, device: Device) -> SomeSink:
         result = picked(device, source, request, unique=unique, limit=limit)
         sink = new_sink(result.size)
-        sink.store(device, 0, result, lambda rows: None)
+        sink.store(device, 0, result, no_tick)
         return sink
 
     return _on_devices(group, 1, source.rows, lambda: group.on_each(1, step)[0], is_booked=False)

@@ -10,8 +10,9 @@ import math
 
 from gpusort.devices import Buffer, Device, Numbering, WordRun
 from gpusort.devices.picks import Picks
-from gpusort.keys import Codec, KeyType, Survey
-from gpusort.words.ends import Source
+from gpusort.keys import Codec
+from gpusort.keys.codec import widest_codec
+from gpusort.words.ends import Source, no_tick
 from gpusort.words.plan import Request
 from gpusort.words.verify import failure
 
@@ -20,15 +21,16 @@ def picked(
     device: Device, source: Source, request: Request, *, unique: bool, limit: int | None
 ) -> Buffer:
     """The verified keys or indices. There must be a row to pick, and `unique` or a `limit`."""
-    bits = source.load(device, 0, source.rows, lambda rows: None)
+    bits = source.load(device, 0, source.rows, no_tick)
     bits = dataclasses.replace(bits, borrowed=True)  # the picks are held against them at the end
-    key_type = source.key_type
+    key_type, descending = source.key_type, request.descending
     if unique:
-        codec = _codec(key_type, device.survey(bits, key_type, 0), bits.size, request)
+        survey = device.survey(bits, key_type, 0)()
+        codec = Codec.fit(key_type, survey, bits.size, descending=descending, indices=True)
         run = _first_of_each_key(device, bits, codec)
     else:
         assert limit
-        codec = _codec(key_type, Survey.of_any(key_type), bits.size, request)
+        codec = widest_codec(key_type, bits.size, descending=descending, indices=True)
         run = _first_rows(device, bits, codec, limit)
 
     is_cut = limit is not None and run.size >= limit
@@ -37,10 +39,6 @@ def picked(
     if result is None:
         raise failure("its rows are not the first of the input")
     return result
-
-
-def _codec(key_type: KeyType, survey: Survey, rows: int, request: Request) -> Codec:
-    return Codec.fit(key_type, survey, rows, descending=request.descending, indices=True)
 
 
 def _first_of_each_key(device: Device, bits: Buffer, codec: Codec) -> WordRun:

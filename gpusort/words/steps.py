@@ -4,14 +4,15 @@ Device i loads the i-th of G equal shards of the input, and ends with the i-th o
 of the result. Each step frees the buffers of the one before, so a device holds two at most.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from functools import reduce
 from itertools import accumulate, pairwise
 from typing import TypeVar
 
 from gpusort.devices import Audit, Buffer, Device, DeviceGroup, Numbering, WordRun
-from gpusort.keys import Array, Carry, Codec, KeyType, Survey
+from gpusort.devices.base import PendingSurvey
+from gpusort.keys import Array, Carry, Codec, KeyType
+from gpusort.words.codecs import choose_codec
 from gpusort.words.ends import Sink, Source
 from gpusort.words.plan import Request, equal_shares
 from gpusort.words.progress import Tracker
@@ -19,6 +20,8 @@ from gpusort.words.split import cuts_behind, split
 from gpusort.words.verify import verify, verify_borders, verify_sizes
 
 T = TypeVar("T")
+
+_GLANCE_ROWS = 2**11
 
 
 class MergeSort:
@@ -42,13 +45,13 @@ class MergeSort:
             sink.window(device, start, stop)
             for device, (start, stop) in zip(self.group.devices, pairwise(self.borders))  # noqa: B905
         ]
-        survey, codec, runs = self._encode()
+        surveys, codec, runs = self._encode()
         merged = self.sort(runs, codec, windows)
         verify_sizes(merged, self.borders)
         shares, audits = self._decode(merged, codec, windows)
         if not self.request.segment_rows:
             verify_borders(audits)
-        verify(audits, survey)
+        verify(audits, [survey() for survey in surveys])
 
         def write(i: int, device: Device) -> None:
             if windows[i] is None:
@@ -80,31 +83,28 @@ class MergeSort:
     def _first_row(self, i: int) -> int:
         return 0 if self.request.segment_rows else self.borders[i]
 
-    def _encode(self) -> tuple[Survey, Codec, list[WordRun]]:
+    def _encode(self) -> tuple[Sequence[PendingSurvey], Codec, list[WordRun]]:
         source, borders, request = self.source, self.borders, self.request
+        # A glance at a few keys may settle the codec. The sort is then queued during the surveys.
+        glances: list[PendingSurvey] = []
 
-        def read(i: int, device: Device) -> tuple[Buffer, Survey]:
+        def read(i: int, device: Device) -> tuple[Buffer, PendingSurvey]:
             bits = source.load(device, borders[i], borders[i + 1], self.tracker.tick)
             with device.ledger.phase("encode"):
                 first_row = self._first_row(i) if request.indices else None
+                if i == 0 and bits.size >= self.group.tuning.least_rows_to_glance:
+                    glances.append(device.survey(bits[:_GLANCE_ROWS], source.key_type, first_row))
                 return bits, device.survey(bits, source.key_type, first_row, request.segment_rows)
 
         shards, surveys = zip(*self.each("read", read, barrier=False), strict=True)
-        survey = reduce(Survey.joined, surveys)
-        codec = Codec.fit(
-            source.key_type,
-            survey,
-            source.rows,
-            descending=request.descending,
-            indices=request.indices,
-        )
+        codec = choose_codec(source, request, [*glances, *surveys], self.group.tuning)
         if codec.is_identity:
-            return survey, codec, [WordRun(bits) for bits in shards]
+            return surveys, codec, [WordRun(bits) for bits in shards]
 
         def encode(i: int, device: Device) -> WordRun:
-            return device.encode(shards[i], codec)
+            return device.encode(shards[i], codec, self._first_row(i), request.segment_rows)
 
-        return survey, codec, self.each("encode", encode, barrier=False)
+        return surveys, codec, self.each("encode", encode, barrier=False)
 
     def sort(
         self, runs: list[WordRun], codec: Codec, windows: list[Buffer | None]
@@ -162,7 +162,7 @@ class MergeSort:
     ) -> tuple[list[Buffer], list[Audit]]:
         def decode(i: int, device: Device) -> tuple[Buffer, Audit]:
             run = runs[i]
-            share = windows[i] or _result_in(run, codec) or device.allocate(run.size, codec.result)
+            share = windows[i] or result_in(run, codec) or device.allocate(run.size, codec.result)
             return share, device.decode(run, codec, share, self.request.segment_rows)
 
         decoded = self.each("verify", decode, barrier=False)
@@ -171,10 +171,10 @@ class MergeSort:
 
 def sort_bits(device: Device, bits: Buffer, key_type: KeyType, *, descending: bool) -> Buffer:
     """The same steps for keys that lie on one device. They are spoilt, and nothing is verified."""
-    survey = device.survey(bits, key_type, None)
+    survey = device.survey(bits, key_type, None)()
     codec = Codec.fit(key_type, survey, bits.size, descending=descending, indices=False)
     run = device.sort(device.encode(bits, codec), codec.width)
-    result = _result_in(run, codec)
+    result = result_in(run, codec)
     if result is None:
         result = device.allocate(run.size, codec.result)
         device.decode(run, codec, result)
@@ -194,7 +194,7 @@ def _fetched(device: Device, pieces: list[WordRun]) -> list[WordRun]:
     return copies
 
 
-def _result_in(run: WordRun, codec: Codec) -> Buffer | None:
+def result_in(run: WordRun, codec: Codec) -> Buffer | None:
     """The buffer of a sorted run that already holds the result, if one does."""
     if codec.words_are_result:
         return run.words

@@ -22,10 +22,14 @@ def verify_borders(audits: Sequence[Audit]) -> None:
         raise failure("the devices' shares are out of order")
 
 
-def verify(audits: Sequence[Audit], survey: Survey) -> None:
-    if faults := sum(audit.faults for audit in audits):
+def verify(audits: Sequence[Audit], surveys: Sequence[Survey]) -> None:
+    faults = difference = 0
+    for audit, survey in zip(audits, surveys, strict=True):
+        faults += audit.faults
+        difference += audit.fingerprint - survey.fingerprint
+    if faults:
         raise failure(f"{faults} of its rows are out of order")
-    if sum(audit.fingerprint for audit in audits) % MODULUS != survey.fingerprint:
+    if difference % MODULUS:
         raise failure("its keys are not those of the input")
 
 

@@ -8,6 +8,7 @@ from hypothesis.extra import numpy as arrays
 from sorting import DTYPES, stable_order
 
 from gpusort.keys import Carry, Codec, KeyType, Survey
+from gpusort.keys.codec import widest_codec
 
 
 def fit(array, *, rows=None, descending=False, indices=False):
@@ -26,6 +27,21 @@ def test_words_order_as_keys_do_and_decode_to_them(array, descending):
     assert np.array_equal(np.argsort(words, kind="stable"), stable_order(array, descending))
     if codec.carry is Carry.NOTHING:
         assert np.array_equal(codec.decode(words), native)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(arrays.arrays(st.sampled_from(DTYPES), st.integers(1, 8)), st.booleans())
+def test_the_widest_codec_fits_any_keys(array, descending):
+    codec = widest_codec(KeyType(array.dtype), array.size, descending=descending, indices=True)
+    words = codec.encode(codec.key_type.native(array.view(codec.key_type.bits)))
+    assert np.array_equal(np.argsort(words, kind="stable"), stable_order(array, descending))
+    assert np.array_equal(codec.encode(codec.decode(words)), words)
+
+
+@pytest.mark.parametrize(("rows", "carry"), [(2**32, Carry.ROW_IN_WORD), (2**32 + 1, Carry.ROW)])
+def test_words_take_the_rows_only_where_they_have_room(rows, carry):
+    codec = fit(np.array([-(2**31), 1, 2**31 - 1], "i4"), rows=rows, indices=True)
+    assert codec.with_rows_in_words(rows).carry is carry
 
 
 @pytest.mark.parametrize(

@@ -59,4 +59,17 @@ def test_spellings_that_differ_only_across_devices(trio):
 @pytest.mark.parametrize("dtype", ["u1", "i4", "f8"])
 def test_row_numbers_of_64_bits(trio, monkeypatch, dtype):
     monkeypatch.setattr(codec, "row_dtype", lambda rows: np.dtype(np.uint64))
-    check(trio, random_bits(dtype, 50_000))
+    monkeypatch.setattr(codec.Codec, "with_rows_in_words", lambda own, rows: own)
+    check(trio, random_bits(dtype, 49_999))  # a size whose codec no other test has cached
+
+
+@pytest.mark.parametrize("key_bits", [17, 48, 49])
+def test_rows_that_just_fit_in_the_words_or_do_not(trio, key_bits):
+    check(trio, random_bits("u8", 2**16) >> 64 - key_bits, descending=True)
+
+
+@pytest.mark.parametrize("place", [0, 5_000, -1])
+def test_one_wide_key_at_a_glance_or_beyond(trio, place):
+    array = random_bits("i8", 60_000) >> 40
+    array[place] = -(2**63)
+    check(trio, array)

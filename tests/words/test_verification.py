@@ -49,12 +49,12 @@ def sabotage(monkeypatch, device, step, damage, *, words=True, values=True):
     monkeypatch.setattr(device, step, dishonest)
 
 
-@pytest.mark.parametrize("indices", [False, True])
+@pytest.mark.parametrize(("dtype", "indices"), [("i8", False), ("i8", True), ("i4", True)])
 @pytest.mark.parametrize("damage", [swap, swap_neighbours, drop, duplicate, flip_a_bit])
-def test_a_damaged_share_fails(trio, monkeypatch, damage, indices):
+def test_a_damaged_share_fails(trio, monkeypatch, damage, dtype, indices):
     sabotage(monkeypatch, trio.devices[1], "merge", damage)
     with pytest.raises(VerificationError):
-        sort_on(trio, random_bits("i8", 60_000), indices=indices)
+        sort_on(trio, random_bits(dtype, 60_000), indices=indices)
 
 
 @pytest.mark.parametrize("damage", [drop, duplicate, flip_a_bit, np.flip])
@@ -73,10 +73,11 @@ def test_rows_that_part_from_their_keys_fail(trio, monkeypatch):
         sort_on(trio, random_bits("u8", 9_000), indices=True)
 
 
-def test_an_unstable_argsort_fails(trio, monkeypatch):
+@pytest.mark.parametrize("last_key", [0, 2**31 - 1])  # whose words hold the rows too
+def test_an_unstable_argsort_fails(trio, monkeypatch, last_key):
     sabotage(monkeypatch, trio.devices[0], "merge", swap_neighbours)
     with pytest.raises(VerificationError, match="out of order"):
-        sort_on(trio, np.zeros(9_000, "u4"), indices=True)
+        sort_on(trio, np.array([0] * 9_000 + [last_key], "u4"), indices=True)
 
 
 def test_carried_bits_that_part_from_their_words_fail(trio, monkeypatch):

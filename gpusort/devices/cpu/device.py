@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 import psutil
 
-from gpusort.devices.base import Audit, Device, Reader, Writer
+from gpusort.devices.base import Audit, Device, PendingSurvey, Reader, Writer
 from gpusort.devices.buffers import Buffer, Numbering, WordRun
 from gpusort.devices.cpu.order import descents
 from gpusort.devices.cpu.picks import CpuPicks
@@ -127,25 +127,24 @@ class CpuDevice(Device):
         key_type: KeyType,
         first_row: int | None,
         segment_rows: int | None = None,
-    ) -> Survey:
+    ) -> PendingSurvey:
         array, total = self.view(bits), Survey()
         for chunk in spans(array.size, self.tuning.cpu_chunk_rows):
-            rows = None
-            if first_row is not None:
-                rows = np.arange(chunk.start, chunk.stop) + first_row
-                if segment_rows:
-                    rows %= segment_rows
+            rows = None if first_row is None else _rows_of(chunk, first_row, segment_rows)
             segments = _segments_of(chunk, segment_rows)
             total = total.joined(Survey.of(key_type, array[chunk], rows, segments))
         self.ledger.moved(bits.nbytes)
-        return total
+        return lambda: total
 
-    def encode(self, bits: Buffer, codec: Codec) -> WordRun:
+    def encode(
+        self, bits: Buffer, codec: Codec, first_row: int = 0, segment_rows: int | None = None
+    ) -> WordRun:
         array, words, values = self.view(bits), bits, None
         if not codec.is_identity:
             words = self.allocate(bits.size, codec.word)
             for chunk in spans(array.size, self.tuning.cpu_chunk_rows):
-                self.view(words)[chunk] = codec.encode(codec.key_type.native(array[chunk]))
+                rows = _rows_of(chunk, first_row, segment_rows) if codec.row_bits else None
+                self.view(words)[chunk] = codec.encode(codec.key_type.native(array[chunk]), rows)
             self.ledger.moved(bits.nbytes + words.nbytes)
         if codec.carry is Carry.BITS:
             values = self.adopt(array.astype(codec.value))
@@ -227,11 +226,20 @@ class CpuDevice(Device):
     ) -> Audit:
         words, key_type = self.view(run.words), codec.key_type
         values = self.view(run.values) if run.values else words
-        numbered, writes = codec.carry is Carry.ROW, into not in run
-        checksum = faults = 0
+        writes, checksum, faults = into not in run, 0, 0
+
+        def rows_at(places: slice) -> Array | None:
+            if codec.carry is Carry.ROW_IN_WORD:
+                return codec.rows_in(words[places])
+            return values[places] if codec.carry is Carry.ROW else None
+
+        def pair_at(place: int) -> tuple[int, int]:
+            rows = rows_at(slice(place, place + 1))
+            return int(words[place]), 0 if rows is None else int(rows[0])
+
         for chunk in spans(run.size, self.tuning.cpu_chunk_rows):
             overlap = slice(max(0, chunk.start - 1), chunk.stop)
-            is_early = descents(words[overlap], values[overlap] if numbered else None)
+            is_early = descents(words[overlap], rows_at(overlap))
             if segment_rows:  # a segment's first row follows no other
                 is_early[-(overlap.start + 1) % segment_rows :: segment_rows] = False
             faults += int(np.count_nonzero(is_early))
@@ -240,15 +248,12 @@ class CpuDevice(Device):
                 faults += int(np.count_nonzero(codec.encode(native) != words[chunk]))
             else:
                 native = codec.decode(words[chunk])
-            rows = values[chunk] if numbered else None
+            rows = rows_at(chunk)
             checksum += fingerprint(key_type, native, rows, _segments_of(chunk, segment_rows))
             if writes:
-                self.view(into)[chunk] = values[chunk] if numbered else key_type.native(native)
+                self.view(into)[chunk] = key_type.native(native) if rows is None else rows
         self.ledger.moved(run.nbytes + writes * into.nbytes)
-        first, last = (
-            (int(words[end]), int(values[end]) if numbered else 0) if run.size else (0, 0)
-            for end in (0, -1)
-        )
+        first, last = (pair_at(0), pair_at(run.size - 1)) if run.size else ((0, 0), (0, 0))
         return Audit(run.size, checksum % MODULUS, faults, first, last)
 
     def view(self, buffer: Buffer, *, as_peer: bool = False) -> Array:
@@ -284,6 +289,11 @@ def _doubled_places(words: Array, rows: Array, length: int) -> Array:
         step //= 2
     places: Array = (rows & ~length) + found - other
     return places
+
+
+def _rows_of(chunk: slice, first_row: int, segment_rows: int | None) -> Array:
+    rows = np.arange(first_row + chunk.start, first_row + chunk.stop, dtype=np.uint64)
+    return rows % segment_rows if segment_rows else rows
 
 
 def _segments_of(chunk: slice, segment_rows: int | None) -> Array | None:

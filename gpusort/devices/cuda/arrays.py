@@ -7,9 +7,9 @@ import numpy as np
 
 from gpusort.batches.lane import BYTE, INDEX, Lane
 from gpusort.devices.buffers import Buffer
-from gpusort.devices.cuda.context import CudaContext, struct
+from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.launching import struct
 from gpusort.devices.cuda.programs import ARRAYS, LANES, Program
-from gpusort.keys import Array
 
 _SCAN_STRETCH, _WARP = 2048, 32  # as in scan.cuh
 _GATHER_BYTES = 8 * 16  # that a thread of lanes.cu makes
@@ -20,7 +20,7 @@ def gpu_of(buffer: Buffer) -> CudaContext:
     return buffer.owner
 
 
-def described(gpu: CudaContext, *fields: Buffer | int | None) -> Array:
+def described(gpu: CudaContext, *fields: Buffer | int | None) -> bytes:
     """A kernel's struct, with buffers as pointers."""
     return struct(*(field if isinstance(field, int) else gpu.address(field) for field in fields))
 
@@ -114,7 +114,7 @@ class Spans(NamedTuple):
         return self.starts.size
 
     @property
-    def described(self) -> Array:
+    def described(self) -> bytes:
         return described(gpu_of(self.data), *self, self.size)
 
     def take(self, rows: Buffer) -> "Spans":

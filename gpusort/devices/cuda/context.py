@@ -8,21 +8,20 @@ from struct import Struct
 from typing import Any, Self, TypeVar
 
 import cupy
-import numpy as np
 from cupy.cuda import runtime
 
 from gpusort.devices.base import Device, Reader, Writer
 from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda.gpu import Activation, Gpu
-from gpusort.devices.cuda.launching import Launcher
+from gpusort.devices.cuda.launching import Argument, Launcher
 from gpusort.devices.cuda.memory import Memory
 from gpusort.devices.cuda.programs import PROBES, SHARING_KERNELS, Program, TileShape, tile_shape
+from gpusort.devices.cuda.reports import RING_FIELDS, Reports
 from gpusort.devices.cuda.staging import Lane, Staging
 from gpusort.devices.cuda.turns import host_turn, pass_turn, take_turns
 from gpusort.devices.ledger import Interval, Ledger
 from gpusort.errors import CapacityError
 from gpusort.keys import Array, DType, unsigned
-from gpusort.parallel import spans
 from gpusort.report import DeviceInfo
 from gpusort.tuning import Tuning
 
@@ -31,8 +30,6 @@ T = TypeVar("T")
 _MAILBOX_BYTES = 2**19
 _VECTOR_BYTES = 16
 _FIELD, _ALL_ONES = Struct("Q").pack, 2**64 - 1
-_REPORT_FIELDS = 16
-_REPORTS = 64  # which are cleared at once, so that few kernels wait for it
 _BLOCKS_PER_SM = 24  # of a streaming kernel: whole waves, however many blocks are resident
 
 
@@ -62,11 +59,6 @@ class EventLedger(Ledger):
         return Interval(phase, start, start + float(cupy.cuda.get_elapsed_time(began, ended)) / 1e3)
 
 
-def struct(*fields: int) -> Array:
-    """A kernel argument passed by value, all of whose fields are 64 bits wide."""
-    return np.array(fields, np.uint64).view(f"V{8 * len(fields)}")
-
-
 class CudaContext(Device):
     """All work goes to one stream. CuPy's pool keeps each stream's blocks apart, so a freed
     buffer is reused only by work that comes after its last use."""
@@ -93,14 +85,9 @@ class CudaContext(Device):
             partial(tile_shape, sm_shared_bytes=gpu.sm_shared_bytes, tuning=tuning)
         )
         with self.active():
-            self._report_block = self.allocate(_REPORTS * _REPORT_FIELDS, unsigned(8))
-            self._reported = cupy.cuda.Event(disable_timing=True)
+            ring = self.allocate(RING_FIELDS, unsigned(8))
+            self.reports = Reports(ring, self.address(ring), stream, self._wait_for)
             self._passed = cupy.cuda.Event(disable_timing=True)
-        self._reports = [
-            self._report_block[span] for span in spans(_REPORTS * _REPORT_FIELDS, _REPORT_FIELDS)
-        ]
-        self._report_number = -1
-        self._report_fields = self._mailbox.chunk(_REPORT_FIELDS, unsigned(8))
 
     def active(self) -> Activation:
         return Activation(self.gpu, self.stream)
@@ -192,35 +179,6 @@ class CudaContext(Device):
     def tile_shape(self, run: WordRun) -> TileShape:
         return self.tile_shapes(*run.dtypes)
 
-    def new_report(self) -> Buffer:
-        """A few 64-bit zeros, for a kernel to report in. There is one report at a time."""
-        self._report_number = (self._report_number + 1) % _REPORTS
-        if not self._report_number:
-            self.clear(self._report_block)
-        return self._reports[self._report_number]
-
-    def request_report(self) -> None:
-        """Have the report sent once the work so far is done. Later work does not hold it up."""
-        self._send_report()
-        self._reported.record(self.stream)
-
-    def await_report(self, fields: int) -> list[int]:
-        self._wait_for(self._reported)
-        return self._received_report(fields)
-
-    def read_report(self, fields: int) -> list[int]:
-        self._send_report()
-        self.synchronize()
-        return self._received_report(fields)
-
-    def _send_report(self) -> None:
-        report = self.address(self._reports[self._report_number])
-        self._mailbox.receive(report, 8 * _REPORT_FIELDS, self.stream)
-
-    def _received_report(self, fields: int) -> list[int]:
-        report: list[int] = self._report_fields[:fields].tolist()
-        return report
-
     def _wait_for(self, stream_or_event: Any) -> None:
         with self.ledger.phase(None), host_turn(is_held=False):
             pass_turn()
@@ -233,15 +191,15 @@ class CudaContext(Device):
         base: int = buffer.array_for(self, as_peer=as_peer).ptr
         return base + buffer.start * buffer.dtype.itemsize
 
-    def view(self, buffer: Buffer) -> cupy.ndarray:
+    def view(self, buffer: Buffer, dtype: DType | None = None) -> cupy.ndarray:
         memory = buffer.array_for(self) + buffer.start * buffer.dtype.itemsize
-        return cupy.ndarray(buffer.size, buffer.dtype, memory)
+        return cupy.ndarray((buffer.size,), buffer.dtype if dtype is None else dtype, memory)
 
-    def lend(self, buffer: Buffer) -> cupy.ndarray:
+    def lend(self, buffer: Buffer, dtype: DType) -> cupy.ndarray:
         """A buffer for the caller to keep. When they drop it, it comes back to this stream's
         pool, maybe with their own work on it still queued, which later uploads must wait for."""
         self._has_lent = True
-        return self.view(buffer)
+        return self.view(buffer, dtype)
 
     def clear(self, buffer: Buffer) -> None:
         runtime.memsetAsync(self.address(buffer), 0, buffer.nbytes, self.stream.ptr)
@@ -306,10 +264,7 @@ class CudaContext(Device):
         self.sweep(PROBES, "copy", vectors, self.address(source, as_peer=True), target, vectors)
         self.ledger.moved(2 * source.nbytes)
 
-    def launch(
-        self, program: Program, name: str, blocks: int, *arguments: Buffer | Array | int | None
-    ) -> None:
-        """Run a kernel. Buffers arrive as pointers, None as null, and integers as an Index."""
+    def launch(self, program: Program, name: str, blocks: int, *arguments: Argument) -> None:
         if not blocks:
             return
         kernel = self.gpu.kernels.get((program, name))
@@ -320,22 +275,18 @@ class CudaContext(Device):
         for value in arguments:
             if isinstance(value, Buffer):
                 parameters += _FIELD(self.address(value))
-            elif isinstance(value, np.ndarray):
-                parameters += value.tobytes()
+            elif isinstance(value, bytes):
+                parameters += value
             else:
                 parameters += _FIELD(int(value or 0) & _ALL_ONES)
         shared_bytes = program.shared_bytes if name in SHARING_KERNELS else 0
-        self._launcher.launch(kernel.ptr, blocks, program.threads, shared_bytes, parameters)
+        self._launcher.launch(kernel, blocks, program.threads, shared_bytes, parameters)
 
-    def spread(
-        self, program: Program, name: str, count: int, *arguments: Buffer | Array | int | None
-    ) -> None:
+    def spread(self, program: Program, name: str, count: int, *arguments: Argument) -> None:
         """Run a kernel with a thread for each of `count` items."""
         self.launch(program, name, -(-count // program.threads), *arguments)
 
-    def sweep(
-        self, program: Program, name: str, rows: int, *arguments: Buffer | Array | int | None
-    ) -> None:
+    def sweep(self, program: Program, name: str, rows: int, *arguments: Argument) -> None:
         """Run a kernel that streams through `rows` rows, with enough blocks to fill the device."""
         blocks = min(-(-rows // (8 * program.threads)), self.multiprocessors * _BLOCKS_PER_SM)
         self.launch(program, name, blocks, *arguments)

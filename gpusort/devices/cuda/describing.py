@@ -3,21 +3,21 @@ ones in turn, so the latest are kept."""
 
 from functools import lru_cache
 
-from gpusort.devices.cuda.context import struct
-from gpusort.keys import Array, Codec, KeyType
+from gpusort.devices.cuda.launching import struct
+from gpusort.keys import Codec, KeyType
 
 
 @lru_cache(maxsize=32)
-def describe_type(key_type: KeyType) -> Array:
+def describe_type(key_type: KeyType) -> bytes:
     """The KeyType of keys.cuh."""
-    return struct(*_type_fields(key_type))
+    return struct(*type_fields(key_type))
 
 
-@lru_cache(maxsize=1)
-def describe_codec(codec: Codec) -> Array:
+@lru_cache(maxsize=32)
+def describe_codec(codec: Codec) -> bytes:
     """The Codec of keys.cuh."""
     return struct(
-        *_type_fields(codec.key_type),
+        *type_fields(codec.key_type),
         codec.flip,
         codec.first,
         codec.shift,
@@ -26,15 +26,16 @@ def describe_codec(codec: Codec) -> Array:
         codec.missing_word or 0,
         codec.missing_bits,
         codec.zero_bits,
+        codec.row_bits,
     )
 
 
 @lru_cache(maxsize=4)
-def describe_segments(rows: int | None) -> Array:
+def describe_segments(rows: int | None) -> bytes:
     """The EqualSegments of equal_segments.cuh."""
     return struct(rows, (2**64 - 1) // rows) if rows else struct(0, 0)
 
 
-def _type_fields(key_type: KeyType) -> tuple[int, ...]:
+def type_fields(key_type: KeyType) -> tuple[int, ...]:
     infinity = key_type.infinity if key_type.is_float else 0
     return key_type.sign, infinity, key_type.is_time, key_type.is_swapped

@@ -1,12 +1,12 @@
 """The steps of a sort on a GPU, or on a slice of one."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpusort.devices.base import Audit
+from gpusort.devices.base import Audit, PendingSurvey
 from gpusort.devices.buffers import Buffer, Numbering, WordRun
 from gpusort.devices.cuda import merging, runs
 from gpusort.devices.cuda.context import CudaContext
@@ -52,22 +52,48 @@ class CudaDevice(CudaContext):
         key_type: KeyType,
         first_row: int | None,
         segment_rows: int | None = None,
-    ) -> Survey:
-        program, total = survey_program(key_type, first_row is not None), self.new_report()
+    ) -> PendingSurvey:
+        program, total = survey_program(key_type, first_row is not None), self.reports.new()
         keys = bits, bits.size, describe_type(key_type), first_row or 0
         self.sweep(program, "survey", bits.size, *keys, describe_segments(segment_rows), total)
         self.ledger.moved(bits.nbytes)
-        checksum, low, high, least, used_bits, *spellings = self.read_report(9)
+        self.reports.send()
+        return partial(self._read_survey, self.reports.latest)
+
+    def _read_survey(self, report: int) -> Survey:
+        checksum, low, high, least, used_bits, *spellings = self.reports.read(9, report)
         zero, missing = Spellings(*spellings[:2]), Spellings(*spellings[2:])
         return Survey(checksum, low ^ _ALL_ONES, high, least ^ _ALL_ONES, used_bits, zero, missing)
 
-    def encode(self, bits: Buffer, codec: Codec) -> WordRun:
+    def encode(
+        self, bits: Buffer, codec: Codec, first_row: int = 0, segment_rows: int | None = None
+    ) -> WordRun:
         if codec.is_identity:
             return WordRun(bits)
+        return self._encode_by("encode", bits, codec, first_row, segment_rows)
+
+    def survey_and_encode(
+        self, bits: Buffer, codec: Codec, segment_rows: int | None
+    ) -> tuple[PendingSurvey, WordRun]:
+        if codec.is_identity:
+            return super().survey_and_encode(bits, codec, segment_rows)
+        run = self._encode_by("survey_and_encode", bits, codec, 0, segment_rows, self.reports.new())
+        return partial(self._read_survey, self.reports.latest), run
+
+    def _encode_by(
+        self,
+        kernel: str,
+        bits: Buffer,
+        codec: Codec,
+        first_row: int,
+        segment_rows: int | None,
+        *report: Buffer,
+    ) -> WordRun:
         size, value = bits.size, codec.value if codec.carry is Carry.BITS else None
         values = None if value is None else self.allocate(size, value)
         run = WordRun(self.allocate(size, codec.word), values)
-        self.sweep(codec_program(codec), "encode", size, bits, size, describe_codec(codec), *run)
+        keys = bits, size, describe_codec(codec), first_row, describe_segments(segment_rows)
+        self.sweep(codec_program(codec), kernel, size, *keys, *run, *report)
         self.ledger.moved(bits.nbytes + run.nbytes)
         return run
 
@@ -111,11 +137,11 @@ class CudaDevice(CudaContext):
     def decode(
         self, run: WordRun, codec: Codec, into: Buffer, segment_rows: int | None = None
     ) -> Audit:
-        result, audit = None if into in run else into, self.new_report()
+        result, audit = None if into in run else into, self.reports.new()
         described = describe_codec(codec), describe_segments(segment_rows)
         self.sweep(
             codec_program(codec), "decode", run.size, *run, run.size, *described, result, audit
         )
         self.ledger.moved(run.nbytes + (result.nbytes if result else 0))
-        checksum, faults, first_word, first_row, last_word, last_row = self.read_report(6)
+        checksum, faults, first_word, first_row, last_word, last_row = self.reports.read(6)
         return Audit(run.size, checksum, faults, (first_word, first_row), (last_word, last_row))

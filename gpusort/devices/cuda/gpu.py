@@ -4,6 +4,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from ctypes import c_void_p
 from functools import cache
 from itertools import product
 from typing import Any
@@ -28,22 +29,27 @@ def checked(reply: tuple[Any, ...]) -> Any:
     return results[0] if len(results) == 1 else results
 
 
+def _current_context() -> int:
+    return int(driver.cuCtxGetCurrent()[1])
+
+
 class Activation:
     """Makes a GPU and a stream current for a block. A class, since every turn pays for one."""
 
     def __init__(self, gpu: "Gpu", stream: Any) -> None:
-        self._index, self._stream = gpu.index, stream
+        self._gpu, self._stream = gpu, stream
 
     def __enter__(self) -> None:
         # CuPy's own `with` goes back to GPU 0, and so opens a context on a GPU that is not ours.
-        self._previous = driver.cuCtxGetCurrent()[1]
-        cupy.cuda.runtime.setDevice(self._index)
+        self._previous = _current_context()
+        if self._previous != self._gpu.context:
+            cupy.cuda.runtime.setDevice(self._gpu.index)
         self._stream.__enter__()
 
     def __exit__(self, *error: object) -> None:
         self._stream.__exit__(*error)
-        if int(self._previous):
-            driver.cuCtxSetCurrent(self._previous)
+        if self._previous and self._previous != self._gpu.context:
+            driver.cuCtxSetCurrent(driver.CUcontext(self._previous))
 
 
 class Gpu:
@@ -59,7 +65,8 @@ class Gpu:
         self.handle = checked(driver.cuDeviceGet(index))
         raw_uuid = checked(driver.cuDeviceGetUuid(self.handle)).bytes
         self.uuid = f"GPU-{uuid.UUID(bytes=bytes(raw_uuid))}"
-        self.kernels: dict[tuple[Program, str], Any] = {}
+        self.context = int(checked(driver.cuDevicePrimaryCtxRetain(self.handle)))
+        self.kernels: dict[tuple[Program, str], c_void_p] = {}
         self.sorters: dict[tuple[DType, DType | None], RadixSorter] = {}
         self._modules: dict[Program, Any] = {}
         self._preparing = threading.Lock()
@@ -68,12 +75,12 @@ class Gpu:
     def current(self) -> "Activation":
         return Activation(self, nullcontext())
 
-    def load_kernel(self, program: Program, name: str) -> Any:
-        """Its `ptr` is the driver's handle."""
+    def load_kernel(self, program: Program, name: str) -> c_void_p:
+        """The driver's handle, which is good for as long as the module is kept."""
         kernel = self._load_module(program).get_function(name)
         if name in SHARING_KERNELS:
             kernel.max_dynamic_shared_size_bytes = program.shared_bytes
-        return self.kernels.setdefault((program, name), kernel.kernel)
+        return self.kernels.setdefault((program, name), c_void_p(kernel.kernel.ptr))
 
     def load_sorter(self, word: DType, value: DType | None) -> RadixSorter:
         with self.current():

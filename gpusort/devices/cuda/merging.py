@@ -7,9 +7,9 @@ import numpy as np
 
 from gpusort.devices.base import MAX_DEVICES
 from gpusort.devices.buffers import Buffer, WordRun
-from gpusort.devices.cuda.context import CudaContext, struct
+from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.launching import struct
 from gpusort.devices.cuda.programs import classic_program
-from gpusort.keys import Array
 
 _COARSE_STRIDE = 32
 
@@ -54,7 +54,7 @@ def double_runs(
     device.ledger.moved(2 * own.nbytes)
 
 
-def _describe(device: CudaContext, pieces: Sequence[WordRun]) -> Array:
+def _describe(device: CudaContext, pieces: Sequence[WordRun]) -> bytes:
     """The Pieces of pieces.cuh."""
     unused = [0] * (MAX_DEVICES - len(pieces))
     words = [device.address(piece.words, as_peer=True) for piece in pieces]

@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpusort.devices.buffers import Buffer, Numbering, WordRun
-from gpusort.devices.cuda.context import CudaContext, struct
+from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.launching import struct
 from gpusort.devices.cuda.programs import BUCKETS, TileShape
+from gpusort.devices.cuda.turns import pass_turn
 
 _FIELD = np.dtype(np.uint64)
 _SPAN_FIELDS, _SEGMENT_FIELDS = 4, 7  # the sizes of the kernels' structs
@@ -53,16 +55,17 @@ class Partition:
 
         while work.segments:
             next_lists, table = self._new_lists(), device.allocate(work.stripes * BUCKETS, _FIELD)
-            plan = int(target is home), tiles, *next_lists, self._striping, device.new_report()
+            plan = int(target is home), tiles, *next_lists, self._striping, device.reports.new()
             device.launch(
                 program, "count_buckets", work.stripes, source.words, *lists, table, *plan
             )
-            device.request_report()
+            pass_turn()  # the other devices have nothing to do until their counts are queued
+            device.reports.send()
             device.launch(
                 program, "scatter", work.stripes, *source, first_row, *lists, table, *target
             )
             # The tally arrives while the rows move, so the GPU does not wait for the host.
-            left = _Tally(*device.await_report(len(work)))
+            left = _Tally(*device.reports.read(len(work)))
             device.launch(self._shape.sort, "sort_tiles", left.tiles, *target, tiles, *home)
             self._book(source, target, work.segment_rows, left.tile_rows)
             source, target = target, home if target is away else away

@@ -7,17 +7,18 @@ lists them, reads little else.
 from typing import TypeAlias
 
 from gpusort.devices.buffers import Buffer, WordRun
-from gpusort.devices.cuda.context import CudaContext, struct
+from gpusort.devices.cuda.context import CudaContext
 from gpusort.devices.cuda.describing import describe_codec
+from gpusort.devices.cuda.launching import struct
 from gpusort.devices.cuda.programs import picks_program
 from gpusort.devices.picks import PickPrimitives, Picks
-from gpusort.keys import Array, Codec, unsigned
+from gpusort.keys import Codec, unsigned
 
 _WARP, _BATCH_ROWS = 32, 32 * 8  # as in picks.cu
 _BLOCKS_PER_SM = 4
 
 # A kernel's name, and its first arguments.
-Call: TypeAlias = tuple[str, *tuple[Buffer | Array, ...]]
+Call: TypeAlias = tuple[str, *tuple[Buffer | bytes, ...]]
 
 
 class CudaPicks(PickPrimitives):
@@ -49,9 +50,9 @@ class CudaPicks(PickPrimitives):
             *(bits, bits.size, describe_codec(codec)),
             *(self._describe(picks.run), int(picks.is_unique), int(picks.is_cut)),
             *((None, result) if indices else (result, None)),
-            device.new_report(),
+            device.reports.new(),
         )
-        (faults,) = device.read_report(1)
+        (faults,) = device.reports.read(1)
         return None if faults else result
 
     def _keep(self, size: int, codec: Codec, marking: Call, listing: Call) -> WordRun:
@@ -64,8 +65,8 @@ class CudaPicks(PickPrimitives):
         counts, stretch = device.allocate(warps, unsigned(8)), -(-batches // warps) * _BATCH_ROWS
         marks = struct(device.address(bits), device.address(counts), size, stretch)
 
-        device.launch(program, marking[0], blocks, *marking[1:], marks, device.new_report())
-        kept = self._new_run(device.read_report(1)[0], codec)
+        device.launch(program, marking[0], blocks, *marking[1:], marks, device.reports.new())
+        kept = self._new_run(device.reports.read(1)[0], codec)
         device.launch(program, listing[0], blocks, *listing[1:], marks, self._describe(kept))
         return kept
 
@@ -74,6 +75,6 @@ class CudaPicks(PickPrimitives):
         allocate = self._device.allocate
         return WordRun(allocate(size, codec.word), allocate(size, codec.value))
 
-    def _describe(self, run: WordRun) -> Array:
+    def _describe(self, run: WordRun) -> bytes:
         """The Run of picks.cu."""
         return struct(*map(self._device.address, run), run.size)

@@ -154,6 +154,8 @@ def all_programs(sm_shared_bytes: int, tuning: Tuning) -> Iterator[Program]:
         for value in VALUES:
             carry = Carry.NOTHING if value is None else Carry.ROW
             yield keys_program(key_type, word, carry, value)
+        if word == key_type.bits:
+            yield keys_program(key_type, unsigned(8), Carry.ROW_IN_WORD, None)
         if key_type.is_float:
             yield keys_program(key_type, word, Carry.BITS, unsigned(max(4, key_type.width // 8)))
 

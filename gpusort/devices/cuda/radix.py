@@ -21,7 +21,7 @@ class Address(NamedTuple):
         return self.pointer
 
 
-Addresses: TypeAlias = tuple[Address, Address]  # of a run's words and values
+Addresses: TypeAlias = list[Address]  # of a run's words and, if it has any, its values
 
 
 class Work(NamedTuple):
@@ -62,13 +62,13 @@ class RadixSorter:
         return target if work.keeps_input or arrays[0].selector else source
 
     def _scratch_bytes(self, work: Work) -> int:
-        nowhere = Address(0), Address(0)
+        nowhere = [Address(0)] * (1 + self._has_values)
         return self._call(self._arrays(nowhere, nowhere, work), work, None, None)
 
     def _arrays(self, source: Addresses, target: Addresses, work: Work) -> list[Any]:
         """The words' input and output, and then the values'."""
         arrays: list[Any] = []
-        for ends in list(zip(source, target, strict=True))[: 1 + self._has_values]:
+        for ends in zip(source, target, strict=True):
             arrays += ends if work.keeps_input else (self._double_buffer(*ends), None)
         return arrays if self._has_values else [*arrays, None, None]
 

@@ -11,7 +11,8 @@ from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.devices.base import reader_of, writer_into
 from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda import arrays
-from gpusort.devices.cuda.context import CudaContext, struct
+from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.launching import struct
 from gpusort.devices.cuda.programs import CLUSTER, COMPARE, LANES, RANKING
 from gpusort.devices.cuda.structs import NO_FIELD, field_struct, lane_struct
 from gpusort.devices.cuda.ties import CudaTies
@@ -99,15 +100,15 @@ class CudaRows(RowPrimitives):
         while team < _WARP and team * _BYTES_PER_THREAD < widest:
             team *= 2
         lanes = self._lanes(batch.lanes), len(batch.lanes)
-        gpu.sweep(LANES, "fingerprint", size * team, *lanes, rows, size, team, gpu.new_report())
+        gpu.sweep(LANES, "fingerprint", size * team, *lanes, rows, size, team, gpu.reports.new())
         gpu.ledger.moved(batch.nbytes * size // max(1, batch.rows))
-        return Fingerprint(*gpu.read_report(3))
+        return Fingerprint(*gpu.reports.read(3))
 
     def audit_order(self, batch: Batch[Buffer]) -> OrderAudit:
         gpu, ids = self.device, batch.ids if batch.has_ids else None
         fields, _table = self._fields(batch)
-        gpu.sweep(COMPARE, "audit_order", batch.rows, fields, ids, batch.rows, gpu.new_report())
-        return OrderAudit(*gpu.read_report(3))
+        gpu.sweep(COMPARE, "audit_order", batch.rows, fields, ids, batch.rows, gpu.reports.new())
+        return OrderAudit(*gpu.reports.read(3))
 
     def firsts(self, batch: Batch[Buffer]) -> Buffer:
         is_first, (fields, _table) = arrays.new_counts(self.device, batch.rows), self._fields(batch)
@@ -157,15 +158,15 @@ class CudaRows(RowPrimitives):
         gpu, size, chosen = self.device, batch.rows, self.device.allocate(room, _WORD)
         (fields, _table), stored = self._fields(batch), batch.stored_fields()
         lead = struct(*(field_struct(gpu, *stored[0]) if stored else NO_FIELD))
-        count = gpu.new_report()
+        count = gpu.reports.new()
         gpu.sweep(COMPARE, "choose_up_to", size, lead, fields, size, pivot, chosen, room, count)
         gpu.ledger.moved(sum(lane.data.size for _, lane in stored[:1]))
-        return chosen, gpu.read_report(1)[0]
+        return chosen, gpu.reports.read(1)[0]
 
     def _lanes(self, lanes: Sequence[Lane[Buffer] | None]) -> Buffer:
         return self.device.post(np.array([lane_struct(self.device, own) for own in lanes], _WORD))
 
-    def _fields(self, batch: Batch[Buffer]) -> tuple[Array, Buffer]:
+    def _fields(self, batch: Batch[Buffer]) -> tuple[bytes, Buffer]:
         """The Fields of compare.cu, and the table that must outlive its launch."""
         structs = [field_struct(self.device, *pair) for pair in batch.stored_fields()]
         table = self.device.post(np.array(structs, _WORD))

@@ -1,12 +1,13 @@
 """Sorting one device's shard: by a partition, a merge sort or CUB's radix sort, whichever pays."""
 
+from gpusort.devices.base import MOST_RADIX_WIDTH
 from gpusort.devices.buffers import Buffer, Numbering, WordRun
 from gpusort.devices.cuda.context import CudaContext
 from gpusort.devices.cuda.describing import describe_segments
 from gpusort.devices.cuda.merge_sort import merge_sort
 from gpusort.devices.cuda.partition import Partition
 from gpusort.devices.cuda.programs import lookup_program
-from gpusort.devices.cuda.radix import Address, Addresses, Work
+from gpusort.devices.cuda.radix import Address, Work
 from gpusort.keys import unsigned
 
 _RADIX_BITS = 8  # sorted by each of CUB's passes
@@ -22,7 +23,7 @@ def sort(
     tuning, size = device.tuning, run.size
     shape = device.tile_shapes(run.words.dtype, numbering.dtype if numbering else run.dtypes[1])
     if segment_rows is None:
-        suits_partition = width > 2 * _RADIX_BITS
+        suits_partition = width > MOST_RADIX_WIDTH
     else:
         suits_partition = segment_rows > shape.capacity
     if shape.partition and suits_partition and size >= max(1, tuning.least_rows_to_partition):
@@ -54,12 +55,11 @@ def _radix_sort(device: CudaContext, run: WordRun, width: int) -> WordRun:
             sorter = device.gpu.load_sorter(*run.dtypes)
     other, work = device.allocate_like(run), Work(run.size, width, run.words.borrowed)
     scratch = device.allocate(sorter.scratch_bytes(work), unsigned(1))
-
-    def addresses(run: WordRun) -> Addresses:
-        return Address(device.address(run.words)), Address(device.address(run.values))
-
-    source, room = addresses(run), Address(device.address(scratch), scratch.size)
-    result = sorter.sort(source, addresses(other), work, room, device.stream)
+    source, target = (
+        [Address(device.address(buffer)) for buffer in own if buffer] for own in (run, other)
+    )
+    room = Address(device.address(scratch), scratch.size)
+    result = sorter.sort(source, target, work, room, device.stream)
     passes = -(-width // _RADIX_BITS)
     device.ledger.moved(run.words.nbytes + passes * 2 * run.nbytes)  # a histogram comes first
     return run if result is source else other

@@ -40,8 +40,9 @@ class Lane:
     def send(self, address: int, size: int, stream: Any) -> None:
         runtime.memcpyAsync(address, self._address, size, runtime.memcpyHostToDevice, stream.ptr)
 
-    def receive(self, address: int, size: int, stream: Any) -> None:
-        runtime.memcpyAsync(self._address, address, size, runtime.memcpyDeviceToHost, stream.ptr)
+    def receive(self, address: int, size: int, stream: Any, start: int = 0) -> None:
+        target = self._address + start
+        runtime.memcpyAsync(target, address, size, runtime.memcpyDeviceToHost, stream.ptr)
 
 
 class Staging:

@@ -3,6 +3,7 @@
 from gpusort.batches import Lane
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.describing import type_fields
 from gpusort.keys import KeyType
 from gpusort.keys.fields import Field, NumberField
 
@@ -21,7 +22,5 @@ def field_struct(gpu: CudaContext, field: Field, lane: Lane[Buffer] | None) -> t
     place = *lane_struct(gpu, lane), field.offset
     if not isinstance(field, NumberField):
         return *place, field.trim, 0, 0, 0, 0, 0, int(field.descending), 0, 0
-    kind = KeyType(field.dtype)
-    infinity = kind.infinity if kind.is_float else 0
-    number = field.dtype.itemsize, kind.sign, infinity, int(kind.is_time), int(kind.is_swapped)
+    number = field.dtype.itemsize, *type_fields(KeyType.of(field.dtype))
     return *place, 0, *number, field.flip, field.bias, field.missing

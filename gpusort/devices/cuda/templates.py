@@ -12,7 +12,8 @@ from gpusort.batches.lane import BYTE, INDEX, offsets_of
 from gpusort.devices.buffers import Buffer
 from gpusort.devices.cuda import arrays
 from gpusort.devices.cuda.arrays import Spans
-from gpusort.devices.cuda.context import CudaContext, struct
+from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.launching import struct
 from gpusort.devices.cuda.programs import TEMPLATES
 from gpusort.devices.cuda.structs import lane_struct
 from gpusort.keys import Array
@@ -37,9 +38,9 @@ def read_columns(
     form = arrays.described(gpu, table, len(kinds), template.delimiter, names)
     results = arrays.described(gpu, values, nulls, lengths, rows)
     source = struct(*lane_struct(gpu, lines))
-    gpu.spread(TEMPLATES, "read_lines", rows, source, form, results, gpu.new_report())
+    gpu.spread(TEMPLATES, "read_lines", rows, source, form, results, gpu.reports.new())
     gpu.ledger.moved(lines.data.size + values.nbytes)
-    if (findings := gpu.read_report(1)[0]) & _MISFIT:
+    if (findings := gpu.reports.read(1)[0]) & _MISFIT:
         return None
 
     strings: list[Lane[Buffer]] = []

@@ -11,7 +11,8 @@ from gpusort.devices.buffers import Buffer
 from gpusort.devices.cuda import arrays, templates
 from gpusort.devices.cuda.arrays import Spans
 from gpusort.devices.cuda.automaton import find_borders, step_table
-from gpusort.devices.cuda.context import CudaContext, struct
+from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.launching import Argument, struct
 from gpusort.devices.cuda.programs import CELLS, CSV, JSON, Program
 from gpusort.devices.cuda.structs import lane_struct
 from gpusort.devices.text import TextPrimitives
@@ -82,9 +83,9 @@ class CudaText(TextPrimitives):
         lanes = [Lane(gpu.allocate(rows * width, BYTE), width) for width in (1, 8, 8)]
         targets = [lane.data for lane in lanes]
         gpu.sweep(
-            CELLS, "read_cells", rows, source, rows, struct(*rules), *targets, gpu.new_report()
+            CELLS, "read_cells", rows, source, rows, struct(*rules), *targets, gpu.reports.new()
         )
-        *fields, early_years, late_years = gpu.read_report(9)
+        *fields, early_years, late_years = gpu.reports.read(9)
         return Batch(rows, lanes), Evidence(*fields)._replace(
             short_years=late_years << 64 | early_years
         )
@@ -201,12 +202,10 @@ class CudaText(TextPrimitives):
     def _new_like(self, buffer: Buffer) -> Buffer:
         return self._gpu.allocate(buffer.size, buffer.dtype)
 
-    def _check(
-        self, program: Program, kernel: str, size: int, *arguments: Buffer | Array | int | None
-    ) -> int:
+    def _check(self, program: Program, kernel: str, size: int, *arguments: Argument) -> int:
         """Run a kernel whose last argument is its report, and return its findings."""
-        self._gpu.spread(program, kernel, size, *arguments, self._gpu.new_report())
-        if (findings := self._gpu.read_report(1)[0]) & _IRREGULAR:
+        self._gpu.spread(program, kernel, size, *arguments, self._gpu.reports.new())
+        if (findings := self._gpu.reports.read(1)[0]) & _IRREGULAR:
             raise _IrregularError
         return findings
 

@@ -9,11 +9,12 @@ from gpusort.batches.lane import BYTE, INDEX
 from gpusort.devices.buffers import Buffer, WordRun
 from gpusort.devices.cuda import arrays
 from gpusort.devices.cuda.arrays import described
-from gpusort.devices.cuda.context import CudaContext, struct
+from gpusort.devices.cuda.context import CudaContext
+from gpusort.devices.cuda.launching import Argument, struct
 from gpusort.devices.cuda.programs import RANKING
 from gpusort.devices.cuda.structs import NO_FIELD, field_struct
 from gpusort.devices.ties import Digits
-from gpusort.keys import Array, unsigned
+from gpusort.keys import unsigned
 from gpusort.keys.fields import BytesField, Field
 
 _FARTHEST = 2**62
@@ -78,23 +79,21 @@ class CudaTies:
     def _new_run(self) -> WordRun:
         return WordRun(*(self.gpu.allocate(self.size, unsigned(size)) for size in (8, 4)))
 
-    def _launch(
-        self, kernel: str, words_moved: int, *arguments: Buffer | Array | int | None
-    ) -> None:
+    def _launch(self, kernel: str, words_moved: int, *arguments: Argument) -> None:
         self.gpu.spread(RANKING, kernel, self.size, self._ties, *arguments)
         self.gpu.ledger.moved(words_moved * 8 * self.size)
 
-    def _field(self, field: Field | None) -> Array:
+    def _field(self, field: Field | None) -> bytes:
         if field is None:
             return struct(*NO_FIELD)
         return struct(*field_struct(self.gpu, field, self.batch.lanes[field.lane]))
 
     @property
-    def _ties(self) -> Array:
+    def _ties(self) -> bytes:
         """The Ties of ranking.cu."""
         own = self.places, self.rows, self.group_numbers, self.depths
         return described(self.gpu, self.size, *own)
 
     @property
-    def _order(self) -> Array:
+    def _order(self) -> bytes:
         return described(self.gpu, self.order, self.differs)

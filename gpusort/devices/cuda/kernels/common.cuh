@@ -40,6 +40,15 @@ __device__ T& shared_memory() {
   return *reinterpret_cast<T*>(dynamic_shared);
 }
 
+// Has the cache fetch about `count` elements, on GPUs that can do so without the threads' help.
+template <class T>
+__device__ void prefetch(const T* first, u32 count) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
+               :: "l"(u64(first) & ~15ull), "r"(u32(count * sizeof(T)) & ~15u));
+#endif
+}
+
 // A pseudo-random number for each i.
 __device__ inline u64 scramble(u64 i) {
   u64 random = (i + 1) * 0x9E3779B97F4A7C15ull;

@@ -73,8 +73,15 @@ __device__ Span group_buckets(Span whole, const Index* starts, BucketOf bucket_o
   int end = ends[own] = max(own + 1, bucket_at(starts[own] + TILE_ROWS));
   is_first[own] = false;
   __syncthreads();
-  if (own == 0)
-    for (int b = 0; b < BUCKETS; b = ends[b]) is_first[b] = true;
+  // Only a walk from group to group finds them all. One starts wherever a group must begin.
+  auto must_begin = [=](int b) {
+    return b == 0 || b == BUCKETS || starts[b + 1] - starts[b - 1] > TILE_ROWS;
+  };
+  if (must_begin(own)) {
+    int b = own;
+    do is_first[b] = true, b = ends[b];
+    while (!must_begin(b));
+  }
   __syncthreads();
   if (!is_first[own] || starts[own] == starts[end]) return {};
 

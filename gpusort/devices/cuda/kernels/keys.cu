@@ -33,13 +33,25 @@ struct Survey {
   u64 zero_ones, zero_zeros, missing_ones, missing_zeros;
 };
 
-extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
-survey(const Bits* __restrict__ bits, Index size, KeyType type, Index first_row,
-       EqualSegments segments, Survey* total) {
+// Calls use(i, bits[i], place) for every key.
+template <class Use>
+__device__ void each_key(const Bits* bits, Index size, EqualSegments segments, Use use) {
+  segments.with_places([&](auto place_of) {
+    stream<DEPTH>(size, [=](Index i) { return bits[i]; },
+                  [&](Index i, Bits stored) { use(i, stored, place_of(i)); });
+  });
+}
+
+// Surveys the keys, and hands each on to `also`, as each_key would.
+template <class Also>
+__device__ void survey_keys(const Bits* bits, Index size, KeyType type, Index first_row,
+                            EqualSegments segments, Survey* total, Also also) {
   u64 fingerprint = 0;
   Bits low = ~Bits(0), high = 0, below_least_magnitude = ~Bits(0), used_bits = 0;
   Bits zero_ones = 0, zero_zeros = 0, missing_ones = 0, missing_zeros = 0;
-  auto look_at = [&](Bits key, Place place) {
+  each_key(bits, size, segments, [&](Index i, Bits stored, Place place) {
+    also(i, stored, place);
+    Bits key = type.native(stored);
     fingerprint += type.hash(key, place.segment, first_row + place.row);
     if (type.is_missing(key)) {
       missing_ones |= key, missing_zeros |= ~key;
@@ -53,10 +65,6 @@ survey(const Bits* __restrict__ bits, Index size, KeyType type, Index first_row,
       below_least_magnitude = Lesser{}(below_least_magnitude, Bits(type.magnitude(key) - 1));
       if (type.magnitude(key) == 0) zero_ones |= key, zero_zeros |= ~key;
     }
-  };
-  segments.with_places([&](auto place_of) {
-    stream<DEPTH>(size, [=](Index i) { return bits[i]; },
-                  [&](Index i, Bits stored) { look_at(type.native(stored), place_of(i)); });
   });
 
   add_into(&total->fingerprint, fingerprint);
@@ -73,13 +81,34 @@ survey(const Bits* __restrict__ bits, Index size, KeyType type, Index first_row,
   }
 }
 
-extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
-encode(const Bits* __restrict__ bits, Index size, Codec codec, Word* __restrict__ words,
-       Value* __restrict__ values) {
-  stream<DEPTH>(size, [=](Index i) { return bits[i]; }, [&](Index i, Bits stored) {
-    words[i] = codec.encode(codec.type.native(stored));
+// What each_key calls to write a key's word, and its bits if they are carried.
+__device__ auto encoder(Codec codec, Index first_row, Word* words, Value* values) {
+  return [=](Index i, Bits stored, Place place) {
+    Word word = codec.encode(codec.type.native(stored));
+    if (CARRIED == ROW_IN_WORD) word = word << int(codec.row_bits) | first_row + place.row;
+    words[i] = word;
     if (CARRIED == OWN_BITS) values[i] = stored;
-  });
+  };
+}
+
+extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
+survey(const Bits* __restrict__ bits, Index size, KeyType type, Index first_row,
+       EqualSegments segments, Survey* total) {
+  survey_keys(bits, size, type, first_row, segments, total, [](Index, Bits, Place) {});
+}
+
+extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
+encode(const Bits* __restrict__ bits, Index size, Codec codec, Index first_row,
+       EqualSegments segments, Word* __restrict__ words, Value* __restrict__ values) {
+  each_key(bits, size, segments, encoder(codec, first_row, words, values));
+}
+
+extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
+survey_and_encode(const Bits* __restrict__ bits, Index size, Codec codec, Index first_row,
+                  EqualSegments segments, Word* __restrict__ words, Value* __restrict__ values,
+                  Survey* total) {
+  auto encode_key = encoder(codec, first_row, words, values);
+  survey_keys(bits, size, codec.type, first_row, segments, total, encode_key);
 }
 
 struct Audit {
@@ -91,22 +120,29 @@ struct Audit {
 extern "C" __global__ void __launch_bounds__(STREAM_THREADS)
 decode(const Word* __restrict__ words, const Value* __restrict__ values, Index size, Codec codec,
        EqualSegments segments, void* __restrict__ result, Audit* audit) {
+  constexpr bool HAS_VALUES = CARRIED == ROW || CARRIED == OWN_BITS;
   struct Row { Word word, previous; Value value; };
   auto load = [=](Index i) {
-    return Row{words[i], i ? words[i - 1] : Word(0), CARRIED == NOTHING ? Value(0) : values[i]};
+    return Row{words[i], i ? words[i - 1] : Word(0), HAS_VALUES ? values[i] : Value(0)};
+  };
+  int row_bits = CARRIED == ROW_IN_WORD ? codec.row_bits : 0;
+  auto number_of = [=](Row row) -> u64 {
+    return CARRIED == ROW ? row.value : row.word & (1ull << row_bits) - 1;
   };
   u64 fingerprint = 0;
   u32 faults = 0;
   auto check = [&](Index i, Row row, Place place) {
-    Bits key = CARRIED == OWN_BITS ? codec.type.native(row.value) : codec.decode(row.word);
-    fingerprint += codec.type.hash(key, place.segment, row.value);
+    Bits key =
+        CARRIED == OWN_BITS ? codec.type.native(row.value) : codec.decode(row.word >> row_bits);
+    fingerprint += codec.type.hash(key, place.segment, number_of(row));
     if (place.row) {
       faults += row.word < row.previous;
       if (CARRIED == ROW) faults += row.word == row.previous && row.value <= values[i - 1];
+      if (CARRIED == ROW_IN_WORD) faults += row.word == row.previous;
     }
     if (CARRIED == OWN_BITS) faults += codec.encode(key) != row.word;
     if (!result) return;
-    if (CARRIED == ROW) static_cast<u64*>(result)[i] = row.value;
+    if (IS_ARGSORT) static_cast<u64*>(result)[i] = number_of(row);
     else static_cast<Bits*>(result)[i] = codec.type.native(key);
   };
   segments.with_places([&](auto place_of) {
@@ -118,6 +154,6 @@ decode(const Word* __restrict__ words, const Value* __restrict__ values, Index s
   add_into(&audit->faults, faults);
   if (thread_id() == 0) {
     audit->first_word = words[0], audit->last_word = words[size - 1];
-    if (CARRIED == ROW) audit->first_row = values[0], audit->last_row = values[size - 1];
+    audit->first_row = number_of(load(0)), audit->last_row = number_of(load(size - 1));
   }
 }

@@ -6,8 +6,9 @@ using Bits = BITS;
 using Word = WORD;
 using Value = VALUE;
 
-enum Carry { NOTHING, ROW, OWN_BITS };
+enum Carry { NOTHING, ROW, OWN_BITS, ROW_IN_WORD };
 constexpr Carry CARRIED = Carry(CARRY);
+constexpr bool IS_ARGSORT = CARRIED == ROW || CARRIED == ROW_IN_WORD;
 
 struct KeyType {
   u64 sign, infinity, is_time, is_swapped;
@@ -39,16 +40,17 @@ struct KeyType {
       return state ^ state >> 32;
     };
     u64 seed = SEED * (segment + 1);
-    u64 state = CARRIED == ROW ? stir(stir(is_missing(key) ? 0 : ordinal(key), seed), row)
-                               : stir(key, seed);
+    u64 state = IS_ARGSORT ? stir(stir(is_missing(key) ? 0 : ordinal(key), seed), row)
+                           : stir(key, seed);
     return state + u64(u32(state)) * u32(state >> 32);
   }
 };
 
 struct Codec {
   KeyType type;
-  u64 flip, first, shift, gap, has_missing, missing_word, missing_bits, zero_bits;
+  u64 flip, first, shift, gap, has_missing, missing_word, missing_bits, zero_bits, row_bits;
 
+  // Neither this nor `decode` has the row in the word.
   __device__ Word encode(Bits key) const {
     if (type.is_missing(key)) return missing_word;
     return Bits((type.ordinal(key, gap) ^ Bits(flip)) - Bits(first)) >> int(shift);

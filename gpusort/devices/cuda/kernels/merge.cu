@@ -8,13 +8,16 @@
 __device__ Index rank_near(const Word* words, Index low, Index high, Index guess, Word pivot,
                            bool after_ties) {
   auto is_left = [=](Index i) { return after_ties ? words[i] <= pivot : words[i] < pivot; };
-  for (Index reach = 64;; reach *= 8) {
+  // Among alike pieces, a guess is off by about the root of its way from the window's nearer end.
+  for (Index reach = 4 + 4 * sqrtf(max(0ll, min(guess - low, high - guess)));; reach *= 8) {
     Index from = max(low, guess - reach), to = min(high, guess + reach);
     // Both probes are under way at once.
     if ((from == low || is_left(from - 1)) & (to == high || !is_left(to)))
       return partition_point(from, to, is_left);
   }
 }
+
+constexpr int MEAN_ROUNDS = 3;
 
 // The rows of the merge that a device wants, in `parts` equal parts.
 struct Share {
@@ -26,7 +29,9 @@ struct Share {
 // launch has found exact borders, at `known_stride`, the search starts from those.
 //
 // A team of `lanes` lanes finds one border, each lane minding a window [low, high) of one piece.
-// A pivot from the widest window is ranked in all of them, and one side of each is dropped.
+// A pivot is ranked in all of them, and one side of each is dropped. At first it is the mean of
+// the words that the lanes aim at, which comes closer than any one of them. Later, or where those
+// tie, it is that of the widest window, which gets to the end whatever the words.
 extern "C" __global__ void find_cuts(const __grid_constant__ Pieces pieces, Index count,
                                      Index lanes, Share share, Index stride, Index known_stride,
                                      Index slack, Index* cuts) {
@@ -52,12 +57,19 @@ extern "C" __global__ void find_cuts(const __grid_constant__ Pieces pieces, Inde
       if (is_wanted) cuts[border * count + piece] = short_by <= over_by ? low : high;
       return;
     }
-    // Pieces are usually alike, and then aiming takes three rounds. Halving bounds the rest.
+    // Pieces are usually alike, and then aiming takes two rounds. Halving bounds the rest.
     bool halves = found || (round > 3 && round % 2);
     double aim = halves ? 0.5 : double(short_by) / double(short_by + over_by);
     int home = team_reduce((high - low) * MAX_PIECES + piece, Greater{}, lanes) % MAX_PIECES;
     Index before = min(low + Index(aim * (high - low)), high - 1);
-    Word pivot = __shfl_sync(ALL_LANES, !found && piece == home ? words[before] : 0, home, lanes);
+    bool is_open = !found && low < high;
+    u64 aimed = is_open ? words[before] : 0, pivot = __shfl_sync(ALL_LANES, aimed, home, lanes);
+    if (round < MEAN_ROUNDS) {
+      u64 least = team_reduce(is_open ? aimed : ~0ull, Lesser{}, lanes);
+      int open = team_reduce(int(is_open), Plus{}, lanes);
+      u64 above = team_reduce(is_open ? (aimed - least) / open : 0, Plus{}, lanes);
+      if (above) pivot = least + above, home = MAX_PIECES;
+    }
     if (!found && piece != home) before = rank_near(words, low, high, before, pivot, piece < home);
     bool is_left = team_sum(before) < rank;
     if (found) continue;

@@ -22,9 +22,15 @@ count_buckets(const Word* __restrict__ words, Segment* segments, const Index* se
               Index* next_segment_of, Striping striping, Tally* tally) {
   __shared__ u32 counts[BUCKETS];
   __shared__ Index starts[BUCKETS + 1];
+  __shared__ Segment chosen;
   Segment& listed = segments[segment_of[blockIdx.x]];
-  Segment segment{listed.span, listed.first_stripe, listed.stripes};
-  choose_buckets(segment, words);
+  if (threadIdx.x < WARP) {
+    Segment own{listed.span, listed.first_stripe, listed.stripes};
+    choose_buckets(own, words);
+    if (threadIdx.x == 0) chosen = own;
+  }
+  __syncthreads();
+  Segment segment = chosen;
   segment.with_buckets([&](auto bucket_of) {
     Index begin = segment.start_of(blockIdx.x), size = segment.start_of(blockIdx.x + 1) - begin;
     table[thread_id()] = count_stripe(words + begin, size, bucket_of, counts);
@@ -62,8 +68,8 @@ scatter(const Word* __restrict__ words, const Value* __restrict__ values, Index 
   Index cursor = table[Index(segment.first_stripe) * BUCKETS + threadIdx.x];
   if (blockIdx.x != segment.first_stripe) cursor += table[thread_id()];
   Value number = first_row + begin - segment.span.begin;
-  auto value_at = [=](u32 row) { return values ? values[begin + row] : Value(number + row); };
   segment.with_buckets([&](auto bucket_of) {
-    scatter_stripe(words + begin, value_at, size, bucket_of, cursor, moved_words, moved_values);
+    scatter_stripe(words + begin, values ? values + begin : nullptr, number, size, bucket_of,
+                   cursor, moved_words, moved_values);
   });
 }

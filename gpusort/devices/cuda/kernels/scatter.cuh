@@ -9,6 +9,8 @@ constexpr int CHUNK = BUCKETS * ITEMS;
 constexpr int KEPT = CHUNK + BUCKETS * GRAIN;  // where the odd rows lie, after those that leave
 constexpr int PLACES = KEPT + BUCKETS * GRAIN;
 
+constexpr int ALL_BANKS_BYTES = 128;
+
 // What one thread moves with one instruction.
 constexpr int PACK = 16 / sizeof(Word);
 template <class T>
@@ -29,15 +31,18 @@ struct Chunk {
 static_assert(sizeof(Chunk) <= SHARED_BYTES, "programs.py must reserve room for a Chunk");
 static_assert(GRAIN % PACK == 0 && KEPT < 1 << 15);
 
-// `cursor` is where the stripe's first row of this thread's bucket goes.
-template <class ValueAt, class BucketOf>
-__device__ void scatter_stripe(const Word* words, ValueAt value_at, u32 size, BucketOf bucket_of,
-                               Index cursor, Word* moved_words, Value* moved_values) {
+// `cursor` is where the stripe's first row of this thread's bucket goes. Without `values`, the rows
+// are numbered from `first_number`.
+template <class BucketOf>
+__device__ void scatter_stripe(const Word* words, const Value* values, Value first_number, u32 size,
+                               BucketOf bucket_of, Index cursor, Word* moved_words,
+                               Value* moved_values) {
   Chunk& chunk = shared_memory<Chunk>();
   u32 own_first = striped_place<ITEMS>(0);
   words += own_first;
   // A thread's q-th row of a chunk is there if q * WARP is less than this.
   auto own_left = [&] { return int(min(size, u32(CHUNK))) - striped_place<ITEMS>(0); };
+  auto value_at = [=](u32 row) { return values ? values[row] : Value(first_number + row); };
   Word held[ITEMS];
   Value carried[ITEMS];
   auto load = [&](int left) {
@@ -53,10 +58,16 @@ __device__ void scatter_stripe(const Word* words, ValueAt value_at, u32 size, Bu
   int kept = -int(-cursor & GRAIN - 1), own_kept = KEPT + threadIdx.x * GRAIN;
   cursor -= kept;
   chunk.slots.keep(kept);
+  // Threads whose grains lie in the same banks of shared memory begin with different packs.
+  u32 first_pack = threadIdx.x * GRAIN * sizeof(Word) / ALL_BANKS_BYTES * PACK;
   __syncthreads();
 
   while (size) {
     int left = own_left(), tickets[ITEMS];
+    if (size >= 2 * CHUNK && lane_id() == 0) {  // the warp's rows of the next chunk
+      prefetch(words + CHUNK, WARP * ITEMS);
+      if (HAS_VALUES && values) prefetch(values + own_first + CHUNK, WARP * ITEMS);
+    }
     chunk.slots.begin_chunk();
 #pragma unroll
     for (int q = 0; q < ITEMS; q++) {
@@ -69,7 +80,8 @@ __device__ void scatter_stripe(const Word* words, ValueAt value_at, u32 size, Bu
     int end = chunk.slots.end_chunk(kept), leaving = max(end, 0) & -GRAIN;
     int start = sum_before(leaving);
 #pragma unroll
-    for (int i = 0; i < GRAIN; i += PACK) {
+    for (int step = 0; step < GRAIN; step += PACK) {
+      int i = (step + first_pack) % GRAIN;
       if (!leaving || i >= kept) continue;
       copy_pack(&chunk.words[start + i], &chunk.words[own_kept + i]);
       if (HAS_VALUES) copy_pack(&chunk.values[start + i], &chunk.values[own_kept + i]);

@@ -15,13 +15,14 @@ __device__ inline u32 lanes_alike(u32 x, u32 bit) {
 
 // In order, for a stable sort: lanes vote to find their peers, and each warp counts on its own.
 struct Slots {
-  short counts[WARPS][BUCKETS];
+  alignas(uint4) short counts[WARPS][BUCKETS];
 
   __device__ void keep(int kept) {}
 
   __device__ void begin_chunk() {
     __syncwarp();
-    for (int b = lane_id(); b < BUCKETS; b += WARP) counts[threadIdx.x / WARP][b] = 0;
+    uint4* own = reinterpret_cast<uint4*>(counts[threadIdx.x / WARP]);
+    for (int i = lane_id(); i < sizeof(counts[0]) / sizeof(uint4); i += WARP) own[i] = {};
     __syncwarp();
   }
 

@@ -72,12 +72,13 @@ __device__ inline bool sort_by_bins(Tile& tile, const Word (&held)[ITEMS], int s
   for (int i = threadIdx.x; i < size; i += THREADS) {
     Word word = tile.words[i];
     int bin = bin_of(word), origin = tie_breaker(i);
-    int other = tile.bin_starts[bin], end = tile.bin_starts[bin + 1], place = other;
+    int start = tile.bin_starts[bin], last = tile.bin_starts[bin + 1] - 1, place = start;
 #pragma unroll 1
-    do {
+    for (int n = start; n < last; n++) {
+      int other = n + (n >= i);  // every place in the bin but its own
       Word rival = tile.words[other];
       place += tie_breaker(other) < origin ? rival <= word : rival < word;
-    } while (++other < end);
+    }
     output.put(tile, place, word, origin);
   }
   return true;
