@@ -43,6 +43,7 @@ arrays = [
 ]
 tuning = Tuning(
     least_rows_to_narrow=0,
+    least_rows_to_glance=0,
     least_segment_rows_in_words=0,
     least_rows_to_partition=0,
     least_stripe_rows=9_000,

@@ -40,7 +40,8 @@ class Tuning:
 
     # With fewer keys, a GPU does not wait for their survey: narrower words would save less time.
     least_rows_to_narrow: int = 2**20
-    least_rows_to_glance: int = 2**24  # in the first shard, before its survey
+    # With so many integers, it pays to look whether a few already use their type's full range.
+    least_rows_to_glance: int = 2**25
     # An argsort of segments so long puts their rows into the words, as that of a whole array does.
     least_segment_rows_in_words: int = 2**16
 

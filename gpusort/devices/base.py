@@ -34,8 +34,8 @@ Writer: TypeAlias = Callable[[int, Array], None]
 
 Parts: TypeAlias = Sequence[tuple[int, Reader]]  # of one array, each with its number of rows
 
-# Waits for a survey's findings. Call it before its device begins another sort.
-PendingSurvey: TypeAlias = Callable[[], Survey]
+# Waits for what a device has found, and returns it. Call it before that device's next sort.
+Pending: TypeAlias = Callable[[], T]
 
 _ALIGNMENT = 16
 
@@ -267,7 +267,7 @@ class Device(ABC):
         key_type: KeyType,
         first_row: int | None,
         segment_rows: int | None = None,
-    ) -> PendingSurvey:
+    ) -> Pending[Survey]:
         """Look at every key. With `first_row`, the fingerprint ties each key to its row."""
 
     @abstractmethod
@@ -278,12 +278,20 @@ class Device(ABC):
         unless the words hold them."""
 
     def survey_and_encode(
-        self, bits: Buffer, codec: Codec, segment_rows: int | None
-    ) -> tuple[PendingSurvey, WordRun]:
-        """Of a whole array, for a codec that fits any keys. A device may do both in one pass."""
-        first_row = 0 if codec.is_for_indices else None
-        survey = self.survey(bits, codec.key_type, first_row, segment_rows)
-        return survey, self.encode(bits, codec, 0, segment_rows)
+        self, bits: Buffer, codec: Codec, first_row: int, segment_rows: int | None
+    ) -> tuple[Pending[Survey], WordRun]:
+        """For a codec that fits any keys. A device may do both in one pass."""
+        tied_row = first_row if codec.is_for_indices else None
+        survey = self.survey(bits, codec.key_type, tied_row, segment_rows)
+        return survey, self.encode(bits, codec, first_row, segment_rows)
+
+    def survey_and_sort(
+        self, bits: Buffer, codec: Codec, numbering: Numbering | None
+    ) -> tuple[Pending[Survey], WordRun]:
+        """Likewise, for keys that are words already. The survey may have only the fingerprint."""
+        with self.ledger.phase("encode"):
+            survey = self.survey(bits, codec.key_type, numbering.first if numbering else None)
+        return survey, self.sort(WordRun(bits), codec.width, numbering)
 
     @abstractmethod
     def number(self, words: Buffer, numbering: Numbering) -> WordRun:
@@ -331,5 +339,5 @@ class Device(ABC):
     @abstractmethod
     def decode(
         self, run: WordRun, codec: Codec, into: Buffer, segment_rows: int | None = None
-    ) -> Audit:
+    ) -> Pending[Audit]:
         """Check a sorted run and write its result, unless `into` is one of its own buffers."""

@@ -1,4 +1,4 @@
-"""A checksum of keys that ignores their order. kernels/keys.cuh computes the same."""
+"""A checksum of keys that ignores their order. kernels/fingerprint.cuh computes the same."""
 
 import numpy as np
 

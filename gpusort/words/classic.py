@@ -13,21 +13,25 @@ from gpusort.words.steps import MergeSort
 
 
 class ClassicMergeSort(MergeSort):
-    def sort(
-        self, runs: list[WordRun], codec: Codec, windows: list[Buffer | None]
-    ) -> list[WordRun]:
+    def make_runs(self) -> tuple[Codec, list[WordRun]]:
+        """Each row is a run of its own."""
         if not self.group.all_reach(self.count):
             raise DeviceError(
                 "The classic merge sort needs every device to reach every other directly. "
                 "Choose devices that do, as `gpusort devices` lists them."
             )
+        codec, runs = self.encode()
         assert not any(run.words.borrowed for run in runs)
 
         def numbered(i: int, device: Device) -> WordRun:
             numbering = self.numbering(i, codec)
             return device.number(runs[i].words, numbering) if numbering else runs[i]
 
-        runs[:] = self.each("encode", numbered)
+        return codec, self.each("encode", numbered)
+
+    def merge(
+        self, runs: list[WordRun], codec: Codec, windows: list[Buffer | None]
+    ) -> list[WordRun]:
         spare = self.each("merge", lambda i, device: device.allocate_like(runs[i]))
         for doublings in range(max(0, self.source.rows - 1).bit_length()):
             self.each("merge", partial(_double_runs, runs, 1 << doublings, spare))

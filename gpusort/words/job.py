@@ -12,6 +12,7 @@ from gpusort.figures.metrics import Costs, summarise
 from gpusort.report import Metrics
 from gpusort.words.classic import ClassicMergeSort
 from gpusort.words.ends import HostSource, NullSink, Sink, Source, no_tick
+from gpusort.words.full_range import FullRangeSort, uses_full_range
 from gpusort.words.picks import picked
 from gpusort.words.plan import Request, make_plan, out_of_memory
 from gpusort.words.progress import Tracker
@@ -41,7 +42,11 @@ def sort(
         tries_short = tracker is None and not request.classic and is_short(group, count, source)
         if tries_short and sort_short(group.devices[0], source, sink, request):
             return
-        algorithm = ClassicMergeSort if request.classic else MergeSort
+        algorithm = MergeSort
+        if request.classic:
+            algorithm = ClassicMergeSort
+        elif uses_full_range(group, source, request):
+            algorithm = FullRangeSort
         algorithm(group, count, source, request, tracker or Tracker(None, 0)).run(sink)
 
     _on_devices(group, count, source.rows, work, is_booked=tracker is not None)

@@ -26,17 +26,17 @@ def sort_short(device: Device, source: Source, sink: Sink, request: Request) -> 
     numbering = None if codec.value is None else Numbering(codec.value)
     with device.active():
         bits = source.load(device, 0, source.rows, no_tick)
-        pending_survey, run = device.survey_and_encode(bits, codec, segment_rows)
+        pending_survey, run = device.survey_and_encode(bits, codec, 0, segment_rows)
         del bits
         run = device.sort(run, codec.width, numbering, segment_rows)
         result = result_in(run, codec) or device.allocate(run.size, codec.result)
-        audit, survey = device.decode(run, codec, result, segment_rows), pending_survey()
+        audit, survey = device.decode(run, codec, result, segment_rows)(), pending_survey()
         # Only now is it known how the keys spell zero and NaN, if they have either.
         if not request.indices and (survey.zero.ones or survey.missing.ones):
             if survey.has_unlike_ties:
                 return False
             codec = codec._replace(zero_bits=survey.zero.ones, missing_bits=survey.missing.ones)
-            audit = device.decode(run, codec, result, segment_rows)
+            audit = device.decode(run, codec, result, segment_rows)()
         verify([audit], [survey])
         sink.store(device, 0, result, no_tick)
     return True

@@ -4,14 +4,15 @@ Device i loads the i-th of G equal shards of the input, and ends with the i-th o
 of the result. Each step frees the buffers of the one before, so a device holds two at most.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import reduce
 from itertools import accumulate, pairwise
 from typing import TypeVar
 
 from gpusort.devices import Audit, Buffer, Device, DeviceGroup, Numbering, WordRun
-from gpusort.devices.base import PendingSurvey
-from gpusort.keys import Array, Carry, Codec, KeyType
+from gpusort.devices.base import Pending
+from gpusort.keys import Array, Carry, Codec, KeyType, Survey
 from gpusort.words.codecs import choose_codec
 from gpusort.words.ends import Sink, Source
 from gpusort.words.plan import Request, equal_shares
@@ -20,8 +21,6 @@ from gpusort.words.split import cuts_behind, split
 from gpusort.words.verify import verify, verify_borders, verify_sizes
 
 T = TypeVar("T")
-
-_GLANCE_ROWS = 2**11
 
 
 class MergeSort:
@@ -34,6 +33,7 @@ class MergeSort:
         self.request, self.tracker = request, tracker
         unit = request.segment_rows or 1  # a device takes whole segments, and then merges nothing
         self.borders = [unit * border for border in equal_shares(source.rows // unit, count)]
+        self.surveys: dict[int, Pending[Survey]] = {}  # of each device's shard
 
     def run(self, sink: Sink) -> None:
         # A lone device stays active throughout, which a small sort feels.
@@ -41,17 +41,17 @@ class MergeSort:
             self._run(sink)
 
     def _run(self, sink: Sink) -> None:
+        codec, runs = self.make_runs()
         windows = [
             sink.window(device, start, stop)
             for device, (start, stop) in zip(self.group.devices, pairwise(self.borders))  # noqa: B905
         ]
-        surveys, codec, runs = self._encode()
-        merged = self.sort(runs, codec, windows)
+        merged = self.merge(runs, codec, windows)
         verify_sizes(merged, self.borders)
         shares, audits = self._decode(merged, codec, windows)
         if not self.request.segment_rows:
             verify_borders(audits)
-        verify(audits, [survey() for survey in surveys])
+        verify(audits, [pending() for pending in self.surveys.values()])
 
         def write(i: int, device: Device) -> None:
             if windows[i] is None:
@@ -77,46 +77,52 @@ class MergeSort:
     def numbering(self, i: int, codec: Codec) -> Numbering | None:
         """That of the rows of device i, if the codec carries them."""
         if codec.carry is Carry.ROW and codec.value is not None:
-            return Numbering(codec.value, self._first_row(i))
+            return Numbering(codec.value, self.first_row(i))
         return None
 
-    def _first_row(self, i: int) -> int:
+    def first_row(self, i: int) -> int:
         return 0 if self.request.segment_rows else self.borders[i]
 
-    def _encode(self) -> tuple[Sequence[PendingSurvey], Codec, list[WordRun]]:
-        source, borders, request = self.source, self.borders, self.request
-        # A glance at a few keys may settle the codec. The sort is then queued during the surveys.
-        glances: list[PendingSurvey] = []
+    def load(self, i: int, device: Device) -> Buffer:
+        return self.source.load(device, self.borders[i], self.borders[i + 1], self.tracker.tick)
 
-        def read(i: int, device: Device) -> tuple[Buffer, PendingSurvey]:
-            bits = source.load(device, borders[i], borders[i + 1], self.tracker.tick)
+    def encode(self) -> tuple[Codec, list[WordRun]]:
+        """From the source to encoded shards."""
+        source, request = self.source, self.request
+        segment_rows = request.segment_rows
+
+        def read(i: int, device: Device) -> Buffer:
+            bits, first_row = self.load(i, device), self.first_row(i) if request.indices else None
             with device.ledger.phase("encode"):
-                first_row = self._first_row(i) if request.indices else None
-                if i == 0 and bits.size >= self.group.tuning.least_rows_to_glance:
-                    glances.append(device.survey(bits[:_GLANCE_ROWS], source.key_type, first_row))
-                return bits, device.survey(bits, source.key_type, first_row, request.segment_rows)
+                self.surveys[i] = device.survey(bits, source.key_type, first_row, segment_rows)
+            return bits
 
-        shards, surveys = zip(*self.each("read", read, barrier=False), strict=True)
-        codec = choose_codec(source, request, [*glances, *surveys], self.group.tuning)
+        shards = self.each("read", read, barrier=False)
+        survey = reduce(Survey.joined, [pending() for pending in self.surveys.values()])
+        codec = choose_codec(source, request, survey, self.group.tuning)
         if codec.is_identity:
-            return surveys, codec, [WordRun(bits) for bits in shards]
+            return codec, [WordRun(bits) for bits in shards]
 
         def encode(i: int, device: Device) -> WordRun:
-            return device.encode(shards[i], codec, self._first_row(i), request.segment_rows)
+            return device.encode(shards[i], codec, self.first_row(i), segment_rows)
 
-        return surveys, codec, self.each("encode", encode, barrier=False)
+        return codec, self.each("encode", encode, barrier=False)
 
-    def sort(
+    def make_runs(self) -> tuple[Codec, list[WordRun]]:
+        """From the source to sorted shards."""
+        codec, shards = self.encode()
+
+        def sort(i: int, device: Device) -> WordRun:
+            numbering = self.numbering(i, codec)
+            return device.sort(shards[i], codec.width, numbering, self.request.segment_rows)
+
+        return codec, self.each("runs", sort, barrier=False)
+
+    def merge(
         self, runs: list[WordRun], codec: Codec, windows: list[Buffer | None]
     ) -> list[WordRun]:
-        """From encoded shards to sorted shares. May empty `runs`, to free their memory."""
-        segment_rows = self.request.segment_rows
-
-        def make_run(i: int, device: Device) -> WordRun:
-            return device.sort(runs[i], codec.width, self.numbering(i, codec), segment_rows)
-
-        runs[:] = self.each("runs", make_run, barrier=False)
-        if self.count == 1 or segment_rows:
+        """From runs to sorted shares. May empty `runs`, to free their memory."""
+        if self.count == 1 or self.request.segment_rows:
             return runs
         verify_sizes(runs, self.borders)
         self.group.fence(self.count)
@@ -160,13 +166,13 @@ class MergeSort:
     def _decode(
         self, runs: list[WordRun], codec: Codec, windows: list[Buffer | None]
     ) -> tuple[list[Buffer], list[Audit]]:
-        def decode(i: int, device: Device) -> tuple[Buffer, Audit]:
+        def decode(i: int, device: Device) -> tuple[Buffer, Pending[Audit]]:
             run = runs[i]
             share = windows[i] or result_in(run, codec) or device.allocate(run.size, codec.result)
             return share, device.decode(run, codec, share, self.request.segment_rows)
 
         decoded = self.each("verify", decode, barrier=False)
-        return [share for share, _ in decoded], [audit for _, audit in decoded]
+        return [share for share, _ in decoded], [pending() for _, pending in decoded]
 
 
 def sort_bits(device: Device, bits: Buffer, key_type: KeyType, *, descending: bool) -> Buffer:

@@ -8,7 +8,7 @@ from gpusort.tuning import Tuning
 # Small inputs take the paths of large ones: stripes, tiles and many chunks.
 EAGER = Tuning(
     least_rows_to_narrow=0,
-    least_rows_to_glance=10_000,
+    least_rows_to_glance=45_000,
     least_segment_rows_in_words=20,
     least_rows_to_partition=0,
     least_stripe_rows=9_000,

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from sorting import DTYPES, SHAPES, check, random_bits, sort_on, stable_order
 
+from gpusort import words
 from gpusort.keys import codec
+from gpusort.words.full_range import uses_full_range
 
 
 def test_the_oracle_keeps_ties_and_puts_nan_last():
@@ -60,7 +62,7 @@ def test_spellings_that_differ_only_across_devices(trio):
 def test_row_numbers_of_64_bits(trio, monkeypatch, dtype):
     monkeypatch.setattr(codec, "row_dtype", lambda rows: np.dtype(np.uint64))
     monkeypatch.setattr(codec.Codec, "with_rows_in_words", lambda own, rows: own)
-    check(trio, random_bits(dtype, 49_999))  # a size whose codec no other test has cached
+    check(trio, random_bits(dtype, 50_000))
 
 
 @pytest.mark.parametrize("key_bits", [17, 48, 49])
@@ -68,8 +70,17 @@ def test_rows_that_just_fit_in_the_words_or_do_not(trio, key_bits):
     check(trio, random_bits("u8", 2**16) >> 64 - key_bits, descending=True)
 
 
-@pytest.mark.parametrize("place", [0, 5_000, -1])
-def test_one_wide_key_at_a_glance_or_beyond(trio, place):
-    array = random_bits("i8", 60_000) >> 40
-    array[place] = -(2**63)
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u4", "i4", "u8", "i8", ">u8"])
+def test_keys_that_use_the_full_range(trio, dtype, descending):
+    array = random_bits(dtype, 50_000)
+    assert uses_full_range(trio, words.HostSource.of(array), words.Request())
+    check(trio, array, descending)
+
+
+@pytest.mark.parametrize(("place", "is_seen"), [(0, True), (5_000, False)])
+def test_one_wide_key_within_the_glance_or_beyond(trio, place, is_seen):
+    array = random_bits("u8", 50_000) >> 40
+    array[place] = 2**64 - 1
+    assert uses_full_range(trio, words.HostSource.of(array), words.Request()) == is_seen
     check(trio, array)

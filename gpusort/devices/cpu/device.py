@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 import psutil
 
-from gpusort.devices.base import Audit, Device, PendingSurvey, Reader, Writer
+from gpusort.devices.base import Audit, Device, Pending, Reader, Writer
 from gpusort.devices.buffers import Buffer, Numbering, WordRun
 from gpusort.devices.cpu.order import descents
 from gpusort.devices.cpu.picks import CpuPicks
@@ -127,7 +127,7 @@ class CpuDevice(Device):
         key_type: KeyType,
         first_row: int | None,
         segment_rows: int | None = None,
-    ) -> PendingSurvey:
+    ) -> Pending[Survey]:
         array, total = self.view(bits), Survey()
         for chunk in spans(array.size, self.tuning.cpu_chunk_rows):
             rows = None if first_row is None else _rows_of(chunk, first_row, segment_rows)
@@ -223,7 +223,7 @@ class CpuDevice(Device):
 
     def decode(
         self, run: WordRun, codec: Codec, into: Buffer, segment_rows: int | None = None
-    ) -> Audit:
+    ) -> Pending[Audit]:
         words, key_type = self.view(run.words), codec.key_type
         values = self.view(run.values) if run.values else words
         writes, checksum, faults = into not in run, 0, 0
@@ -254,7 +254,7 @@ class CpuDevice(Device):
                 self.view(into)[chunk] = key_type.native(native) if rows is None else rows
         self.ledger.moved(run.nbytes + writes * into.nbytes)
         first, last = (pair_at(0), pair_at(run.size - 1)) if run.size else ((0, 0), (0, 0))
-        return Audit(run.size, checksum % MODULUS, faults, first, last)
+        return lambda: Audit(run.size, checksum % MODULUS, faults, first, last)
 
     def view(self, buffer: Buffer, *, as_peer: bool = False) -> Array:
         array: Array = buffer.array_for(self, as_peer=as_peer)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpusort.devices.base import Audit, PendingSurvey
+from gpusort.devices.base import Audit, Pending
 from gpusort.devices.buffers import Buffer, Numbering, WordRun
 from gpusort.devices.cuda import merging, runs
 from gpusort.devices.cuda.context import CudaContext
@@ -52,7 +52,7 @@ class CudaDevice(CudaContext):
         key_type: KeyType,
         first_row: int | None,
         segment_rows: int | None = None,
-    ) -> PendingSurvey:
+    ) -> Pending[Survey]:
         program, total = survey_program(key_type, first_row is not None), self.reports.new()
         keys = bits, bits.size, describe_type(key_type), first_row or 0
         self.sweep(program, "survey", bits.size, *keys, describe_segments(segment_rows), total)
@@ -73,12 +73,22 @@ class CudaDevice(CudaContext):
         return self._encode_by("encode", bits, codec, first_row, segment_rows)
 
     def survey_and_encode(
-        self, bits: Buffer, codec: Codec, segment_rows: int | None
-    ) -> tuple[PendingSurvey, WordRun]:
+        self, bits: Buffer, codec: Codec, first_row: int, segment_rows: int | None
+    ) -> tuple[Pending[Survey], WordRun]:
         if codec.is_identity:
-            return super().survey_and_encode(bits, codec, segment_rows)
-        run = self._encode_by("survey_and_encode", bits, codec, 0, segment_rows, self.reports.new())
+            return super().survey_and_encode(bits, codec, first_row, segment_rows)
+        report = self.reports.new()
+        run = self._encode_by("survey_and_encode", bits, codec, first_row, segment_rows, report)
         return partial(self._read_survey, self.reports.latest), run
+
+    def survey_and_sort(
+        self, bits: Buffer, codec: Codec, numbering: Numbering | None
+    ) -> tuple[Pending[Survey], WordRun]:
+        partition = runs.partition_for(self, WordRun(bits), codec.width, numbering, None)
+        if partition is None:
+            return super().survey_and_sort(bits, codec, numbering)
+        run = partition.sort(codec.width, bits.size, takes_fingerprint=True)
+        return partial(Survey, partition.fingerprint), run
 
     def _encode_by(
         self,
@@ -136,12 +146,16 @@ class CudaDevice(CudaContext):
 
     def decode(
         self, run: WordRun, codec: Codec, into: Buffer, segment_rows: int | None = None
-    ) -> Audit:
+    ) -> Pending[Audit]:
         result, audit = None if into in run else into, self.reports.new()
         described = describe_codec(codec), describe_segments(segment_rows)
         self.sweep(
             codec_program(codec), "decode", run.size, *run, run.size, *described, result, audit
         )
         self.ledger.moved(run.nbytes + (result.nbytes if result else 0))
-        checksum, faults, first_word, first_row, last_word, last_row = self.reports.read(6)
-        return Audit(run.size, checksum, faults, (first_word, first_row), (last_word, last_row))
+        self.reports.send()
+        return partial(self._read_audit, self.reports.latest, run.size)
+
+    def _read_audit(self, report: int, rows: int) -> Audit:
+        checksum, faults, first_word, first_row, last_word, last_row = self.reports.read(6, report)
+        return Audit(rows, checksum, faults, (first_word, first_row), (last_word, last_row))

@@ -27,6 +27,7 @@ class _Tally(NamedTuple):
     segment_rows: int
     tiles: int = 0
     tile_rows: int = 0
+    fingerprint: int = 0
 
 
 class Partition:
@@ -41,8 +42,10 @@ class Partition:
         even_share = run.size // (self._most_stripes * tuning.stripes_per_sm)
         self._stripe_rows = max(even_share, tuning.least_stripe_rows)
         self._striping = struct(self._stripe_rows, self._most_stripes)
+        self.fingerprint = 0
 
-    def sort(self, width: int, segment_rows: int) -> WordRun:
+    def sort(self, width: int, segment_rows: int, *, takes_fingerprint: bool = False) -> WordRun:
+        """Where the words are the keys, the first count can take their `fingerprint` too."""
         device, program, source = self._device, self._program, self._run
         first_row = self._numbering.first if self._numbering else 0
         # Passes go back and forth between two buffers, and every tile ends up at home.
@@ -55,9 +58,17 @@ class Partition:
 
         while work.segments:
             next_lists, table = self._new_lists(), device.allocate(work.stripes * BUCKETS, _FIELD)
-            plan = int(target is home), tiles, *next_lists, self._striping, device.reports.new()
+            plan = int(target is home), tiles, *next_lists, self._striping
+            tallying = takes_fingerprint, first_row, device.reports.new()
             device.launch(
-                program, "count_buckets", work.stripes, source.words, *lists, table, *plan
+                program,
+                "count_buckets",
+                work.stripes,
+                source.words,
+                *lists,
+                table,
+                *plan,
+                *tallying,
             )
             pass_turn()  # the other devices have nothing to do until their counts are queued
             device.reports.send()
@@ -70,6 +81,8 @@ class Partition:
             self._book(source, target, work.segment_rows, left.tile_rows)
             source, target = target, home if target is away else away
             lists, work = next_lists, left
+            if takes_fingerprint:
+                self.fingerprint, takes_fingerprint = left.fingerprint, False
         return home
 
     def _new_home(self) -> WordRun:

@@ -21,13 +21,8 @@ def sort(
     segment_rows: int | None,
 ) -> WordRun:
     tuning, size = device.tuning, run.size
-    shape = device.tile_shapes(run.words.dtype, numbering.dtype if numbering else run.dtypes[1])
-    if segment_rows is None:
-        suits_partition = width > MOST_RADIX_WIDTH
-    else:
-        suits_partition = segment_rows > shape.capacity
-    if shape.partition and suits_partition and size >= max(1, tuning.least_rows_to_partition):
-        return Partition(device, shape, run, numbering).sort(width, segment_rows or size)
+    if partition := partition_for(device, run, width, numbering, segment_rows):
+        return partition.sort(width, segment_rows or size)
 
     if numbering:
         run = number(device, run.words, numbering, segment_rows)
@@ -36,6 +31,21 @@ def sort(
     if segment_rows or size <= tuning.merge_sorted_rows_per_sm * device.multiprocessors:
         return merge_sort(device, run, segment_rows or size)
     return _radix_sort(device, run, width)
+
+
+def partition_for(
+    device: CudaContext,
+    run: WordRun,
+    width: int,
+    numbering: Numbering | None,
+    segment_rows: int | None,
+) -> Partition | None:
+    """None if another sort is better."""
+    if run.size < max(1, device.tuning.least_rows_to_partition):
+        return None
+    shape = device.tile_shapes(run.words.dtype, numbering.dtype if numbering else run.dtypes[1])
+    pays = width > MOST_RADIX_WIDTH if segment_rows is None else segment_rows > shape.capacity
+    return Partition(device, shape, run, numbering) if pays and shape.partition else None
 
 
 def number(

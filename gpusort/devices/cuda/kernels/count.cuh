@@ -34,12 +34,17 @@ __device__ inline void choose_buckets(Segment& segment, const Word* words) {
     segment.is_clumped = true, segment.pivot = span.low;
 }
 
-template <class BucketOf>
-__device__ u32 count_stripe(const Word* words, Index size, BucketOf bucket_of, u32* counts) {
+// Also calls also(i, words[i]) for each word.
+template <class BucketOf, class Also>
+__device__ u32 count_stripe(const Word* words, Index size, BucketOf bucket_of, u32* counts,
+                            Also also) {
+  auto count = [=](Index i, Word word) {
+    atomicAdd(&counts[bucket_of(word)], 1);
+    also(i, word);
+  };
   counts[threadIdx.x] = 0;
   __syncthreads();
-  stream_block<BUCKETS, 16>(size, 0, 1, [=](Index i) { return words[i]; },
-                            [=](Index, Word word) { atomicAdd(&counts[bucket_of(word)], 1); });
+  stream_block<BUCKETS, 16>(size, 0, 1, [=](Index i) { return words[i]; }, count);
   __syncthreads();
   return counts[threadIdx.x];
 }

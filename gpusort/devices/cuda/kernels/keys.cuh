@@ -1,6 +1,6 @@
 // A key's bits, its word and its hash. The gpusort.keys package explains each, and does the same.
 #pragma once
-#include "common.cuh"
+#include "fingerprint.cuh"
 
 using Bits = BITS;
 using Word = WORD;
@@ -32,17 +32,9 @@ struct KeyType {
     return key >= Bits(sign) ? Bits(sign) - distance : Bits(sign) + distance;
   }
 
-  // One key's term of the fingerprint.
   __device__ u64 hash(Bits key, u64 segment, u64 row) const {
-    constexpr u64 SEED = 0x243F6A8885A308D3, MULTIPLIER = 0x9E3779B97F4A7C15;
-    auto stir = [](u64 state, u64 addend) {
-      state = (state + addend) * MULTIPLIER;
-      return state ^ state >> 32;
-    };
-    u64 seed = SEED * (segment + 1);
-    u64 state = IS_ARGSORT ? stir(stir(is_missing(key) ? 0 : ordinal(key), seed), row)
-                           : stir(key, seed);
-    return state + u64(u32(state)) * u32(state >> 32);
+    if (IS_ARGSORT) key = is_missing(key) ? 0 : ordinal(key);
+    return fingerprint_term<IS_ARGSORT>(key, segment, row);
   }
 };
 

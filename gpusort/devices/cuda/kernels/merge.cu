@@ -7,13 +7,11 @@
 // As rank_of, but quick if the rank is close to `guess`, which is in [low - 1, high].
 __device__ Index rank_near(const Word* words, Index low, Index high, Index guess, Word pivot,
                            bool after_ties) {
-  auto is_left = [=](Index i) { return after_ties ? words[i] <= pivot : words[i] < pivot; };
   // Among alike pieces, a guess is off by about the root of its way from the window's nearer end.
   for (Index reach = 4 + 4 * sqrtf(max(0ll, min(guess - low, high - guess)));; reach *= 8) {
     Index from = max(low, guess - reach), to = min(high, guess + reach);
-    // Both probes are under way at once.
-    if ((from == low || is_left(from - 1)) & (to == high || !is_left(to)))
-      return partition_point(from, to, is_left);
+    Index rank = rank_of(words, from, to, pivot, after_ties);
+    if ((from < rank || from == low) && (rank < to || to == high)) return rank;
   }
 }
 

@@ -3,6 +3,7 @@
 // table[s * BUCKETS + b] ends up as the rows of bucket b in the segment's stripes before s. For a
 // segment's first stripe that would be 0, so it holds the bucket's first row instead.
 #include "count.cuh"
+#include "fingerprint.cuh"
 #include "scatter.cuh"
 
 // Lists the first pass's work: `count` segments like `first`, end to end, of `stripes` each.
@@ -16,10 +17,12 @@ extern "C" __global__ void plant(Segment* segments, Index* segment_of, Span firs
 }
 
 // With `is_home`, this pass writes to the result's buffer, where a span of equal words may stay.
+// With `takes_fingerprint`, the words are the keys themselves, of the rows from `first_row` on.
 extern "C" __global__ void __launch_bounds__(BUCKETS, 2)
 count_buckets(const Word* __restrict__ words, Segment* segments, const Index* segment_of,
               Index* table, Index is_home, Span* tiles, Segment* next_segments,
-              Index* next_segment_of, Striping striping, Tally* tally) {
+              Index* next_segment_of, Striping striping, Index takes_fingerprint, Index first_row,
+              Tally* tally) {
   __shared__ u32 counts[BUCKETS];
   __shared__ Index starts[BUCKETS + 1];
   __shared__ Segment chosen;
@@ -33,7 +36,17 @@ count_buckets(const Word* __restrict__ words, Segment* segments, const Index* se
   Segment segment = chosen;
   segment.with_buckets([&](auto bucket_of) {
     Index begin = segment.start_of(blockIdx.x), size = segment.start_of(blockIdx.x + 1) - begin;
-    table[thread_id()] = count_stripe(words + begin, size, bucket_of, counts);
+    if (takes_fingerprint) {
+      u64 sum = 0;
+      auto add_term = [&](Index i, Word word) {
+        sum += fingerprint_term<HAS_VALUES>(word, 0, first_row + begin + i);
+      };
+      table[thread_id()] = count_stripe(words + begin, size, bucket_of, counts, add_term);
+      sum = team_reduce(sum, Plus{});
+      if (lane_id() == 0) atomicAdd(&tally->fingerprint, sum);
+    } else {
+      table[thread_id()] = count_stripe(words + begin, size, bucket_of, counts, [](Index, Word) {});
+    }
 
     // The last block to finish with a segment plans it.
     __threadfence();

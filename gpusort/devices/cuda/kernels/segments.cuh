@@ -39,6 +39,7 @@ struct Segment {
 // How much work one pass leaves, for the host to launch.
 struct Tally {
   u64 segments, stripes, segment_rows, tiles, tile_rows;
+  u64 fingerprint;  // of the words that it has counted, if the host asks for that
 };
 
 struct Striping {
