@@ -1,6 +1,6 @@
 """Vary each of the word sort's constants in gpusort/tuning.py, on the work that it affects.
 
-python benchmarks/sweep.py [tiles] [partition] [staging] [counts] [cpu]
+python benchmarks/sweep.py [tiles] [partition] [surveys] [staging] [counts] [cpu]
 
 A star marks the value in use.
 """
@@ -77,6 +77,22 @@ def partition() -> None:
     vary("cuda:0", usual_work(), variants)
 
 
+def surveys() -> None:
+    vary(
+        "cuda:0",
+        by_size(distributions.timestamps, 18, 20, 22),
+        each("least_rows_to_narrow", 0, 2**30),
+    )
+    for make in (distributions.uniform, distributions.timestamps):
+        vary("cuda:0", by_size(make, 23, 25, 27), each("least_rows_to_glance", 0, 2**30))
+    keys = distributions.normal(2**26).astype("f4")
+    work = {
+        f"rows of 2^{power}": (keys, Request(indices=True, segment_rows=2**power))
+        for power in (10, 15, 17)
+    }
+    vary("cuda:0", work, each("least_segment_rows_in_words", 0, 2**30))
+
+
 def staging() -> None:
     variants = each("staging_lanes", 4, 8, 12, 16) + each("staging_bytes", 2**22, 2**23)
     vary("cuda:0", by_size(host_keys, 24, 28), variants)
@@ -93,4 +109,4 @@ def cpu() -> None:
 
 
 if __name__ == "__main__":
-    run_suites(tiles, partition, staging, counts, cpu)
+    run_suites(tiles, partition, surveys, staging, counts, cpu)

@@ -14,6 +14,7 @@ from cupyx.profiler import profile
 
 from gpusort import words
 from gpusort.devices import open_devices
+from gpusort.keys import KeyType
 from gpusort.words.cupy_ends import CupySource
 
 # Large enough that the caches hold little of it.
@@ -30,7 +31,8 @@ def sort(case: str) -> None:
     """Runs under ncu."""
     devices, make, indices = CASES[case]
     with open_devices(devices) as group:
-        source = CupySource(make(SIZE))
+        keys = make(SIZE)
+        source = CupySource(keys, KeyType.of(keys.dtype))
         request = words.Request(indices=indices, device_count=len(group.devices))
         group.copy_rate(len(group.devices))
         with profile():

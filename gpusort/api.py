@@ -145,7 +145,9 @@ def _sort_frame(frame: Any, spec: SortSpec, devices: str) -> Any:
         return sort_table(table, spec, group)
     if frames.gathers_itself(frame):
         find_order = partial(sort_table, table, _for_indices(spec), group)
-        return frames.rows_of(frame, find_order, spec.limit)
+        if spec.keeps_all:
+            return frames.all_rows_of(frame, find_order)
+        return frames.rows_of(frame, find_order())
     return frames.like(frame, sort_table(table, spec, group))
 
 

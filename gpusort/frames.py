@@ -40,17 +40,23 @@ def gathers_itself(frame: object) -> bool:
     return _is_from(frame, "pandas") or _is_from(frame, "polars")
 
 
-def rows_of(frame: Any, find_order: Callable[[], Array], limit: int | None) -> Any:
-    """Of a frame that gathers itself. The order has at most `limit` rows."""
+def rows_of(frame: Any, order: Array) -> Any:
+    """Of a frame that gathers itself."""
     if _is_from(frame, "pandas"):
-        return frame.take(find_order())
-    if limit is not None and limit * _ROWS_PER_TAKEN <= len(frame):
-        return frame[find_order()]
-    # Polars is slow to gather from many chunks, so it joins them while the keys are sorted.
+        return frame.take(order)
+    if len(order) * _ROWS_PER_TAKEN > len(frame):  # Polars is slow to gather from many chunks
+        frame = frame.rechunk()
+    return frame[order]
+
+
+def all_rows_of(frame: Any, find_order: Callable[[], Array]) -> Any:
+    """The same for an order of all its rows, so that Polars can join its chunks meanwhile."""
+    if not _is_from(frame, "polars") or frame.n_chunks() == 1:
+        return rows_of(frame, find_order())
     with ThreadPoolExecutor(1) as thread:
         joined = thread.submit(frame.rechunk)
         order = find_order()
-    return joined.result()[order]
+    return rows_of(joined.result(), order)
 
 
 def as_table(frame: Any, spec: SortSpec) -> "pa.Table":

@@ -31,9 +31,7 @@ class RoundTrip:
         return self.options.get("output") == "indices"
 
     def from_indices(self, order: Array) -> Any:
-        if self._wants_indices:
-            return order
-        return frames.rows_of(self._frame, lambda: order, len(order))
+        return order if self._wants_indices else frames.rows_of(self._frame, order)
 
     def from_stream(self, chunks: Iterator[bytes]) -> Any:
         import pyarrow as pa

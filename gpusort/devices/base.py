@@ -35,6 +35,7 @@ Writer: TypeAlias = Callable[[int, Array], None]
 Parts: TypeAlias = Sequence[tuple[int, Reader]]  # of one array, each with its number of rows
 
 # Waits for what a device has found, and returns it. Call it before that device's next sort.
+# The device need not be active, unless it comes from `survey_and_encode` with no `decode` since.
 Pending: TypeAlias = Callable[[], T]
 
 _ALIGNMENT = 16
@@ -289,8 +290,7 @@ class Device(ABC):
         self, bits: Buffer, codec: Codec, numbering: Numbering | None
     ) -> tuple[Pending[Survey], WordRun]:
         """Likewise, for keys that are words already. The survey may have only the fingerprint."""
-        with self.ledger.phase("encode"):
-            survey = self.survey(bits, codec.key_type, numbering.first if numbering else None)
+        survey = self.survey(bits, codec.key_type, numbering.first if numbering else None)
         return survey, self.sort(WordRun(bits), codec.width, numbering)
 
     @abstractmethod

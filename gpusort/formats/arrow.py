@@ -11,7 +11,7 @@ from gpusort.batches import Batch
 from gpusort.batches.children import storage_type
 from gpusort.devices import Buffer
 from gpusort.formats import pandas_metadata, table
-from gpusort.formats.arrow_inputs import ArrowInput
+from gpusort.formats.arrow_inputs import ArrowInput, TableInMemory
 from gpusort.formats.arrow_writer import ArrowWriter
 from gpusort.formats.base import ID_BYTES, Allowance, Job, Range, Share
 from gpusort.formats.conforming import conformed, conformed_lane_bytes
@@ -158,12 +158,14 @@ def _joined(ranges: Sequence[Range], room: int) -> Iterator[list[Range]]:
 
 
 def _can_join(place: _Place, following: _Place) -> bool:
-    """The dictionaries or run ends of two record batches might outgrow their types together."""
+    """Two record batches are joined only where that is sure to be safe. A file's pages must be
+    given back after each, and dictionaries or run ends, at any depth, could outgrow their types."""
     if following.batch is place.batch:
         return True
+    if not isinstance(place.file, TableInMemory):
+        return False
     kinds = map(storage_type, place.batch.schema.types)
-    is_flat = not any(kind.num_fields or pa.types.is_dictionary(kind) for kind in kinds)
-    return is_flat and following.file is place.file
+    return not any(kind.num_fields or pa.types.is_dictionary(kind) for kind in kinds)
 
 
 def _slices(ranges: Sequence[Range]) -> list[pa.RecordBatch]:

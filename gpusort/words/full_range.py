@@ -6,7 +6,6 @@ for the others' surveys, and its own survey needs no pass to itself.
 
 from gpusort.devices import Device, DeviceGroup, WordRun
 from gpusort.keys import Codec, Survey
-from gpusort.words.codecs import choose_codec
 from gpusort.words.ends import Source, no_tick
 from gpusort.words.plan import Request
 from gpusort.words.steps import MergeSort
@@ -27,21 +26,15 @@ def uses_full_range(group: DeviceGroup, source: Source, request: Request) -> boo
 
 class FullRangeSort(MergeSort):
     def make_runs(self) -> tuple[Codec, list[WordRun]]:
-        any_keys = Survey.of_any(self.source.key_type)
-        codec = choose_codec(self.source, self.request, any_keys, self.group.tuning)
+        codec = self.choose_codec(Survey.of_any(self.source.key_type))
 
         def make_run(i: int, device: Device) -> WordRun:
             bits, numbering = self.load(i, device), self.numbering(i, codec)
             if codec.is_identity:
-                with device.ledger.phase("runs"):
-                    self.surveys[i], run = device.survey_and_sort(bits, codec, numbering)
+                self.surveys[i], run = device.survey_and_sort(bits, codec, numbering)
                 return run
-            with device.ledger.phase("encode"):
-                self.surveys[i], run = device.survey_and_encode(
-                    bits, codec, self.first_row(i), None
-                )
+            self.surveys[i], run = device.survey_and_encode(bits, codec, self.first_row(i), None)
             del bits
-            with device.ledger.phase("runs"):
-                return device.sort(run, codec.width, numbering)
+            return device.sort(run, codec.width, numbering)
 
-        return codec, self.each("read", make_run, barrier=False)
+        return codec, self.each("runs", make_run, barrier=False)

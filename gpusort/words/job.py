@@ -39,14 +39,14 @@ def sort(
     """
 
     def work() -> None:
-        tries_short = tracker is None and not request.classic and is_short(group, count, source)
-        if tries_short and sort_short(group.devices[0], source, sink, request):
-            return
-        algorithm = MergeSort
-        if request.classic:
-            algorithm = ClassicMergeSort
-        elif uses_full_range(group, source, request):
-            algorithm = FullRangeSort
+        algorithm = ClassicMergeSort if request.classic else MergeSort
+        # The shortcuts run steps together, which a tracker and the ledgers must tell apart.
+        if tracker is None and not request.classic:
+            lead = group.devices[0]
+            if is_short(group, count, source) and sort_short(lead, source, sink, request):
+                return
+            if uses_full_range(group, source, request):
+                algorithm = FullRangeSort
         algorithm(group, count, source, request, tracker or Tracker(None, 0)).run(sink)
 
     _on_devices(group, count, source.rows, work, is_booked=tracker is not None)

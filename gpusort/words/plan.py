@@ -109,7 +109,9 @@ def _row_bytes(group: DeviceGroup, source: Source, request: Request) -> float:
     key = source.key_type.bits.itemsize
     row = row_dtype(source.rows).itemsize if request.indices else 0
     widening = key + row + 8 if row == 4 else 0
-    rows_in_words = 2 * 8 if request.indices and request.segment_rows else 0
+    # Two 64-bit words that hold the rows are more than that only for the narrow keys of segments.
+    is_long = (request.segment_rows or 0) >= group.tuning.least_segment_rows_in_words
+    rows_in_words = 2 * 8 if request.indices and is_long else 0
     numpy_order = 16 if row and group.kind == "cpu" else 0
     return max(2 * (key + row), widening, rows_in_words) * _SCRATCH + numpy_order
 

@@ -14,6 +14,8 @@ from gpusort.words.plan import Request
 from gpusort.words.steps import result_in
 from gpusort.words.verify import verify
 
+_MOST_ROWS = 2**32  # that 32 bits can number
+
 
 def is_short(group: DeviceGroup, count: int, source: Source) -> bool:
     return count == 1 and group.kind != "cpu" and source.rows < group.tuning.least_rows_to_narrow
@@ -44,7 +46,8 @@ def sort_short(device: Device, source: Source, sink: Sink, request: Request) -> 
 
 @cache
 def _codec(key_type: KeyType, descending: bool, indices: bool) -> Codec:
-    codec = widest_codec(key_type, 0, descending=descending, indices=indices)
+    """For any short array. It takes all zeros to be +0.0, and no key to be missing."""
+    codec = widest_codec(key_type, _MOST_ROWS, descending=descending, indices=indices)
     if indices:
         return codec
     return codec._replace(carry=Carry.NOTHING, value=None, zero_bits=0, missing_bits=0)

@@ -11,9 +11,8 @@ from itertools import accumulate, pairwise
 from typing import TypeVar
 
 from gpusort.devices import Audit, Buffer, Device, DeviceGroup, Numbering, WordRun
-from gpusort.devices.base import Pending
+from gpusort.devices.base import MOST_RADIX_WIDTH, Pending
 from gpusort.keys import Array, Carry, Codec, KeyType, Survey
-from gpusort.words.codecs import choose_codec
 from gpusort.words.ends import Sink, Source
 from gpusort.words.plan import Request, equal_shares
 from gpusort.words.progress import Tracker
@@ -86,6 +85,21 @@ class MergeSort:
     def load(self, i: int, device: Device) -> Buffer:
         return self.source.load(device, self.borders[i], self.borders[i + 1], self.tracker.tick)
 
+    def choose_codec(self, survey: Survey) -> Codec:
+        source, request, tuning = self.source, self.request, self.group.tuning
+        key_type, rows, segment_rows = source.key_type, source.rows, request.segment_rows
+        codec = Codec.fit(
+            key_type, survey, rows, descending=request.descending, indices=request.indices
+        )
+        # Rows in the words speed up a partition, but a radix sort would need passes for them.
+        if not request.indices or rows // self.count < tuning.least_rows_to_partition:
+            return codec
+        if segment_rows:
+            pays = segment_rows >= tuning.least_segment_rows_in_words
+        else:
+            pays = codec.width > MOST_RADIX_WIDTH
+        return codec.with_rows_in_words(segment_rows or rows) if pays else codec
+
     def encode(self) -> tuple[Codec, list[WordRun]]:
         """From the source to encoded shards."""
         source, request = self.source, self.request
@@ -99,7 +113,7 @@ class MergeSort:
 
         shards = self.each("read", read, barrier=False)
         survey = reduce(Survey.joined, [pending() for pending in self.surveys.values()])
-        codec = choose_codec(source, request, survey, self.group.tuning)
+        codec = self.choose_codec(survey)
         if codec.is_identity:
             return codec, [WordRun(bits) for bits in shards]
 

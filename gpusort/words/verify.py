@@ -23,13 +23,10 @@ def verify_borders(audits: Sequence[Audit]) -> None:
 
 
 def verify(audits: Sequence[Audit], surveys: Sequence[Survey]) -> None:
-    faults = difference = 0
-    for audit, survey in zip(audits, surveys, strict=True):
-        faults += audit.faults
-        difference += audit.fingerprint - survey.fingerprint
-    if faults:
+    if faults := sum(audit.faults for audit in audits):
         raise failure(f"{faults} of its rows are out of order")
-    if difference % MODULUS:
+    found = sum(audit.fingerprint for audit in audits) % MODULUS
+    if found != sum(survey.fingerprint for survey in surveys) % MODULUS:
         raise failure("its keys are not those of the input")
 
 

@@ -70,7 +70,8 @@ class Partition:
                 *plan,
                 *tallying,
             )
-            pass_turn()  # the other devices have nothing to do until their counts are queued
+            with device.ledger.phase(None):
+                pass_turn()  # the other devices have nothing to do until their counts are queued
             device.reports.send()
             device.launch(
                 program, "scatter", work.stripes, *source, first_row, *lists, table, *target

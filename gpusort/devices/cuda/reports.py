@@ -16,7 +16,7 @@ from gpusort.parallel import spans
 
 _FIELDS = 16  # of 64 bits, in one report
 _BYTES = 8 * _FIELDS
-_COUNT = 64  # a report can be read until so many more are made: twice the most of any sort
+_COUNT = 64  # a report can be read until so many more are made, which no sort does
 RING_FIELDS = _COUNT * _FIELDS
 
 
@@ -50,6 +50,7 @@ class Reports:
     def read(self, fields: int, number: int | None = None) -> list[int]:
         """The first fields of a report, by default the latest. It is sent now, if need be."""
         number = self.latest if number is None else number
+        assert number > self.latest - _COUNT
         if number > self._sent:
             self.send()
         if number > self._arrived:

@@ -42,7 +42,7 @@ struct Codec {
   KeyType type;
   u64 flip, first, shift, gap, has_missing, missing_word, missing_bits, zero_bits, row_bits;
 
-  // Neither this nor `decode` has the row in the word.
+  // Where words hold rows, the callers shift those in after this, and out before `decode`.
   __device__ Word encode(Bits key) const {
     if (type.is_missing(key)) return missing_word;
     return Bits((type.ordinal(key, gap) ^ Bits(flip)) - Bits(first)) >> int(shift);
