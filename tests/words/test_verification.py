@@ -59,12 +59,26 @@ def test_a_damaged_share_fails(trio, monkeypatch, damage, dtype, indices):
 
 @pytest.mark.parametrize("damage", [drop, duplicate, flip_a_bit, np.flip])
 def test_a_damaged_run_fails_and_the_devices_work_on(trio, monkeypatch, damage):
-    array = random_bits("u8", 60_000)
+    array = random_bits("i8", 60_000)
     with monkeypatch.context() as patch:
         sabotage(patch, trio.devices[2], "sort", damage)
         with pytest.raises(VerificationError):
             sort_on(trio, array)
     check(trio, array)
+
+
+@pytest.mark.parametrize("damage", [duplicate, flip_a_bit])
+def test_a_run_that_surveyed_its_own_keys_is_held_against_them(trio, monkeypatch, damage):
+    device = trio.devices[2]
+    honest = device.survey_and_sort
+
+    def dishonest(*arguments):
+        survey, run = honest(*arguments)
+        return survey, WordRun(device.from_host(damage(device.to_host(run.words))))
+
+    monkeypatch.setattr(device, "survey_and_sort", dishonest)
+    with pytest.raises(VerificationError, match="not those of the input"):
+        sort_on(trio, random_bits("u8", 60_000))
 
 
 def test_rows_that_part_from_their_keys_fail(trio, monkeypatch):
