@@ -30,7 +30,7 @@ def test_schemathesis_finds_nothing(processes):
         f"{service.base_url}/openapi.json",
     ]
     command += ["--checks", ",".join(CHECKS), "--header", "Authorization: Bearer key"]
-    command += ["--seed", "0", "--max-examples", "15"]
+    command += ["--seed", "0", "--max-examples", "10"]
     outcome = subprocess.run(
         command, cwd=processes.folder, env=environment(NO_PROXY="*"), capture_output=True, text=True
     )

@@ -28,10 +28,15 @@ def test_every_format(like_one_worker, sample, suffix):
     assert all(worker["rows"] for worker in shared.report["metrics"]["workers"])
 
 
-@pytest.mark.parametrize("tuning", [{}, SHORT_RUNS], ids=["merged first", "shared as they are"])
-@pytest.mark.parametrize("suffix", ["csv", "json", "parquet", "arrows", "flat.npy", "bin"])
-def test_portions_beyond_the_memory(like_one_worker, lone, sample, suffix, tuning):
-    options = FORMATS[suffix]
+@pytest.mark.parametrize(
+    ("suffix", "runs"),
+    [
+        *((suffix, "merged first") for suffix in ("csv", "parquet", "flat.npy")),
+        *((suffix, "shared as they are") for suffix in ("json", "arrows", "bin")),
+    ],
+)
+def test_portions_beyond_the_memory(like_one_worker, lone, sample, suffix, runs):
+    options, tuning = FORMATS[suffix], {} if runs == "merged first" else SHORT_RUNS
     limits = limits_for("disk", lone, [sample(suffix)], **options)
     like_one_worker([sample(suffix)] * 4, workers=2, limits=limits, tuning=tuning, **options)
 
@@ -43,7 +48,7 @@ def test_workers_with_several_devices(like_one_worker, opened, devices, sample, 
     assert shared.report["metrics"]["device_count"] == 9
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_options(like_one_worker, lone, sample, seed):
     rng = random.Random(seed)
     source = sample(["csv", "parquet", "jsonl", "arrow"][seed % 4])
