@@ -17,7 +17,7 @@ from gpusort.words.ends import Sink, Source
 from gpusort.words.plan import Request, equal_shares
 from gpusort.words.progress import Tracker
 from gpusort.words.split import cuts_behind, split
-from gpusort.words.verify import verify, verify_borders, verify_sizes
+from gpusort.words.verify import verify, verify_borders, verify_sizes, verify_width
 
 T = TypeVar("T")
 
@@ -51,6 +51,8 @@ class MergeSort:
         if not self.request.segment_rows:
             verify_borders(audits)
         verify(audits, [pending() for pending in self.surveys.values()])
+        if codec.shift or codec.row_bits:
+            verify_width(self._greatest_word(merged, audits), codec)
 
         def write(i: int, device: Device) -> None:
             if windows[i] is None:
@@ -187,6 +189,16 @@ class MergeSort:
 
         decoded = self.each("verify", decode, barrier=False)
         return [share for share, _ in decoded], [pending() for _, pending in decoded]
+
+    def _greatest_word(self, runs: list[WordRun], audits: list[Audit]) -> int:
+        """Of runs that are in order. Segments take a pass, since any of them may have it."""
+        if not self.request.segment_rows:
+            return max(audit.last[0] for audit in audits)
+
+        def survey(i: int, device: Device) -> Survey:
+            return device.survey(runs[i].words, KeyType.of(runs[i].words.dtype), None)()
+
+        return max(own.high for own in self.each("verify", survey, barrier=False))
 
 
 def sort_bits(device: Device, bits: Buffer, key_type: KeyType, *, descending: bool) -> Buffer:

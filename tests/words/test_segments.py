@@ -39,6 +39,11 @@ def last_of_two_segments_change_places(array):
     array[[99, 199]] = array[[199, 99]]
 
 
+def a_key_gains_a_high_bit_and_goes_last(array):
+    array[50] |= 1 << 8 * array.itemsize - 1
+    array[:100].sort()
+
+
 def neighbours_change_places(array):
     array[[150, 151]] = array[[151, 150]]
 
@@ -49,6 +54,7 @@ def neighbours_change_places(array):
     [
         (last_of_two_segments_change_places, "not those of the input"),  # both stay in order
         (neighbours_change_places, "out of order"),
+        (a_key_gains_a_high_bit_and_goes_last, "last rows are out of order"),
     ],
 )
 def test_a_key_in_the_wrong_place_fails(trio, monkeypatch, damage, fault, indices):
@@ -62,6 +68,6 @@ def test_a_key_in_the_wrong_place_fails(trio, monkeypatch, damage, fault, indice
     monkeypatch.setattr(
         device, "sort", lambda *given: WordRun(*(own and damaged(own) for own in honest(*given)))
     )
-    keys = np.arange(600).reshape(100, 6).T.ravel()
+    keys = np.arange(600, dtype="u2").reshape(100, 6).T.ravel() << 6
     with pytest.raises(VerificationError, match=fault):
         sort_on(trio, keys, indices=indices, segment_rows=100)

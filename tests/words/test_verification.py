@@ -94,6 +94,17 @@ def test_an_unstable_argsort_fails(trio, monkeypatch, last_key):
         sort_on(trio, np.array([0] * 9_000 + [last_key], "u4"), indices=True)
 
 
+@pytest.mark.parametrize(("shift", "indices"), [(0, True), (8, False)])
+def test_a_bit_that_decoding_drops_cannot_move_a_row(trio, monkeypatch, shift, indices):
+    def to_the_end(words):
+        words[100] |= 1 << 8 * words.itemsize - 1
+        return np.sort(words)
+
+    sabotage(monkeypatch, trio.devices[2], "merge", to_the_end)
+    with pytest.raises(VerificationError, match="out of order"):
+        sort_on(trio, random_bits("u4", 9_000) << shift, indices=indices)
+
+
 def test_carried_bits_that_part_from_their_words_fail(trio, monkeypatch):
     sabotage(monkeypatch, trio.devices[0], "merge", swap, words=False)
     with pytest.raises(VerificationError, match="out of order"):
