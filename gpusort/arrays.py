@@ -15,9 +15,9 @@ from gpusort.errors import InputError, OptionError
 from gpusort.keys import Array, DType, KeyType
 from gpusort.spec import SortSpec, parse_spec
 from gpusort.tuning import Tuning
+from gpusort.words.picks import pays_to_pick
 
 _INDEX = np.dtype(np.int64)
-_ROWS_PER_PICK = 64  # with fewer rows for each that is kept, it is quicker to sort them all
 
 
 def is_cupy(array: object) -> bool:
@@ -147,7 +147,7 @@ class _Sorter:
 
     def _some(self, array: Any, spec: SortSpec) -> Any:
         limit = spec.limit
-        if not spec.unique and limit is not None and limit * _ROWS_PER_PICK > array.size:
+        if not spec.unique and limit is not None and not pays_to_pick(array.size, limit):
             return self.sort_all(array)[:limit].copy()
         sink = words.pick(
             self._group,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gpusort.keys import DType
+from gpusort.keys import Carry, Codec, DType
 
 if TYPE_CHECKING:
     from gpusort.devices.base import Device
@@ -52,6 +52,13 @@ class Numbering(NamedTuple):
 
     dtype: DType
     first: int = 0
+
+    @classmethod
+    def of(cls, codec: Codec, first: int = 0) -> "Numbering | None":
+        """None unless the codec carries row numbers as values."""
+        if codec.carry is Carry.ROW and codec.value is not None:
+            return cls(codec.value, first)
+        return None
 
 
 class WordRun(NamedTuple):

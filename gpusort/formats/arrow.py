@@ -147,9 +147,10 @@ def _joined(ranges: Sequence[Range], room: int) -> Iterator[list[Range]]:
     """Small neighbours are read together."""
     held: list[Range] = []
     size = host_bytes = 0
+    joins_batches = _can_join_batches(ranges[0].source)
     for own in ranges:
         is_small = size + own.size <= _JOINED_BYTES and host_bytes + own.host_bytes <= room
-        if held and not (is_small and _can_join(held[-1].source, own.source)):
+        if held and not (is_small and (joins_batches or own.source.batch is held[0].source.batch)):
             yield held
             held, size, host_bytes = [], 0, 0
         held.append(own)
@@ -157,11 +158,9 @@ def _joined(ranges: Sequence[Range], room: int) -> Iterator[list[Range]]:
     yield held
 
 
-def _can_join(place: _Place, following: _Place) -> bool:
+def _can_join_batches(place: _Place) -> bool:
     """Two record batches are joined only where that is sure to be safe. A file's pages must be
     given back after each, and dictionaries or run ends, at any depth, could outgrow their types."""
-    if following.batch is place.batch:
-        return True
     if not isinstance(place.file, TableInMemory):
         return False
     kinds = map(storage_type, place.batch.schema.types)

@@ -6,7 +6,6 @@ timestamps becomes 32-bit words. kernels/keys.cuh does the same on a GPU.
 """
 
 import enum
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -146,7 +145,6 @@ class Codec(NamedTuple):
         return native
 
 
-@lru_cache(maxsize=64)
 def widest_codec(key_type: KeyType, rows: int, *, descending: bool, indices: bool) -> Codec:
     """The one that fits keys which nobody has looked at."""
     survey = Survey.of_any(key_type)

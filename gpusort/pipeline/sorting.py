@@ -3,8 +3,6 @@
 A choice comes from one pass of the device, and is checked by another.
 """
 
-from math import isqrt
-
 import numpy as np
 
 from gpusort.batches import Batch
@@ -13,11 +11,10 @@ from gpusort.devices import Buffer, Device
 from gpusort.devices.rows import OrderAudit
 from gpusort.keys import KeyType
 from gpusort.keys.fields import NumberField
+from gpusort.words.picks import pays_to_pick, sample_step
 from gpusort.words.ranking import find_order
 from gpusort.words.steps import sort_bits
 from gpusort.words.verify import failure
-
-_ROWS_FOR_EACH_KEPT = 64  # with fewer, choosing the candidates for a `limit` does not pay
 
 
 def sorted_rows(
@@ -94,9 +91,9 @@ def first_rows(
 
 def _find_pivot(device: Device, batch: Batch[Buffer], limit: int, *, unique: bool) -> int | None:
     """A sample's best rows are worse than the best of all, so the last that it keeps is a bound."""
-    if batch.rows < _ROWS_FOR_EACH_KEPT * limit:
+    if not pays_to_pick(batch.rows, limit):
         return None
-    step, keys = isqrt(batch.rows // limit), batch.without_payload()
+    step, keys = sample_step(batch.rows, limit), batch.without_payload()
     with device.working("split"):
         sample = device.rows.take(keys, device.rows.sequence(batch.rows // step, 0, step))
         order, place = order_of(device, sample, "split"), limit - 1

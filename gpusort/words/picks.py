@@ -16,6 +16,17 @@ from gpusort.words.ends import Source, no_tick
 from gpusort.words.plan import Request
 from gpusort.words.verify import failure
 
+_ROWS_PER_PICK = 64
+
+
+def pays_to_pick(rows: int, limit: int) -> bool:
+    """With too few rows for each that is kept, it is quicker to sort them all."""
+    return rows >= _ROWS_PER_PICK * limit
+
+
+def sample_step(rows: int, limit: int) -> int:
+    return max(1, math.isqrt(rows // limit))
+
 
 def picked(
     device: Device, source: Source, request: Request, *, unique: bool, limit: int | None
@@ -42,13 +53,12 @@ def picked(
 
 
 def _first_of_each_key(device: Device, bits: Buffer, codec: Codec) -> WordRun:
-    assert codec.value is not None
-    run = device.sort(device.encode(bits, codec), codec.width, Numbering(codec.value))
+    run = device.sort(device.encode(bits, codec), codec.width, Numbering.of(codec))
     return device.picks.distinct(run, codec)
 
 
 def _first_rows(device: Device, bits: Buffer, codec: Codec, limit: int) -> WordRun:
     """A sorted run that begins with the first `limit` rows."""
-    step = max(1, math.isqrt(bits.size // limit))
+    step = sample_step(bits.size, limit)
     sample = device.sort(device.picks.sample(bits, codec, step), codec.width)
     return device.sort(device.picks.until(bits, codec, sample.part(0, limit)), codec.width)

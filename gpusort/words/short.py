@@ -25,12 +25,11 @@ def sort_short(device: Device, source: Source, sink: Sink, request: Request) -> 
     """False, with nothing written, if the keys turn out to need their bits carried."""
     codec = _codec(source.key_type, request.descending, request.indices)
     segment_rows = request.segment_rows
-    numbering = None if codec.value is None else Numbering(codec.value)
     with device.active():
         bits = source.load(device, 0, source.rows, no_tick)
         pending_survey, run = device.survey_and_encode(bits, codec, 0, segment_rows)
         del bits
-        run = device.sort(run, codec.width, numbering, segment_rows)
+        run = device.sort(run, codec.width, Numbering.of(codec), segment_rows)
         result = result_in(run, codec) or device.allocate(run.size, codec.result)
         audit, survey = device.decode(run, codec, result, segment_rows)(), pending_survey()
         # Only now is it known how the keys spell zero and NaN, if they have either.

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from gpusort.devices import Audit, Buffer, Device, DeviceGroup, Numbering, WordRun
 from gpusort.devices.base import MOST_RADIX_WIDTH, Pending
-from gpusort.keys import Array, Carry, Codec, KeyType, Survey
+from gpusort.keys import Array, Codec, KeyType, Survey
 from gpusort.words.ends import Sink, Source
 from gpusort.words.plan import Request, equal_shares
 from gpusort.words.progress import Tracker
@@ -77,9 +77,7 @@ class MergeSort:
 
     def numbering(self, i: int, codec: Codec) -> Numbering | None:
         """That of the rows of device i, if the codec carries them."""
-        if codec.carry is Carry.ROW and codec.value is not None:
-            return Numbering(codec.value, self.first_row(i))
-        return None
+        return Numbering.of(codec, self.first_row(i))
 
     def first_row(self, i: int) -> int:
         return 0 if self.request.segment_rows else self.borders[i]
