@@ -44,7 +44,7 @@ arrays = [
 tuning = Tuning(
     least_rows_to_narrow=0,
     least_rows_to_glance=0,
-    least_segment_rows_in_words=0,
+    least_segment_rows_in_words=30_000,
     least_rows_to_partition=0,
     least_stripe_rows=9_000,
 )
@@ -69,7 +69,8 @@ for array in (arrays[2], arrays[3], arrays[-1]):  # whose runs are short, and so
             function(keys.reshape(-1, length), axis=1)
 with open_devices("cuda:0", tuning=tuning) as group:
     for array in (uniform, uniform.astype("u2"), uniform.astype("u1")):
-        sort_array(array[:60_000], words.Request(indices=True, segment_rows=20_000), group)
+        for length in (20_000, 30_000):  # with the rows as values, and in the words
+            sort_array(array[:60_000], words.Request(indices=True, segment_rows=length), group)
 
 rows = [
     {

@@ -9,7 +9,7 @@ from gpusort.tuning import Tuning
 EAGER = Tuning(
     least_rows_to_narrow=0,
     least_rows_to_glance=45_000,
-    least_segment_rows_in_words=20,
+    least_segment_rows_in_words=10_000,
     least_rows_to_partition=0,
     least_stripe_rows=9_000,
     staging_bytes=2**18,

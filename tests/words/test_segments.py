@@ -39,11 +39,6 @@ def last_of_two_segments_change_places(array):
     array[[99, 199]] = array[[199, 99]]
 
 
-def a_key_gains_a_high_bit_and_goes_last(array):
-    array[50] |= 1 << 8 * array.itemsize - 1
-    array[:100].sort()
-
-
 def neighbours_change_places(array):
     array[[150, 151]] = array[[151, 150]]
 
@@ -54,7 +49,6 @@ def neighbours_change_places(array):
     [
         (last_of_two_segments_change_places, "not those of the input"),  # both stay in order
         (neighbours_change_places, "out of order"),
-        (a_key_gains_a_high_bit_and_goes_last, "last rows are out of order"),
     ],
 )
 def test_a_key_in_the_wrong_place_fails(trio, monkeypatch, damage, fault, indices):
@@ -71,3 +65,19 @@ def test_a_key_in_the_wrong_place_fails(trio, monkeypatch, damage, fault, indice
     keys = np.arange(600, dtype="u2").reshape(100, 6).T.ravel() << 6
     with pytest.raises(VerificationError, match=fault):
         sort_on(trio, keys, indices=indices, segment_rows=100)
+
+
+@pytest.mark.parametrize("indices", [False, True])
+def test_a_key_that_gains_a_high_bit_and_goes_last_fails(trio, monkeypatch, indices):
+    device, length = trio.devices[1], 10_000  # so long that the words hold the rows
+    honest = device.sort
+
+    def dishonest(*arguments):
+        words = device.to_host(honest(*arguments).words)
+        words[50] |= 1 << 8 * words.itemsize - 1
+        words[:length].sort()
+        return WordRun(device.from_host(words))
+
+    monkeypatch.setattr(device, "sort", dishonest)
+    with pytest.raises(VerificationError, match="last rows are out of order"):
+        sort_on(trio, random_bits("u2", 6 * length) << 6, indices=indices, segment_rows=length)
