@@ -2,8 +2,6 @@
 
 import dataclasses
 import sys
-from functools import cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -48,12 +46,6 @@ def sort(
 def sort_array(array: Any, request: words.Request, group: DeviceGroup) -> Any:
     """All of a flat array, on devices that the caller has opened."""
     return _Sorter(group, KeyType.of(array.dtype), request).sort_all(array)
-
-
-@cache
-def _cupy_ends() -> Any:
-    """It loads CuPy, which the host's arrays do without."""
-    return import_module("gpusort.words.cupy_ends")
 
 
 def _check_shape(shape: tuple[int, ...], axis: int | None) -> None:
@@ -162,14 +154,17 @@ class _Sorter:
     def _source(self, array: Any) -> words.Source:
         if not is_cupy(array):
             return words.HostSource.of(array, self._key_type)
-        source: words.Source = _cupy_ends().CupySource(array, self._key_type)
-        return source
+        from gpusort.words.cupy_ends import CupySource  # the host's arrays do without CuPy
+
+        return CupySource(array, self._key_type)
 
     def _sink(self, array: Any, rows: int, count: int) -> Any:
         """For a result like `array`, which the first `count` devices make."""
         if not is_cupy(array):
             return words.ArraySink(rows, self._dtype)
-        return _cupy_ends().CupySink(array.device, rows, self._dtype, self._group.devices[:count])
+        from gpusort.words.cupy_ends import CupySink
+
+        return CupySink(array.device, rows, self._dtype, self._group.devices[:count])
 
     def _through_pipeline(self, array: Array, spec: SortSpec) -> Array:
         from gpusort.pipeline import in_memory  # it loads Arrow, which words do without

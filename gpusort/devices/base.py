@@ -74,7 +74,7 @@ class Audit(NamedTuple):
 
     rows: int
     fingerprint: int
-    faults: int  # rows that come too early, or whose bits do not match their word
+    faults: int  # rows that come too early, or whose word is too wide or does not match their bits
     # (word, row) at both ends; the row is 0 where none is carried.
     first: tuple[int, int]
     last: tuple[int, int]

@@ -102,6 +102,11 @@ class Codec(NamedTuple):
         )
 
     @property
+    def greatest_word(self) -> int:
+        """Decoding may drop a word's bits above these, and so give a right key in a wrong place."""
+        return (1 << self.width) - 1
+
+    @property
     def is_for_indices(self) -> bool:
         return self.carry in (Carry.ROW, Carry.ROW_IN_WORD)
 

@@ -5,7 +5,6 @@ of the result. Each step frees the buffers of the one before, so a device holds 
 """
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import reduce
 from itertools import accumulate, pairwise
 from typing import TypeVar
@@ -17,7 +16,7 @@ from gpusort.words.ends import Sink, Source
 from gpusort.words.plan import Request, equal_shares
 from gpusort.words.progress import Tracker
 from gpusort.words.split import cuts_behind, split
-from gpusort.words.verify import verify, verify_borders, verify_sizes, verify_width
+from gpusort.words.verify import verify, verify_borders, verify_sizes
 
 T = TypeVar("T")
 
@@ -35,11 +34,6 @@ class MergeSort:
         self.surveys: dict[int, Pending[Survey]] = {}  # of each device's shard
 
     def run(self, sink: Sink) -> None:
-        # A lone device stays active throughout, which a small sort feels.
-        with self.group.devices[0].active() if self.count == 1 else nullcontext():
-            self._run(sink)
-
-    def _run(self, sink: Sink) -> None:
         codec, runs = self.make_runs()
         windows = [
             sink.window(device, start, stop)
@@ -51,8 +45,6 @@ class MergeSort:
         if not self.request.segment_rows:
             verify_borders(audits)
         verify(audits, [pending() for pending in self.surveys.values()])
-        if codec.shift or codec.row_bits:
-            verify_width(self._greatest_word(merged, audits), codec)
 
         def write(i: int, device: Device) -> None:
             if windows[i] is None:
@@ -71,8 +63,6 @@ class MergeSort:
                 return step(i, device)
 
         self.tracker.begin(phase)
-        if self.count == 1 and not barrier:
-            return [timed(0, self.group.devices[0])]
         return self.group.on_each(self.count, timed, barrier=barrier)
 
     def numbering(self, i: int, codec: Codec) -> Numbering | None:
@@ -187,16 +177,6 @@ class MergeSort:
 
         decoded = self.each("verify", decode, barrier=False)
         return [share for share, _ in decoded], [pending() for _, pending in decoded]
-
-    def _greatest_word(self, runs: list[WordRun], audits: list[Audit]) -> int:
-        """Of runs that are in order. Segments take a pass, since any of them may have it."""
-        if not self.request.segment_rows:
-            return max(audit.last[0] for audit in audits)
-
-        def survey(i: int, device: Device) -> Survey:
-            return device.survey(runs[i].words, KeyType.of(runs[i].words.dtype), None)()
-
-        return max(own.high for own in self.each("verify", survey, barrier=False))
 
 
 def sort_bits(device: Device, bits: Buffer, key_type: KeyType, *, descending: bool) -> Buffer:

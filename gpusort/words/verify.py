@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from gpusort.devices import Audit, WordRun
 from gpusort.errors import VerificationError
-from gpusort.keys import Codec, Survey
+from gpusort.keys import Survey
 from gpusort.keys.fingerprint import MODULUS
 
 
@@ -20,12 +20,6 @@ def verify_borders(audits: Sequence[Audit]) -> None:
     shares = [audit for audit in audits if audit.rows]
     if any(left.last > right.first for left, right in pairwise(shares)):
         raise failure("the devices' shares are out of order")
-
-
-def verify_width(greatest_word: int, codec: Codec) -> None:
-    """Decoding would drop any bits above the codec's, and so give a right key in a wrong place."""
-    if greatest_word >> codec.width:
-        raise failure("its last rows are out of order")
 
 
 def verify(audits: Sequence[Audit], surveys: Sequence[Survey]) -> None:

@@ -79,5 +79,5 @@ def test_a_key_that_gains_a_high_bit_and_goes_last_fails(trio, monkeypatch, indi
         return WordRun(device.from_host(words))
 
     monkeypatch.setattr(device, "sort", dishonest)
-    with pytest.raises(VerificationError, match="last rows are out of order"):
+    with pytest.raises(VerificationError, match="out of order"):
         sort_on(trio, random_bits("u2", 6 * length) << 6, indices=indices, segment_rows=length)

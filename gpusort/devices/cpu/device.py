@@ -243,6 +243,7 @@ class CpuDevice(Device):
             if segment_rows:  # a segment's first row follows no other
                 is_early[-(overlap.start + 1) % segment_rows :: segment_rows] = False
             faults += int(np.count_nonzero(is_early))
+            faults += int(np.count_nonzero(words[chunk] > codec.greatest_word))
             if codec.carry is Carry.BITS:
                 native = key_type.native(values[chunk].astype(key_type.bits))
                 faults += int(np.count_nonzero(codec.encode(native) != words[chunk]))

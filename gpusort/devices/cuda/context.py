@@ -180,7 +180,7 @@ class CudaContext(Device):
         return self.tile_shapes(*run.dtypes)
 
     def _wait_for(self, stream_or_event: Any) -> None:
-        with self.ledger.phase(None), host_turn(is_held=False):
+        with self._waiting():
             pass_turn()
             stream_or_event.synchronize()
 

@@ -27,6 +27,7 @@ def describe_codec(codec: Codec) -> bytes:
         codec.missing_bits,
         codec.zero_bits,
         codec.row_bits,
+        codec.greatest_word,
     )
 
 

@@ -135,6 +135,7 @@ decode(const Word* __restrict__ words, const Value* __restrict__ values, Index s
     Bits key =
         CARRIED == OWN_BITS ? codec.type.native(row.value) : codec.decode(row.word >> row_bits);
     fingerprint += codec.type.hash(key, place.segment, number_of(row));
+    faults += row.word > Word(codec.greatest_word);
     if (place.row) {
       faults += row.word < row.previous;
       if (CARRIED == ROW) faults += row.word == row.previous && row.value <= values[i - 1];

@@ -40,7 +40,8 @@ struct KeyType {
 
 struct Codec {
   KeyType type;
-  u64 flip, first, shift, gap, has_missing, missing_word, missing_bits, zero_bits, row_bits;
+  u64 flip, first, shift, gap, has_missing, missing_word, missing_bits, zero_bits;
+  u64 row_bits, greatest_word;
 
   // Where words hold rows, the callers shift those in after this, and out before `decode`.
   __device__ Word encode(Bits key) const {
