@@ -39,7 +39,7 @@ class Tuning:
     least_piece_bytes: int = 2**20
 
     # With fewer keys, a GPU does not wait for their survey: narrower words would save less time.
-    least_rows_to_narrow: int = 2**20
+    least_rows_to_narrow: int = 2**22
     # With so many integers, it pays to look whether a few already use their type's full range.
     least_rows_to_glance: int = 2**25
     # An argsort of segments so long puts their rows into the words, as that of a whole array does.

@@ -5,6 +5,7 @@ of the result. Each step frees the buffers of the one before, so a device holds 
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import reduce
 from itertools import accumulate, pairwise
 from typing import TypeVar
@@ -34,6 +35,11 @@ class MergeSort:
         self.surveys: dict[int, Pending[Survey]] = {}  # of each device's shard
 
     def run(self, sink: Sink) -> None:
+        # A lone device stays active throughout, which a small sort feels.
+        with self.group.devices[0].active() if self.count == 1 else nullcontext():
+            self._run(sink)
+
+    def _run(self, sink: Sink) -> None:
         codec, runs = self.make_runs()
         windows = [
             sink.window(device, start, stop)
@@ -63,6 +69,8 @@ class MergeSort:
                 return step(i, device)
 
         self.tracker.begin(phase)
+        if self.count == 1 and not barrier:
+            return [timed(0, self.group.devices[0])]
         return self.group.on_each(self.count, timed, barrier=barrier)
 
     def numbering(self, i: int, codec: Codec) -> Numbering | None:
