@@ -21,6 +21,8 @@ from measuring import TMPFS, heading, medians, row, run_suites
 import gpusort
 
 REPEATS = 51
+# Fewer of the shortest sorts would last only as long as one hiccup of the host.
+SHORT_REPEATS = 2_001
 
 
 def finished(work: Callable[[], object]) -> Callable[[], object]:
@@ -39,7 +41,7 @@ def small() -> None:
         for keys in (distributions.uniform(size, "i8"), distributions.normal(size).astype("f4")):
             ours, peer = partial(gpusort.sort, keys), partial(cupy.sort, keys)
             assert (ours() == peer()).all()
-            times = medians(ours, finished(peer), repeats=REPEATS)
+            times = medians(ours, finished(peer), repeats=SHORT_REPEATS)
             row(f"{size:,} {keys.dtype}", *times, "cupy.sort")
 
 
@@ -48,7 +50,8 @@ def tensors() -> None:
 
     def compare(work: str, ours: Callable, peer: Callable, field: str, name: str) -> None:
         assert torch.equal(ours(), getattr(peer(), field)), work
-        row(work, *medians(ours, finished(peer), repeats=REPEATS), name)
+        repeats = SHORT_REPEATS if keys.numel() <= 10**7 else REPEATS
+        row(work, *medians(ours, finished(peer), repeats=repeats), name)
 
     for size in (10**7, 10**8):
         keys = torch.randn(size, device="cuda")

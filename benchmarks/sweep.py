@@ -78,12 +78,8 @@ def partition() -> None:
 
 
 def surveys() -> None:
-    vary(
-        "cuda:0",
-        by_size(distributions.timestamps, 18, 20, 22),
-        each("least_rows_to_narrow", 0, 2**30),
-    )
     for make in (distributions.uniform, distributions.timestamps):
+        vary("cuda:0", by_size(make, 20, 22, 24), each("least_rows_to_narrow", 0, 2**30))
         vary("cuda:0", by_size(make, 23, 25, 27), each("least_rows_to_glance", 0, 2**30))
     keys = distributions.normal(2**26).astype("f4")
     work = {

@@ -21,8 +21,9 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """The faults mostly wait, so they come first, while other tests can keep the cores busy."""
-    items.sort(key=lambda item: item.path.name != "test_faults.py")
+    """Long tests that mostly wait come first, while other tests can keep the cores busy."""
+    waiting = {"test_faults.py", "test_install.py", "test_shared_jobs.py"}
+    items.sort(key=lambda item: item.path.name not in waiting)
 
 
 def pytest_collection_finish():

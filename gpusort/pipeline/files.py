@@ -56,5 +56,3 @@ def load_readers(limits: Limits) -> None:
     choose_arrow_allocator(limits)
     for module in _LOADED_LATE:
         importlib.import_module(f"gpusort.{module}")
-    # At its first array, pyarrow loads pandas, if that is installed.
-    importlib.import_module("pyarrow").array([0])

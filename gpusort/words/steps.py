@@ -4,6 +4,9 @@ Device i loads the i-th of G equal shards of the input, and ends with the i-th o
 of the result. Each step frees the buffers of the one before, so a device holds two at most.
 """
 
+# The steps are defined anew in every sort, which should not pay for their annotations.
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import reduce

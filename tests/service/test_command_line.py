@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,6 +31,12 @@ def test_help_loads_nothing_heavy():
 
 def test_a_worker_loads_arrow_only_once_it_has_chosen_its_allocator():
     assert "pyarrow" not in modules_loaded_by("import gpusort_worker.lifecycle")
+
+
+def test_a_worker_does_without_pandas(service):
+    libraries = Path(f"/proc/{service.workers()[0]['pid']}/maps").read_text()
+    assert "/pyarrow/" in libraries
+    assert "/pandas/" not in libraries
 
 
 def test_a_small_csv_is_sorted_on_the_cpu_and_loads_only_what_it_needs(tmp_path):

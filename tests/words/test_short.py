@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sorting import DTYPES, SHAPES, check, random_bits, stable_order
+from sorting import DTYPES, SHAPES, check, random_bits, sort_on, stable_order
 
 from gpusort import VerificationError, words
 from gpusort.devices import WordRun
@@ -26,6 +26,18 @@ def test_every_dtype(one, dtype, descending):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_distribution(one, shape):
     check(one, SHAPES[shape](np.random.default_rng(3), 9_001))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8", "f8", "M8[s]"])
+def test_the_longest_are_partitioned(opened, dtype):
+    group, length = opened("cuda:0"), 10_000
+    keys = random_bits(dtype, group.tuning.least_rows_to_narrow - 1)
+    assert keys.size >= group.tuning.least_rows_to_partition
+    check(group, keys, descending=True)
+    matrix = keys[: keys.size // length * length].reshape(-1, length)
+    order = sort_on(group, matrix.ravel(), indices=True, segment_rows=length)
+    assert np.array_equal(order, np.concatenate([stable_order(row) for row in matrix]))
 
 
 @pytest.mark.parametrize(

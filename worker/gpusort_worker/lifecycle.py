@@ -1,6 +1,5 @@
 """A worker's life: open the devices, warm up, report ready, and take jobs until told to stop."""
 
-import gc
 import logging
 import os
 import socket
@@ -22,6 +21,7 @@ from gpusort.jobs.settings import WorkerSettings
 from gpusort.jobs.store import JobStore
 from gpusort.jobs.workers import LEASE_SECONDS, Lease, Memory, WorkerRegistry, new_worker_name
 from gpusort.pipeline.files import load_readers
+from gpusort.startup import end_startup
 from gpusort.storage.place import Place
 from gpusort.storage.scratch import remove_abandoned
 from gpusort.words import warm_up
@@ -74,7 +74,7 @@ def run_worker(
         # This loads Arrow, so it must wait until Arrow's allocator is chosen.
         from gpusort_worker.teamwork import Teamwork
 
-        gc.freeze()  # so that to collect garbage after each task is quick
+        end_startup()
 
         host = socket.gethostname()
         name, crew = new_worker_name(host), crew_of(group)

@@ -17,6 +17,7 @@ from fastapi import FastAPI
 from gpusort.errors import GpusortError, OptionError
 from gpusort.jobs.data_dir import open_data_dir
 from gpusort.jobs.settings import ServeSettings
+from gpusort.startup import end_startup
 from gpusort.storage.place import Place
 from gpusort_app.http.app import create_app
 from gpusort_app.http.protocol import MendedProtocol
@@ -70,6 +71,7 @@ def serve(settings: ServeSettings) -> None:
 
         host = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
         log.info("Listening on http://%s:%d, with data in %s", host, address[1], root.url)
+        end_startup()
         server.run([listener])
         if hopeless.is_set():
             raise GpusortError("A worker could not start, for the reason above.")

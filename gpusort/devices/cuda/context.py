@@ -180,7 +180,8 @@ class CudaContext(Device):
         return self.tile_shapes(*run.dtypes)
 
     def _wait_for(self, stream_or_event: Any) -> None:
-        with self._waiting():
+        # This is `_waiting` spelt out, since a small sort would feel the generator.
+        with self.ledger.phase(None), host_turn(is_held=False):
             pass_turn()
             stream_or_event.synchronize()
 
