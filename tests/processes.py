@@ -38,13 +38,14 @@ def unused_port():
 
 def eventually(probe, seconds=60):
     """The first true value of `probe`. A server that is not up yet counts as false."""
-    give_up = time.monotonic() + seconds
+    give_up, pause = time.monotonic() + seconds, 0.03
     while True:
         with contextlib.suppress(httpx.TransportError, redis.ConnectionError):
             if found := probe():
                 return found
         assert time.monotonic() < give_up, f"still false after {seconds} s"
-        time.sleep(0.03)
+        time.sleep(pause)
+        pause = min(0.1, 1.03 * pause)  # a long wait leaves the cores to other tests
 
 
 def to_npy(values):
@@ -81,7 +82,9 @@ def gpusort(*words, **variables):
 
 class Service(httpx.Client):
     def __init__(self, process, port, data_dir):
-        super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
+        # It speaks plain HTTP, so it need not take the time to load certificates.
+        url = f"http://127.0.0.1:{port}"
+        super().__init__(base_url=url, timeout=60, trust_env=False, verify=False)
         self.process = process
         self.data_dir = data_dir
 
