@@ -1,7 +1,7 @@
 """The steps for a short array on one GPU, where the host would be the slower of the two.
 
 Narrow words would save less time than it takes to wait for the survey. So the keys get the widest
-codec, all the work is queued at once, and the survey is read at the end.
+codec, and the survey is read at the end.
 """
 
 from functools import cache
